@@ -1,0 +1,65 @@
+cmake_minimum_required(VERSION 3.25)
+project(headroom VERSION 0.1.0 LANGUAGES CXX)
+
+option(HEADROOM_WERROR "Treat warnings as errors" OFF)
+option(HEADROOM_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # With relative paths, every checkout on a machine shares one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+# Aggregates are built with designated initializers that leave the other members at their defaults.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
+# g++ 12 reports overlaps that cannot happen in std::string's operators (GCC bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${HEADROOM_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(CURL REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+
+# One library for each source folder; the rest of the arguments say what it links.
+function(add_folder folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(headroom_${folder} STATIC ${sources})
+  target_link_libraries(headroom_${folder} ${ARGN})
+endfunction()
+
+add_folder(base PUBLIC fmt::fmt Threads::Threads
+                PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml CURL::libcurl)
+add_folder(oci PUBLIC headroom_base PRIVATE OpenSSL::Crypto PkgConfig::isal PkgConfig::zstd)
+add_folder(store PUBLIC headroom_oci PRIVATE SQLite::SQLite3 PkgConfig::zstd)
+add_folder(core PUBLIC headroom_store)
+add_folder(render PUBLIC headroom_core)
+add_folder(agent PUBLIC headroom_render PRIVATE PkgConfig::systemd)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(headroom ${cli_sources})
+target_link_libraries(headroom PRIVATE headroom_agent CLI11::CLI11)
+set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
+
+include(GNUInstallDirs)
+install(TARGETS headroom)
+
+if(HEADROOM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

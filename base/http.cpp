@@ -1,0 +1,152 @@
+#include "base/http.h"
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cctype>
+#include <exception>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
+
+/// What libcurl's callbacks share. They are called from C, so an exception waits here.
+struct Exchange {
+  const HttpRequest& request;
+  HttpResponse response;
+  bool ended_early = false;
+  std::exception_ptr failure;
+};
+
+std::string server_of(const HttpRequest& request) {
+  // A query can hold a signature, which does not belong in a log.
+  return request.unix_socket ? request.unix_socket->native() : request.url.substr(0, request.url.find('?'));
+}
+
+std::size_t on_header(char* data, std::size_t /*unit*/, std::size_t size, void* context) {
+  HttpResponse& response = static_cast<Exchange*>(context)->response;
+  const std::string_view line = trim({data, size});
+  if (line.starts_with("HTTP/")) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    response = {.status = static_cast<int>(words.size() > 1 ? parse_unsigned(words[1]).value_or(0) : 0)};
+  } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+    std::string& value = response.headers[to_lower(line.substr(0, colon))];
+    if (!value.empty()) value += ", ";
+    value += trim(line.substr(colon + 1));
+  }
+  return size;
+}
+
+std::size_t on_body(char* data, std::size_t /*unit*/, std::size_t size, void* context) {
+  Exchange& exchange = *static_cast<Exchange*>(context);
+  const HttpRequest& request = exchange.request;
+  try {
+    if (request.on_data && exchange.response.ok()) {
+      exchange.ended_early = !request.on_data(exchange.response, {data, size});
+      return exchange.ended_early ? 0 : size;
+    }
+    if (exchange.response.body.size() + size > request.body_limit.count) {
+      throw Error{ErrorKind::corrupt, fmt::format("the answer from {} is larger than the limit of {}",
+                                                  server_of(request), to_string(request.body_limit))};
+    }
+    exchange.response.body.append(data, size);
+    return size;
+  } catch (...) {
+    exchange.failure = std::current_exception();
+    return 0;
+  }
+}
+
+int on_progress(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_put*/, curl_off_t /*put*/) {
+  Exchange& exchange = *static_cast<Exchange*>(context);
+  if (exchange.request.stop.stop_requested()) exchange.ended_early = true;
+  return exchange.ended_early ? 1 : 0;
+}
+
+CURL* thread_handle() {
+  [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{curl_easy_init(), curl_easy_cleanup};
+  if (!handle) throw Error{ErrorKind::failed, "cannot start the HTTP client"};
+  curl_easy_reset(handle.get());
+  return handle.get();
+}
+
+HeaderList header_list(const HttpRequest& request) {
+  HeaderList list{curl_slist_append(nullptr, "Expect:"), curl_slist_free_all};
+  for (const auto& [name, value] : request.headers) {
+    const std::string line = fmt::format("{}: {}", name, value);
+    if (line.find_first_of("\r\n") != std::string::npos) {
+      throw Error{ErrorKind::corrupt, fmt::format("the {} header for {} has a line break", name, server_of(request))};
+    }
+    curl_slist_append(list.get(), line.c_str());
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string HttpResponse::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+HttpResponse send(const HttpRequest& request) {
+  CURL* curl = thread_handle();
+  Exchange exchange{request};
+  std::array<char, CURL_ERROR_SIZE> cause{};
+  const HeaderList headers = header_list(request);
+
+  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "headroom");
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
+  if (request.timeout) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(*request.timeout / 1ms));
+  if (request.unix_socket) {
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request.unix_socket->c_str());
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  }
+  if (request.method == "HEAD") curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+  if (request.method == "POST" || request.method == "PUT" || request.method == "PATCH") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.data());
+  }
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+
+  const CURLcode code = curl_easy_perform(curl);
+  curl_easy_reset(curl);  // The handle outlives what its options point to.
+  if (exchange.failure) std::rethrow_exception(exchange.failure);
+  if (code == CURLE_OK || exchange.ended_early) return std::move(exchange.response);
+  const char* why = cause[0] != '\0' && code != CURLE_COULDNT_CONNECT ? cause.data() : curl_easy_strerror(code);
+  throw Error{ErrorKind::unreachable, fmt::format("no answer from {}: {}", server_of(request), why)};
+}
+
+std::string url_encode(std::string_view text, std::string_view keep) {
+  std::string encoded;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    const bool plain = std::isalnum(byte) != 0 || std::string_view{"-._~"}.find(c) != std::string_view::npos ||
+                       keep.find(c) != std::string_view::npos;
+    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+}  // namespace headroom

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/files.h"
+
+namespace headroom {
+
+struct HttpResponse {
+  int status = 0;
+  std::map<std::string, std::string> headers;  ///< By name in lower case.
+  std::string body;
+
+  bool ok() const { return status >= 200 && status < 300; }
+  /// Empty if absent. `name` is in lower case.
+  std::string header(const std::string& name) const;
+};
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string body;
+  std::optional<Path> unix_socket;
+  std::optional<Duration> timeout = std::chrono::seconds{30};  ///< For the whole exchange.
+  Bytes body_limit = mib(256);
+  std::stop_token stop;  ///< Ends the exchange early, with what has come so far.
+  /// Takes the body of a 2xx answer as it comes, in place of `HttpResponse::body`. Returning false ends the exchange.
+  std::function<bool(const HttpResponse& head, std::string_view data)> on_data;
+};
+
+/// One exchange; redirects are the caller's to follow. Any status is an answer, and no answer is an `unreachable`
+/// error. Safe from any thread; each keeps its own connections open.
+HttpResponse send(const HttpRequest& request);
+
+/// Escapes all but unreserved characters and those in `keep`.
+std::string url_encode(std::string_view text, std::string_view keep = {});
+
+}  // namespace headroom

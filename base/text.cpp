@@ -1,0 +1,146 @@
+#include "base/text.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <iconv.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kSpaces = " \t\r\n\v\f";
+
+/// Also skips no-break spaces, which come along when a figure is pasted from a page.
+void skip_spaces(std::string_view& text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\u00a0", "\u202f"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+    }
+  }
+}
+
+/// The length of the printable character that `text` starts with, or 0.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+  if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
+  const std::size_t length = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
+  if (text.size() < length) return 0;
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return 0;
+  }
+  const bool c1_control = byte(0) == 0xc2 && byte(1) < 0xa0;
+  return c1_control ? 0 : length;
+}
+
+std::string from_utf16(std::string_view saved) {
+  std::string input{saved};
+  std::string output(saved.size() * 2, '\0');
+  char* from = input.data();
+  char* to = output.data();
+  std::size_t from_left = input.size();
+  std::size_t to_left = output.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return input;
+  iconv(converter, &from, &from_left, &to, &to_left);
+  iconv_close(converter);
+  output.resize(output.size() - to_left);
+  return from_left == 0 ? output : input;  // What does not convert is left for the parser to refuse.
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(kSpaces);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kSpaces) - first + 1);
+}
+
+std::string to_lower(std::string_view text) {
+  std::string lower{text};
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find(separator), text.size());
+    if (end > 0) parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) joined += separator;
+    joined += part;
+  }
+  return joined;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base) {
+  std::uint64_t value = 0;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), value, base);
+  if (problem != std::errc{} || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::optional<Quantity> take_quantity(std::string_view& text) {
+  skip_spaces(text);
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
+  Quantity quantity{.has_point = digits.find('.') != std::string_view::npos};
+  const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), quantity.number);
+  if (problem != std::errc{} || end != digits.end()) return std::nullopt;
+  text.remove_prefix(digits.size());
+  skip_spaces(text);
+  quantity.unit = to_lower(text.substr(0, text.find_first_of("0123456789. \t")));
+  text.remove_prefix(quantity.unit.size());
+  skip_spaces(text);
+  return quantity;
+}
+
+bool matches_pattern(const std::string& pattern, const std::string& text) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    // GitHub's runner obeys "::name" at the start of a line, and "##[name]" anywhere in it.
+    const bool command = text.starts_with("##[") || (text.starts_with("::") && trim(safe).empty());
+    const std::size_t length = command ? 0 : printable_length(text);
+    if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    safe += text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string normalize_text(std::string_view saved) {
+  std::string converted;
+  if (saved.starts_with("\xff\xfe") || saved.starts_with("\xfe\xff")) {
+    converted = from_utf16(saved);
+    saved = converted;
+  }
+  if (saved.starts_with("\xef\xbb\xbf")) saved.remove_prefix(3);
+  std::string text;
+  text.reserve(saved.size());
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    if (!saved.substr(i).starts_with("\r\n")) text += saved[i];
+  }
+  return text;
+}
+
+}  // namespace headroom

@@ -1,0 +1,26 @@
+#include <csignal>
+#include <cstdio>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/parser.h"
+
+int main(int argc, char** argv) {
+  using namespace headroom;
+  std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away must not end a prune halfway.
+  try {
+    const Reply reply = dispatch(all_commands(), {argv, static_cast<std::size_t>(argc)});
+    for (const std::string& warning : reply.warnings) log::write(log::Level::warning, warning);
+    std::fwrite(reply.output.data(), 1, reply.output.size(), stdout);
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
+      throw errno_error("write", "the output");
+    }
+    return static_cast<int>(reply.exit_code);
+  } catch (const Error& error) {
+    log::write(log::Level::error, error.describe());
+    return static_cast<int>(error.exit_code());
+  } catch (const std::exception& error) {
+    log::write(log::Level::error, error.what());
+    return static_cast<int>(ExitCode::failed);
+  }
+}

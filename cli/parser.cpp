@@ -1,0 +1,96 @@
+#include "cli/parser.h"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "base/log.h"
+
+namespace headroom {
+namespace {
+
+using Takes = Option::Takes;
+
+const std::vector<Option>& global_options() {
+  static const std::vector<Option> options{
+      {"--config", "The configuration (default: /etc/headroom/config.toml, if it exists)", Takes::one, "FILE"},
+      {"--state", "The state folder (default: /var/lib/headroom for root, else the XDG one)", Takes::one, "DIR"},
+      {"--json", "Print JSON"},
+      {"--quiet", "Print no warnings or progress"},
+      {"--verbose", "Say what is being done"},
+  };
+  return options;
+}
+
+void declare(CLI::App& app, const Option& option) {
+  const std::string names = option.alias.empty() ? option.name : option.alias + "," + option.name;
+  if (option.takes == Takes::nothing) {
+    app.add_flag(names)->description(option.help)->disable_flag_override();
+    return;
+  }
+  CLI::Option* declared = app.add_option(names)->description(option.help)->type_name(option.value_name);
+  declared->required(option.required);
+  const bool positional = !option.name.starts_with('-');
+  if (positional && option.takes == Takes::many) declared->expected(1, -1)->allow_extra_args();
+  if (!positional || option.takes == Takes::many) declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void collect(const CLI::App& app, const std::vector<Option>& options,
+             std::map<std::string, std::vector<std::string>>& given) {
+  for (const Option& option : options) {
+    const CLI::Option* parsed = app.get_option(option.name);
+    if (parsed->count() > 0) given[option.name] = parsed->results();
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Arguments::all(const std::string& name) const {
+  return has(name) ? given_.at(name) : std::vector<std::string>{};
+}
+
+std::optional<std::string> Arguments::value(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  return given_.at(name).back();
+}
+
+Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
+  CLI::App app{"Keeps CI runner hosts from running out of disk.", "headroom"};
+  app.set_version_flag("--version", "headroom " HEADROOM_VERSION);
+  app.fallthrough()->require_subcommand(0, 1);
+  for (const Option& option : global_options()) declare(app, option);
+  for (const Command& command : commands) {
+    CLI::App* declared = app.add_subcommand(command.name, command.summary);
+    declared->footer(fmt::format("Example:\n  {}", command.example));
+    for (const Option& option : command.options) declare(*declared, option);
+  }
+
+  const auto help_hint = [&] {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    return Hint{fmt::format("see headroom {}--help", chosen.empty() ? "" : chosen.front()->get_name() + " ")};
+  };
+  try {
+    app.parse(static_cast<int>(argv.size()), argv.data());
+  } catch (const CLI::CallForVersion&) {
+    return {.output = app.version() + '\n'};
+  } catch (const CLI::CallForHelp&) {
+    return {.output = app.help()};
+  } catch (const CLI::ParseError& error) {
+    throw Error{ErrorKind::usage, error.what(), help_hint()};
+  }
+
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    std::map<std::string, std::vector<std::string>> given;
+    collect(app, global_options(), given);
+    collect(*app.get_subcommand(command.name), command.options, given);
+    const Arguments arguments{std::move(given)};
+    const log::Level least = arguments.has("--verbose") ? log::Level::debug
+                             : arguments.has("--quiet") ? log::Level::error
+                                                        : log::Level::info;
+    log::configure(least, command.name == "agent" ? log::Style::daemon : log::Style::command);
+    return command.run(arguments);
+  }
+  throw Error{ErrorKind::usage, "no command was given", help_hint()};
+}
+
+}  // namespace headroom

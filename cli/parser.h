@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cli/command.h"
+
+namespace headroom {
+
+/// Runs the command that the arguments name, or answers `--help` and `--version`. Bad usage throws.
+Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv);
+
+}  // namespace headroom

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/files.h"
+
+namespace headroom {
+
+/// One `[[source]]` table.
+struct SourceConfig {
+  std::string kind;
+  Path socket;                          ///< docker
+  std::optional<Path> containerd_root;  ///< docker: found by itself unless given.
+  std::string path;                     ///< layout: an absolute pattern.
+  bool discovered = false;              ///< Found on the host rather than named by the operator.
+};
+
+struct Watermarks {
+  Amount low{.percent = 15};
+  Amount high{.percent = 25};
+  Amount inodes_low{.percent = 10};
+  std::optional<Amount> inodes_high;  ///< One and a half times `inodes_low`, unless given.
+
+  Space low_of(Space size) const;
+  /// Never below the low one, which a percentage beside a size can make it.
+  Space high_of(Space size) const;
+};
+
+struct Config {
+  bool discover = true;
+  Duration min_age = std::chrono::minutes{10};
+  Amount ballast{.absolute = mib(256).count};
+  /// Patterns of tagged images that may be removed although no registry is known to have them.
+  std::vector<std::string> prune_unpushed;
+  bool dedupe = true;  ///< Whether the agent dedupes.
+  Watermarks watermarks;
+  std::vector<SourceConfig> sources;
+};
+
+Config parse_config(std::string_view text, std::string_view file_name);
+
+/// Reads `file`, which must exist, or else the default file if there is one.
+Config load_config(const std::optional<Path>& file);
+
+}  // namespace headroom

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/config.h"
+#include "core/prune/holds.h"
+#include "core/sources/source.h"
+#include "core/usage/inventory.h"
+#include "store/index.h"
+#include "store/ledger.h"
+
+namespace headroom {
+
+/// This machine as headroom works on it: the configuration, the sources and the state folder. Whoever makes one holds
+/// the state folder's lock. For one thread at a time.
+class Host {
+ public:
+  Host(Config config, Path state_folder);
+
+  const Config& config() const { return config_; }
+  const Path& state_folder() const { return state_folder_; }
+  Index& index() { return index_; }
+  /// Throws while the ledger is unreadable, which is what stops a prune then.
+  Ledger& ledger();
+
+  /// Asks every source what it has, and measures what the index does not know. `also` names folders whose
+  /// filesystems are of interest too.
+  Inventory scan(Purpose purpose, const std::vector<Path>& also = {});
+
+  /// The sources of the last scan, in its order.
+  const std::vector<std::shared_ptr<Source>>& sources() const { return sources_; }
+
+  Holds holds(const Inventory& inventory);
+
+  /// Notes a use that a source reported; the next scan matches it to an item.
+  void note(const std::string& source, const Activity& activity);
+
+ private:
+  Config config_;
+  Path state_folder_;
+  Index index_;
+  std::optional<Ledger> ledger_;
+  std::vector<std::shared_ptr<Source>> sources_;
+  std::map<std::string, std::vector<Activity>> activity_;
+};
+
+}  // namespace headroom

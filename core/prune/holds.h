@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/usage/inventory.h"
+
+namespace headroom {
+
+/// The age to which `min_age` yields in an emergency.
+constexpr Duration kLeastAge = std::chrono::seconds{30};
+
+/// The operator's part in what must stay.
+struct KeepRules {
+  Duration min_age{};
+  std::vector<std::string> pins;
+  std::vector<std::string> prune_unpushed;
+};
+
+/// Why an item stays.
+struct Hold {
+  enum class Kind {
+    source_unreadable,
+    in_use,
+    pinned,
+    only_copy,
+    too_young,
+    young,     ///< Younger than `min_age`, but restorable and past `kLeastAge`: it may go in an emergency.
+    required,  ///< By an item that stays.
+  };
+
+  Kind kind = Kind::in_use;
+  std::string reason;
+  bool yields = false;  ///< It may go in an emergency.
+};
+
+using Holds = std::vector<std::optional<Hold>>;
+
+/// The hold on each item, if any, at the time of the inventory. The safety rules on what may go are all here.
+Holds find_holds(const Inventory& inventory, const KeepRules& rules);
+
+/// Extends the holds to the parents of held items. Call it again after adding holds.
+void hold_parents(const Inventory& inventory, Holds& holds);
+
+/// Whether a pin's or a command's pattern means this item: by a name, with or without Docker's implied parts, or by
+/// its id or twelve or more digits of it.
+bool names_item(const std::string& pattern, const Item& item);
+
+}  // namespace headroom

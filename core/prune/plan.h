@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/prune/holds.h"
+#include "core/usage/usage.h"
+
+namespace headroom {
+
+/// How much to free on each filesystem.
+struct PruneGoal {
+  Spaces wanted;
+  /// Where `wanted` is out of reach, free only this much rather than all that may go. Empty: the same as `wanted`.
+  Spaces fallback;
+  /// An emergency: holds that yield do so, as far as it takes to free this much. Empty: none.
+  Spaces urgent;
+};
+
+struct PrunePlan {
+  struct Step {
+    std::size_t item = 0;
+    Space freed;  ///< By this step, after those before it.
+    std::string reason;
+  };
+
+  std::vector<Step> steps;  ///< Children before their parents.
+  Spaces freed;
+  Spaces missing;  ///< Of `wanted`.
+
+  bool reaches_goal() const { return total(missing).empty(); }
+};
+
+/// Chooses what costs least to lose, and nothing that the goal could do without. Touches neither disk nor clock.
+PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds& holds, const PruneGoal& goal);
+
+}  // namespace headroom

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/files.h"
+#include "core/host/filesystem.h"
+#include "store/listing.h"
+#include "store/measurement.h"
+
+namespace headroom {
+
+struct MeasuredLayer {
+  Space size;
+  std::vector<FileRecord> files;
+  std::optional<std::string> failure;  ///< Why `size` is only a part.
+};
+
+/// Walks layers in parallel, reading no file content. A layer that has vanished measures nothing.
+std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers);
+
+/// Opens a file of a layer for reading. Nothing if it is gone, or is no longer a regular file of that size.
+std::optional<Fd> open_recorded(const Layer& layer, const FileRecord& file);
+
+/// What an open file shares now: its inode if it has more links than `links_here`, else its shared extents.
+std::vector<SharedRange> shared_ranges(const Fd& file, const Filesystem& filesystem, std::uint32_t links_here = 1);
+
+}  // namespace headroom

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "store/database.h"
+#include "store/listing.h"
+#include "store/measurement.h"
+
+namespace headroom {
+
+/// The uses of an item that headroom has seen, which its source may not remember.
+struct UseRecord {
+  TimePoint last;
+  std::uint64_t count = 0;
+};
+
+/// What is known about the host's layers and items. Scanning rebuilds it, so it never stands in the way: a damaged
+/// file is set aside, and when a write fails the index goes on in memory. For one thread at a time.
+class Index {
+ public:
+  /// Throws only for an index from a newer version, which is left untouched.
+  explicit Index(Path file);
+
+  /// By layer key.
+  std::unordered_map<std::string, Measurement> measurements();
+  std::vector<FileRecord> files(const std::string& layer_key);
+
+  /// Groups the writes of its lifetime into one transaction. Batches may nest.
+  class Batch {
+   public:
+    explicit Batch(Index& index) : index_{index} { ++index_.batches_; }
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+    ~Batch();
+
+   private:
+    Index& index_;
+  };
+
+  /// Records a layer's size and files; what it shares is taken from the files.
+  Measurement save_layer(const std::string& layer_key, const std::string& stamp, Space size,
+                         const std::vector<FileRecord>& files);
+  /// Replaces the files of a recorded layer, after they were hashed or their sharing changed.
+  void save_files(const std::string& layer_key, const std::vector<FileRecord>& files);
+  void forget_layer(const std::string& layer_key);
+
+  /// A source's last listing, which stands in while the source does not answer.
+  std::optional<Listing> listing(const std::string& source);
+  void save_listing(const std::string& source, const Listing& listing);
+
+  /// By item id.
+  std::unordered_map<std::string, UseRecord> uses(const std::string& source);
+  void save_use(const std::string& source, const std::string& item_id, UseRecord use);
+  void forget_use(const std::string& source, const std::string& item_id);
+
+  /// Why the index is in memory only, if it is.
+  const std::optional<std::string>& trouble() const { return trouble_; }
+
+ private:
+  template <typename Action>
+  auto reading(Action action);
+  template <typename Action>
+  void writing(Action action);
+  void commit();
+  void open();
+  void recover(const Error& cause);
+
+  Path file_;
+  std::unique_ptr<Database> database_;
+  std::optional<std::string> trouble_;
+  int batches_ = 0;
+};
+
+}  // namespace headroom

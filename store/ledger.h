@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "store/database.h"
+
+namespace headroom {
+
+/// One removal, as the history keeps it.
+struct RemovalRecord {
+  TimePoint time;
+  std::string source;
+  std::string kind;
+  std::string id;
+  std::string name;
+  Space planned;
+  std::string reason;
+};
+
+/// What no scan can rebuild: pins and history. For one thread at a time.
+class Ledger {
+ public:
+  /// An empty path gives a ledger in memory.
+  explicit Ledger(const Path& file);
+
+  std::vector<std::string> pins();
+  /// Whether that changed anything.
+  bool pin(const std::string& pattern, TimePoint now);
+  bool unpin(const std::string& pattern);
+
+  /// Only the newest `kRemovalsKept` stay.
+  void record(const std::vector<RemovalRecord>& removals);
+  /// Newest first.
+  std::vector<RemovalRecord> removals();
+
+  static constexpr int kRemovalsKept = 10000;
+
+ private:
+  Database database_;
+};
+
+}  // namespace headroom

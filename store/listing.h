@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/files.h"
+
+namespace headroom {
+
+/// What a layer is, which decides what `dedupe` may do with it. The index stores these numbers.
+enum class LayerForm {
+  other = 0,        ///< Left alone.
+  snapshot = 1,     ///< An unpacked layer: its files may share extents once it is committed.
+  blob = 2,         ///< An engine's blob: it may share extents.
+  layout_blob = 3,  ///< A blob that no container sees: it may also be hard-linked.
+};
+
+/// A file or folder that a source accounts for. No two layers overlap; sources that list the same place share it.
+struct Layer {
+  Path root;                        ///< A trusted path.
+  std::string path;                 ///< Opened beneath `root`, as a `Folder` does.
+  std::vector<std::string> except;  ///< Paths beneath `root` that lie inside this layer but are no part of it.
+  std::string owner;                ///< Its line in `status`: "images", "build-cache", "logs" and so on.
+  LayerForm form = LayerForm::other;
+  std::string content;  ///< A snapshot's chain ID or a blob's digest, where known.
+  /// The layer is measured once for each stamp. Empty for one that can change, which each scan measures again.
+  std::string stamp;
+  /// Something that is no item holds it, such as a container or an engine's lease, so no removal frees it.
+  bool held = false;
+  std::optional<Bytes> estimate;  ///< Stands in for measuring, where the files cannot be read.
+
+  /// Its identity on this host.
+  std::string key() const { return root.native() + "/" + path; }
+};
+
+/// How an item comes back after its removal. The index stores these numbers.
+enum class Restore {
+  never = 0,     ///< This may be the only copy.
+  pull = 1,      ///< From a registry.
+  rebuild = 2,   ///< By the next build or job that needs it.
+  unneeded = 3,  ///< Nothing can refer to it.
+};
+
+/// What a source can remove as a unit.
+struct Item {
+  std::string kind;                  ///< "image", "build-cache", "unreachable-blobs"
+  std::string id;                    ///< Unique within its source.
+  std::vector<std::string> names;    ///< Tags or paths, which pins match. May be empty.
+  std::string description;           ///< For people, where there is no name.
+  std::vector<std::size_t> layers;   ///< All that it holds, shared ones too.
+  std::vector<std::size_t> parents;  ///< Items that cannot be removed before this one.
+  TimePoint last_used;               ///< The latest pull, build or use that is known.
+  std::uint64_t uses = 0;
+  Restore restore = Restore::never;
+  std::optional<std::string> hold;  ///< Why its source would not give it up now: "used by container web".
+
+  std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
+};
+
+/// One source's contents at one moment. Items point to layers and to each other by position.
+struct Listing {
+  std::vector<Path> roots;  ///< Folders whose filesystems are watched, also while the source is empty.
+  std::vector<Layer> layers;
+  std::vector<Item> items;
+};
+
+}  // namespace headroom
