@@ -3,6 +3,7 @@ project(headroom VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEADROOM_WERROR "Treat warnings as errors" OFF)
 option(HEADROOM_TESTS "Build the tests and benchmarks" ON)
+option(HEADROOM_ALLOW_SKIPS "Pass although some tests cannot run on this host" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

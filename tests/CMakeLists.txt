@@ -13,16 +13,30 @@ set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
 
 function(add_tests name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test_support GTest::gtest_main rapidcheck)
+  target_link_libraries(${name} PRIVATE test_support rapidcheck)
   add_dependencies(${name} headroom)
-  add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
 # Whatever needs root, a loop filesystem or a real engine is under lab/.
 file(GLOB_RECURSE lab_sources CONFIGURE_DEPENDS lab/*_test.cpp)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM unit_sources ${lab_sources})
+
 add_tests(unit_tests ${unit_sources})
-if(lab_sources)
-  add_tests(lab_tests ${lab_sources})
+target_link_libraries(unit_tests PRIVATE GTest::gtest_main)
+add_test(NAME unit_tests COMMAND unit_tests)
+
+# Lab tests mostly wait for engines, so they run side by side, each share in a lab of its own.
+add_tests(lab_tests lab/main.cpp ${lab_sources})
+foreach(shard RANGE 2)
+  add_test(NAME lab_tests_${shard} COMMAND lab_tests)
+  set_tests_properties(lab_tests_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${shard}")
+  if(HEADROOM_ALLOW_SKIPS)
+    set_tests_properties(lab_tests_${shard} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endforeach()
+
+if(NOT HEADROOM_ALLOW_SKIPS)
+  get_property(tests DIRECTORY PROPERTY TESTS)
+  set_tests_properties(${tests} PROPERTIES FAIL_REGULAR_EXPRESSION " SKIPPED ")
 endif()

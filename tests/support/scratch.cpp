@@ -12,7 +12,7 @@
 namespace headroom::test {
 
 Scratch::Scratch() {
-  std::string name = "/tmp/headroom-XXXXXX";
+  std::string name = environment("HEADROOM_SCRATCH").value_or("/tmp") + "/hr-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) throw errno_error("create", name);
   path_ = name;
 }
