@@ -35,6 +35,18 @@ std::optional<Folder> Folder::open(const Path& path) {
   throw errno_error("open", path.native());
 }
 
+std::optional<Folder> Folder::open_without_symlinks(const Path& path) {
+  Fd place{::open("/", O_PATH | O_CLOEXEC)};
+  for (const std::string_view name : split(path.native(), '/')) {
+    if (place)
+      place = Fd{::openat(place.get(), std::string{name}.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+  }
+  if (place) place = Fd{::openat(place.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (place) return Folder{std::move(place), path};
+  if (is_absent(errno)) return std::nullopt;
+  throw errno_error("open", path.native());
+}
+
 template <typename Action>
 auto Folder::in_parent(std::string_view relative, Action action) const {
   using Result = decltype(action(*this, std::string{}));

@@ -21,6 +21,8 @@ class Folder {
  public:
   /// Opens a path that the operator or an engine's API named. It may hold symlinks and mounts.
   static std::optional<Folder> open(const Path& path);
+  /// Opens an absolute path of which a job may own a part. It may hold mounts, but a symlink counts as absent.
+  static std::optional<Folder> open_without_symlinks(const Path& path);
 
   const Path& path() const { return path_; }
   int fd() const { return fd_.get(); }

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/folder.h"
+
+namespace headroom {
+
+/// What an absolute path pattern names now.
+struct Matches {
+  Path root;                       ///< The folder above the pattern's first wildcard, or above its last name.
+  std::optional<Folder> folder;    ///< `root`, if it exists.
+  std::vector<std::string> paths;  ///< Beneath it, in order. Empty text stands for a mount point named outright.
+  std::vector<std::string> warnings;
+};
+
+/// Expands `*`, `?` and `[…]` a name at a time, as a shell does. Jobs may own any part of the way, so no symlink is
+/// followed or matched, and no mount is crossed below `root`. headroom's own `.headroom-*` entries never match.
+Matches expand_pattern(const std::string& pattern);
+
+/// `parent/name`, or whichever is not empty.
+std::string beneath(std::string_view parent, std::string_view name);
+
+}  // namespace headroom
