@@ -58,6 +58,9 @@ struct Command {
   std::function<Reply(const Arguments&)> run;  ///< `main` prints the reply, or the error thrown.
 };
 
+/// `--state`, or its default.
+Path state_folder_of(const Arguments& arguments);
+
 /// Has the agent carry out an operation if it answers, and otherwise does so in this process. The answer is JSON if
 /// the user asked for that, or if `json` is set.
 Reply perform(const Arguments& arguments, const std::string& operation, const Json& parameters, bool json = false);

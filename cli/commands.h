@@ -6,7 +6,17 @@
 
 namespace headroom {
 
-/// In the order of `--help`. Each is defined in the file of its name.
-inline std::vector<Command> all_commands() { return {}; }
+/// Each is defined in the file of its name.
+Command status_command();
+Command du_command();
+Command why_command();
+Command prune_command();
+Command pin_command();
+Command unpin_command();
+
+/// In the order of `--help`.
+inline std::vector<Command> all_commands() {
+  return {status_command(), du_command(), why_command(), prune_command(), pin_command(), unpin_command()};
+}
 
 }  // namespace headroom

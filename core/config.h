@@ -37,7 +37,8 @@ struct Config {
   Amount ballast{.absolute = mib(256).count};
   /// Patterns of tagged images that may be removed although no registry is known to have them.
   std::vector<std::string> prune_unpushed;
-  bool dedupe = true;  ///< Whether the agent dedupes.
+  bool dedupe = true;                ///< Whether the agent dedupes.
+  std::optional<std::string> group;  ///< Who may use the agent's socket: "headroom", if that exists, unless given.
   Watermarks watermarks;
   std::vector<SourceConfig> sources;
 };

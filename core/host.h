@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "core/prune/holds.h"
 #include "core/sources/source.h"
 #include "core/usage/inventory.h"
+#include "core/usage/scan.h"
 #include "store/index.h"
 #include "store/ledger.h"
 
@@ -24,6 +26,7 @@ class Host {
   Index& index() { return index_; }
   /// Throws while the ledger is unreadable, which is what stops a prune then.
   Ledger& ledger();
+  std::vector<std::string> pins();
 
   /// Asks every source what it has, and measures what the index does not know. `also` names folders whose
   /// filesystems are of interest too.
@@ -34,16 +37,21 @@ class Host {
 
   Holds holds(const Inventory& inventory);
 
-  /// Notes a use that a source reported; the next scan matches it to an item.
+  /// Notes a use that a source reported; the next scan matches it to an item. Safe from any thread.
   void note(const std::string& source, const Activity& activity);
 
  private:
+  static constexpr std::string_view kLedgerFile = "ledger.db";
+
+  Error unreadable_ledger(const Error& cause);
+
   Config config_;
   Path state_folder_;
   Index index_;
   std::optional<Ledger> ledger_;
   std::vector<std::shared_ptr<Source>> sources_;
-  std::map<std::string, std::vector<Activity>> activity_;
+  std::mutex reported_mutex_;
+  ReportedUses reported_;
 };
 
 }  // namespace headroom

@@ -43,6 +43,16 @@ std::string Table::text() const {
   return text;
 }
 
+std::string shortened(const std::string& text) {
+  constexpr std::size_t kEnd = 36;
+  if (text.size() <= 2 * kEnd + 3) return text;
+  const auto boundary = [&](std::size_t at) {
+    while (at > 0 && (text[at] & 0xc0) == 0x80) --at;
+    return at;
+  };
+  return text.substr(0, boundary(kEnd)) + "..." + text.substr(boundary(text.size() - kEnd));
+}
+
 std::string json_output(Json::Members members) {
   members.emplace(members.begin(), "schema", 1);
   std::string text = Json::object(members).pretty() + '\n';

@@ -28,6 +28,9 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+/// Cuts the middle out of a long description, such as a build step's command.
+std::string shortened(const std::string& text);
+
 /// A command's JSON output: the schema's number, then `members`.
 std::string json_output(Json::Members members);
 

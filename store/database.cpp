@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 
@@ -78,6 +79,10 @@ Database::Database(Path file, std::span<const std::string_view> migrations, Dura
 
 void Database::connect(std::span<const std::string_view> migrations, Durability durability, bool exclusive) {
   connection_.reset();
+  // The state names other people's files and images. SQLite gives its side files the mode of this one.
+  if (!file_.empty() && ::mknod(file_.c_str(), S_IFREG | 0600, 0) != 0 && errno != EEXIST) {
+    throw errno_error("create", file_.native());
+  }
   sqlite3* opened = nullptr;
   const int code = sqlite3_open_v2(file_.empty() ? ":memory:" : file_.c_str(), &opened,
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, nullptr);

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -44,8 +43,8 @@ class Index {
   };
 
   /// Records a layer's size and files; what it shares is taken from the files.
-  Measurement save_layer(const std::string& layer_key, const std::string& stamp, Space size,
-                         const std::vector<FileRecord>& files);
+  void save_layer(const std::string& layer_key, const std::string& stamp, Space size,
+                  const std::vector<FileRecord>& files);
   /// Replaces the files of a recorded layer, after they were hashed or their sharing changed.
   void save_files(const std::string& layer_key, const std::vector<FileRecord>& files);
   void forget_layer(const std::string& layer_key);
@@ -61,14 +60,13 @@ class Index {
 
   /// Why the index is in memory only, if it is.
   const std::optional<std::string>& trouble() const { return trouble_; }
+  /// Moves an index that is in memory back to its file, if that can be written by now.
+  void return_to_disk();
 
  private:
-  template <typename Action>
-  auto reading(Action action);
-  template <typename Action>
-  void writing(Action action);
+  void reading(const std::function<void(Database&)>& action);
+  void writing(const std::function<void(Database&)>& action);
   void commit();
-  void open();
   void recover(const Error& cause);
 
   Path file_;

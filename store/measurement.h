@@ -25,7 +25,7 @@ struct SharedRange {
   auto operator<=>(const SharedRange&) const = default;
 };
 
-/// Smaller files are not recorded: they cannot fill a block, and are too many.
+/// Smaller files are many and cannot fill a block, so they are recorded only where they already share something.
 constexpr Bytes kSmallestRecordedFile = kib(4);
 
 /// A regular file in a layer. Hard links within one layer have one record.
@@ -43,6 +43,11 @@ struct Measurement {
   std::string stamp;                ///< The layer's, when it was measured.
   Space size;                       ///< As if it shared nothing.
   std::vector<SharedRange> shared;  ///< Those of all its files, with neighbouring extents joined.
+
+  bool operator==(const Measurement&) const = default;
 };
+
+/// What `Measurement::shared` holds for these files.
+std::vector<SharedRange> all_shared(const std::vector<FileRecord>& files);
 
 }  // namespace headroom

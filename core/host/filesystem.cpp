@@ -85,6 +85,10 @@ std::size_t Filesystems::add(const Path& path) {
   for (const Mount& candidate : mounts_) {
     if (lies_in(place, candidate.point) && lies_in(candidate.point, mount.point)) mount = candidate;
   }
+  // Engines bind their root onto itself. People know the filesystem by the mount above.
+  for (const Mount& candidate : mounts_) {
+    if (candidate.device == mount.device && lies_in(mount.point, candidate.point)) mount.point = candidate.point;
+  }
   const auto known = std::ranges::find(found_, mount.device, &Filesystem::id);
   if (known != found_.end()) return known - found_.begin();
   Filesystem filesystem{.id = mount.device, .mount = mount.point, .place = place, .type = mount.type};

@@ -25,8 +25,7 @@ struct Hold {
     in_use,
     pinned,
     only_copy,
-    too_young,
-    young,     ///< Younger than `min_age`, but restorable and past `kLeastAge`: it may go in an emergency.
+    young,
     required,  ///< By an item that stays.
   };
 

@@ -24,12 +24,12 @@ struct Inventory {
     std::string name;
     std::optional<Engine> engine;
     std::optional<std::string> problem;  ///< While set, nothing is removed from it.
-    bool discovered = false;
   };
 
   struct FilesystemFacts : Filesystem {
     bool watched = false;  ///< It holds a source, rather than only the state or the working folder.
-    Path ballast_parent;   ///< The folder that holds its ballast, if it has any.
+    std::vector<Path> engine_roots;
+    Path ballast_parent;  ///< The folder that holds its ballast, if it has any.
     Space ballast;
   };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <optional>
 #include <vector>
 
@@ -12,7 +14,7 @@ namespace headroom {
 
 struct MeasuredLayer {
   Space size;
-  std::vector<FileRecord> files;
+  std::vector<FileRecord> files;       ///< For a layer without a stamp, only those that share something.
   std::optional<std::string> failure;  ///< Why `size` is only a part.
 };
 
@@ -21,6 +23,9 @@ std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, con
 
 /// Opens a file of a layer for reading. Nothing if it is gone, or is no longer a regular file of that size.
 std::optional<Fd> open_recorded(const Layer& layer, const FileRecord& file);
+
+/// The range for a file that has only `links_here` of its hard links in a layer.
+SharedRange linked_inode(const struct stat& status, const Filesystem& filesystem, std::uint32_t links_here);
 
 /// What an open file shares now: its inode if it has more links than `links_here`, else its shared extents.
 std::vector<SharedRange> shared_ranges(const Fd& file, const Filesystem& filesystem, std::uint32_t links_here = 1);

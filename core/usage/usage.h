@@ -25,7 +25,7 @@ class Usage {
 
   explicit Usage(const Inventory& inventory);
 
-  /// What removing exactly these items frees.
+  /// What removing exactly these items, each named once, frees.
   Spaces freed_by(std::span<const std::size_t> items) const;
   /// All that an item holds, alone or not.
   Space held_by(std::size_t item) const;

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <stop_token>
+
+#include "agent/message.h"
+#include "core/host.h"
+
+namespace headroom {
+
+/// Carries out a request on a host whose lock the caller has.
+Reply carry_out(Host& host, const Request& request, const std::stop_token& stop = {});
+
+/// Whether the request changes nothing but the index, so that any user who reaches the socket may make it.
+bool is_query(const Request& request);
+
+}  // namespace headroom

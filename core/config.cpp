@@ -1,0 +1,115 @@
+#include "core/config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/toml.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kDefaultFile = "/etc/headroom/config.toml";
+
+Path parse_absolute(const std::string& text) {
+  const Path path = Path{trim(text)}.lexically_normal();
+  if (path.is_absolute()) return path.has_filename() ? path : path.parent_path();
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not an absolute path", text), Hint{"start it with /"}};
+}
+
+Path parse_socket(const std::string& text) {
+  std::string_view address = trim(text);
+  if (to_lower(address).starts_with("unix://")) address.remove_prefix(7);
+  if (address.starts_with('/')) return parse_absolute(std::string{address});
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not a local socket", text),
+              Hint{"headroom runs on the engine's own host; write it like unix:///run/docker.sock"}};
+}
+
+template <typename Value>
+Value required(const TomlTable& table, std::string_view key, std::optional<Value> value, std::string_view example) {
+  if (value) return std::move(*value);
+  throw table.error(key, "missing from this [[source]]",
+                    Hint{fmt::format("add a line like {} = \"{}\"", key, example)});
+}
+
+SourceConfig read_source(const TomlTable& table) {
+  SourceConfig source{.kind = to_lower(trim(required(table, "kind", table.text("kind"), "docker")))};
+  if (source.kind == "docker") {
+    table.allow_only({"kind", "host", "containerd_root"});
+    source.socket = table.parsed("host", parse_socket).value_or("/run/docker.sock");
+    source.containerd_root = table.parsed("containerd_root", parse_absolute);
+  } else if (source.kind == "layout") {
+    table.allow_only({"kind", "path"});
+    source.path = required(table, "path", table.parsed("path", parse_absolute), "/srv/buildx-cache/*");
+  } else {
+    throw table.error("kind", fmt::format("\"{}\" is no kind of source", source.kind), Hint{"use docker or layout"});
+  }
+  return source;
+}
+
+/// A percentage and a size can be compared only on a given filesystem.
+void check_order(const TomlTable& table, std::string_view low_key, Amount low, std::string_view high_key, Amount high) {
+  constexpr std::uint64_t kAnyTotal = 1'000'000;
+  if (low.percent.has_value() != high.percent.has_value() || low.of(kAnyTotal) <= high.of(kAnyTotal)) return;
+  throw table.error(low_key, fmt::format("more than {}", high_key),
+                    Hint{fmt::format("both say how much should be available; set {} to at least as much", high_key)});
+}
+
+Watermarks read_watermarks(const TomlTable& table) {
+  table.allow_only({"low", "high", "inodes_low", "inodes_high"});
+  Watermarks marks;
+  marks.low = table.parsed("low", parse_size).value_or(marks.low);
+  marks.high = table.parsed("high", parse_size).value_or(marks.high);
+  marks.inodes_low = table.parsed("inodes_low", parse_count).value_or(marks.inodes_low);
+  marks.inodes_high = table.parsed("inodes_high", parse_count);
+  check_order(table, "low", marks.low, "high", marks.high);
+  if (marks.inodes_high) check_order(table, "inodes_low", marks.inodes_low, "inodes_high", *marks.inodes_high);
+  return marks;
+}
+
+}  // namespace
+
+Space Watermarks::low_of(Space size) const {
+  return {low.of(size.bytes), size.inodes > 0 ? inodes_low.of(size.inodes) : 0};
+}
+
+Space Watermarks::high_of(Space size) const {
+  const Space least = low_of(size);
+  const std::uint64_t inodes = inodes_high && size.inodes > 0 ? inodes_high->of(size.inodes) : least.inodes * 3 / 2;
+  return {std::max(high.of(size.bytes), least.bytes), std::max(inodes, least.inodes)};
+}
+
+Config parse_config(std::string_view text, std::string_view file_name) {
+  const TomlTable table = TomlTable::parse(text, file_name);
+  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "watermarks", "source"});
+  Config config;
+  config.discover = table.boolean("discover").value_or(config.discover);
+  config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
+  config.ballast = table.parsed("ballast", parse_size).value_or(config.ballast);
+  config.prune_unpushed = table.texts("prune_unpushed");
+  if (const std::optional<TomlTable> agent = table.table("agent")) {
+    agent->allow_only({"dedupe", "group"});
+    config.dedupe = agent->boolean("dedupe").value_or(config.dedupe);
+    config.group = agent->text("group");
+  }
+  if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
+  for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));
+  return config;
+}
+
+Config load_config(const std::optional<Path>& file) {
+  const Path path = file.value_or(kDefaultFile);
+  std::optional<std::string> text;
+  try {
+    text = read_file(path, mib(1));
+  } catch (const Error& error) {
+    throw Error{ErrorKind::usage, error.what(), Hint{"name a readable TOML file with --config"}};
+  }
+  if (text) return parse_config(*text, path.native());
+  if (!file) return {};
+  throw Error{ErrorKind::usage, fmt::format("the configuration {} does not exist", path.native()),
+              Hint{"check the path, or leave out --config to use the defaults"}};
+}
+
+}  // namespace headroom

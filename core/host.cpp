@@ -1,0 +1,86 @@
+#include "core/host.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/sources/catalog.h"
+
+namespace headroom {
+namespace {
+
+/// Bounds the memory for reports that no scan has taken yet.
+constexpr std::size_t kMostReportedUses = 10000;
+
+}  // namespace
+
+Host::Host(Config config, Path state_folder)
+    : config_{std::move(config)}, state_folder_{std::move(state_folder)}, index_{state_folder_ / "index.db"} {}
+
+Ledger& Host::ledger() {
+  try {
+    if (!ledger_) ledger_.emplace(state_folder_ / kLedgerFile);
+    return *ledger_;
+  } catch (const Error& error) {
+    throw unreadable_ledger(error);
+  }
+}
+
+Error Host::unreadable_ledger(const Error& cause) {
+  ledger_.reset();
+  if (cause.kind() != ErrorKind::corrupt) return cause;
+  return Error{
+      cause.kind(), cause.what(),
+      Hint{"it holds the pins, so nothing is pruned; restore it from a backup, or move it away and pin again"}};
+}
+
+std::vector<std::string> Host::pins() {
+  // A ledger that was never written has no pins, and a full disk may not let one be made.
+  struct stat status {};
+  const bool absent =
+      ::stat((state_folder_ / kLedgerFile).c_str(), &status) != 0 ? errno == ENOENT : status.st_size == 0;
+  if (absent && !ledger_) return {};
+  Ledger& opened = ledger();
+  try {
+    return opened.pins();
+  } catch (const Error& error) {
+    throw unreadable_ledger(error);
+  }
+}
+
+Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
+  // A source that is still there keeps its object, which another thread may be following.
+  std::vector<std::shared_ptr<Source>> found = find_sources(config_);
+  for (std::shared_ptr<Source>& source : found) {
+    const auto known = std::ranges::find(sources_, source->name(), &Source::name);
+    if (known != sources_.end()) source = *known;
+  }
+  sources_ = std::move(found);
+
+  ReportedUses reported;
+  {
+    const std::lock_guard lock{reported_mutex_};
+    reported.swap(reported_);
+  }
+  index_.return_to_disk();
+  Inventory inventory = headroom::scan(sources_, index_, {purpose, state_folder_, also}, reported);
+  for (const auto& [source, uses] : reported) {
+    for (const auto& [used, time] : uses) note(source, {used, time});
+  }
+  if (index_.trouble()) inventory.warnings.push_back(fmt::format("the index is kept in memory: {}", *index_.trouble()));
+  return inventory;
+}
+
+Holds Host::holds(const Inventory& inventory) {
+  return find_holds(inventory, {config_.min_age, pins(), config_.prune_unpushed});
+}
+
+void Host::note(const std::string& source, const Activity& activity) {
+  const std::lock_guard lock{reported_mutex_};
+  std::map<std::string, TimePoint>& uses = reported_[source];
+  if (activity.used.empty() || (uses.size() >= kMostReportedUses && !uses.contains(activity.used))) return;
+  uses[activity.used] = std::max(uses[activity.used], activity.time);
+}
+
+}  // namespace headroom

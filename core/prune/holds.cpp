@@ -1,0 +1,79 @@
+#include "core/prune/holds.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "oci/reference.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::size_t kShortestIdPrefix = 12;
+
+std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFacts& item, const KeepRules& rules) {
+  using Kind = Hold::Kind;
+  const auto means_item = [&](const std::string& pattern) { return names_item(pattern, item); };
+  if (inventory.sources[item.source].problem) return Hold{Kind::source_unreadable, "its source cannot be read in full"};
+  if (item.hold) return Hold{Kind::in_use, *item.hold};
+  if (const auto pin = std::ranges::find_if(rules.pins, means_item); pin != rules.pins.end()) {
+    return Hold{Kind::pinned, "pinned by " + *pin};
+  }
+  if (item.restore == Restore::never && std::ranges::none_of(rules.prune_unpushed, means_item)) {
+    return Hold{Kind::only_copy, "no registry is known to have it"};
+  }
+  const Duration age = std::max(inventory.time - item.last_used, Duration{});
+  if (age >= rules.min_age) return std::nullopt;
+  return Hold{Kind::young, fmt::format("used {} ago, within min_age ({})", to_string(age), to_string(rules.min_age)),
+              age >= kLeastAge && item.restore != Restore::never};
+}
+
+}  // namespace
+
+bool names_item(const std::string& pattern, const Item& item) {
+  const std::string_view digits = std::string_view{item.id}.substr(item.id.starts_with("sha256:") ? 7 : 0);
+  const std::string_view prefix = std::string_view{pattern}.substr(pattern.starts_with("sha256:") ? 7 : 0);
+  if (pattern == item.id || (prefix.size() >= kShortestIdPrefix && digits.starts_with(prefix))) return true;
+  return std::ranges::any_of(item.names, [&](const std::string& name) {
+    if (pattern == name || matches_pattern(pattern, name)) return true;
+    const std::optional<Reference> reference = item.kind == "image" ? Reference::try_parse(name) : std::nullopt;
+    if (!reference) return false;
+    // A pattern without a tag means all of the repository's, and Docker Hub's names have three spellings.
+    const Reference repository = reference->at("");
+    const std::string version = reference->string().substr(repository.name().size());
+    return std::ranges::any_of(
+        std::array{repository.familiar(), repository.name(), reference->registry + "/" + repository.familiar()},
+        [&](const std::string& base) {
+          return matches_pattern(pattern, base) || matches_pattern(pattern, base + version);
+        });
+  });
+}
+
+Holds find_holds(const Inventory& inventory, const KeepRules& rules) {
+  Holds holds;
+  holds.reserve(inventory.items.size());
+  for (const Inventory::ItemFacts& item : inventory.items) holds.push_back(hold_on(inventory, item, rules));
+  hold_parents(inventory, holds);
+  return holds;
+}
+
+void hold_parents(const Inventory& inventory, Holds& holds) {
+  std::vector<std::size_t> pending;
+  for (std::size_t item = 0; item < holds.size(); ++item) {
+    if (holds[item]) pending.push_back(item);
+  }
+  while (!pending.empty()) {
+    const std::size_t child = pending.back();
+    pending.pop_back();
+    const bool yields = holds[child]->yields;
+    for (const std::size_t parent : inventory.items[child].parents) {
+      if (holds[parent] && (yields || !holds[parent]->yields)) continue;
+      holds[parent] =
+          Hold{Hold::Kind::required, fmt::format("needed by {}, which stays", inventory.items[child].name()), yields};
+      pending.push_back(parent);
+    }
+  }
+}
+
+}  // namespace headroom

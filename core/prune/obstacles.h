@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/prune/holds.h"
+#include "core/usage/usage.h"
+
+namespace headroom {
+
+/// Something that holds space which a prune wanted.
+struct Obstacle {
+  std::string what;  ///< "pinned", "volumes", "unaccounted"
+  Space size;
+  std::string largest;  ///< The item that holds most of it, where items do.
+};
+
+/// What no prune can free on a filesystem, largest first.
+std::vector<Obstacle> find_obstacles(const Inventory& inventory, const Usage& usage, const Holds& holds,
+                                     std::size_t filesystem);
+
+}  // namespace headroom

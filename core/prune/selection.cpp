@@ -1,0 +1,151 @@
+#include "core/prune/selection.h"
+
+#include <algorithm>
+#include <queue>
+
+namespace headroom {
+namespace {
+
+/// Groups up to this size are priced again as soon as one of their items goes. Larger ones wait for their turn, or
+/// a base with 10,000 holders would be priced 10,000 times.
+constexpr std::size_t kSmallGroup = 16;
+
+std::size_t open_figures(const Spaces& missing) {
+  std::size_t count = 0;
+  for (const Space& space : missing) count += (space.bytes > Bytes{} ? 1 : 0) + (space.inodes > 0 ? 1 : 0);
+  return count;
+}
+
+}  // namespace
+
+Spaces missing_of(const Spaces& target, const Spaces& freed) {
+  Spaces missing = target;
+  for (std::size_t i = 0; i < missing.size(); ++i) missing[i] -= freed[i];
+  return missing;
+}
+
+Selection::Selection(const Inventory& inventory, const Usage& usage, const Policy& policy)
+    : inventory_{inventory},
+      usage_{usage},
+      policy_{policy},
+      tally_{usage},
+      children_(inventory.items.size()),
+      visited_(inventory.items.size()) {
+  for (std::size_t item = 0; item < inventory.items.size(); ++item) {
+    for (const std::size_t parent : inventory.items[item].parents) children_[parent].push_back(item);
+  }
+}
+
+template <typename Edges>
+Selection::Group Selection::closure(const std::vector<std::size_t>& start, Edges edges, bool removed) const {
+  ++closures_;
+  Group found;
+  std::vector<std::pair<std::size_t, std::size_t>> path;  // An item, and how many of its edges were followed.
+  const auto enter = [&](std::size_t item) {
+    if (tally_.removed(item) == removed && std::exchange(visited_[item], closures_) != closures_)
+      path.emplace_back(item, 0);
+  };
+  for (const std::size_t first : start) {
+    for (enter(first); !path.empty();) {
+      const auto [item, followed] = path.back();
+      if (followed < edges(item).size()) {
+        ++path.back().second;
+        enter(edges(item)[followed]);
+      } else {
+        found.push_back(item);
+        path.pop_back();
+      }
+    }
+  }
+  return found;
+}
+
+Selection::Group Selection::group_of(std::size_t chunk) const {
+  return closure(
+      usage_.chunks()[chunk].holders, [&](std::size_t item) -> auto& { return children_[item]; }, false);
+}
+
+std::optional<double> Selection::price(std::size_t chunk, const Spaces& missing) {
+  const Group group = group_of(chunk);
+  std::vector<std::size_t> freed;
+  double share = 0;
+  for (const std::size_t item : group) {
+    tally_.remove(item);
+    for (const std::size_t each : usage_.chunks_of(item)) {
+      if (!tally_.is_free(each)) continue;
+      freed.push_back(each);
+      const Space size = usage_.chunks()[each].size;
+      const Space wanted = missing[usage_.chunks()[each].filesystem];
+      if (wanted.bytes > Bytes{}) share += size.bytes.real() / wanted.bytes.real();
+      if (wanted.inodes > 0) share += static_cast<double>(size.inodes) / static_cast<double>(wanted.inodes);
+    }
+  }
+  for (const std::size_t item : group) tally_.restore(item);
+  if (share == 0) return std::nullopt;
+  return policy_.loss(group, freed) / share;
+}
+
+void Selection::grow(const std::vector<bool>& allowed, const Spaces& target) {
+  std::vector<std::size_t> candidates;
+  for (std::size_t i = 0; i < usage_.chunks().size(); ++i) {
+    const Usage::Chunk& chunk = usage_.chunks()[i];
+    if (!chunk.held && std::ranges::all_of(chunk.holders, [&](std::size_t item) { return allowed[item]; })) {
+      candidates.push_back(i);
+    }
+  }
+  while (open_figures(missing_of(target, freed())) > 0 && grow_once(candidates, target)) continue;
+}
+
+bool Selection::grow_once(const std::vector<std::size_t>& candidates, const Spaces& target) {
+  const Spaces missing = missing_of(target, freed());
+  using Offer = std::pair<double, std::size_t>;
+  std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
+  std::vector<bool> is_candidate(usage_.chunks().size());
+  const auto offer = [&](std::size_t chunk) {
+    if (const std::optional<double> cost = price(chunk, missing)) offers.emplace(*cost, chunk);
+  };
+  for (const std::size_t chunk : candidates) {
+    is_candidate[chunk] = true;
+    offer(chunk);
+  }
+
+  while (!offers.empty()) {
+    const auto [offered, chunk] = offers.top();
+    offers.pop();
+    const std::optional<double> cost = price(chunk, missing);
+    if (!cost) continue;
+    if (*cost > offered && !offers.empty() && *cost > offers.top().first) {
+      offers.emplace(*cost, chunk);
+      continue;
+    }
+    std::vector<std::size_t> touched;
+    for (const std::size_t item : group_of(chunk)) {
+      tally_.remove(item);
+      order_.push_back(item);
+      touched.insert(touched.end(), usage_.chunks_of(item).begin(), usage_.chunks_of(item).end());
+    }
+    if (open_figures(missing_of(target, freed())) < open_figures(missing)) return true;
+    std::ranges::sort(touched);
+    touched.erase(std::ranges::unique(touched).begin(), touched.end());
+    for (const std::size_t other : touched) {
+      if (is_candidate[other] && !tally_.is_free(other) && usage_.chunks()[other].holders.size() <= kSmallGroup)
+        offer(other);
+    }
+  }
+  return false;
+}
+
+void Selection::trim(const Spaces& target) {
+  // Where the target is out of reach, what has been freed of it must stay freed.
+  const Spaces needed = missing_of(target, missing_of(target, freed()));
+  for (auto item = order_.rbegin(); item != order_.rend(); ++item) {
+    const Group staying = closure(
+        {*item}, [&](std::size_t each) -> auto& { return inventory_.items[each].parents; }, true);
+    for (const std::size_t each : staying) tally_.restore(each);
+    if (total(missing_of(needed, freed())).empty()) continue;
+    for (const std::size_t each : staying) tally_.remove(each);
+  }
+  std::erase_if(order_, [&](std::size_t item) { return !tally_.removed(item); });
+}
+
+}  // namespace headroom

@@ -1,0 +1,209 @@
+#include "core/sources/bolt.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "base/error.h"
+
+// A page starts with its id (8 bytes), flags (2), number of elements (2) and overflow (4); 16-byte elements follow.
+// Pages 0 and 1 are meta pages, of which the valid one with the higher transaction id counts. Numbers are in the
+// machine's byte order.
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kPageHeader = 16;
+constexpr std::size_t kElement = 16;
+constexpr std::size_t kBucketHeader = 16;
+constexpr std::size_t kMetaChecksummed = 56;
+constexpr std::uint32_t kMagic = 0xED0CDAED;
+constexpr std::uint16_t kBranchPage = 1;
+constexpr std::uint16_t kLeafPage = 2;
+constexpr std::uint32_t kBucketElement = 1;
+constexpr int kDeepest = 32;
+constexpr Bytes kLargestFile = gib(2);
+
+/// The caller has checked the bounds.
+template <typename Number>
+Number load(std::string_view bytes, std::size_t offset) {
+  Number number{};
+  std::memcpy(&number, bytes.data() + offset, sizeof number);
+  return number;
+}
+
+struct Meta {
+  std::uint64_t page_size;
+  std::uint64_t root_page;
+  std::uint64_t pages;
+  std::uint64_t transaction;
+};
+
+std::optional<Meta> meta_at(std::string_view file, std::size_t offset) {
+  if (file.size() < offset + kPageHeader + kMetaChecksummed + 8) return std::nullopt;
+  const std::string_view meta = file.substr(offset + kPageHeader);
+  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
+  for (const char byte : meta.substr(0, kMetaChecksummed)) {
+    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  }
+  if (load<std::uint32_t>(meta, 0) != kMagic || load<std::uint32_t>(meta, 4) != 2) return std::nullopt;
+  if (load<std::uint64_t>(meta, kMetaChecksummed) != hash || load<std::uint32_t>(meta, 8) < 512) return std::nullopt;
+  return Meta{load<std::uint32_t>(meta, 8), load<std::uint64_t>(meta, 16), load<std::uint64_t>(meta, 40),
+              load<std::uint64_t>(meta, 48)};
+}
+
+std::optional<Meta> newest_meta(std::string_view file) {
+  const std::optional<Meta> first = meta_at(file, 0);
+  const std::optional<Meta> second = meta_at(file, first ? first->page_size : ::sysconf(_SC_PAGESIZE));
+  return !first || (second && second->transaction > first->transaction) ? second : first;
+}
+
+}  // namespace
+
+/// Visits the leaves under a page: all of them, or only the one that could hold `wanted`.
+struct BoltBucket::Walk {
+  const BoltFile& file;
+  std::optional<std::string_view> wanted;
+  std::vector<Entry> found;
+  /// No sound tree has more elements than fit the file; one with a loop would.
+  std::size_t budget = file.bytes_.size() / kElement;
+
+  std::string_view slice(std::string_view page, std::uint64_t offset, std::uint64_t length) const {
+    if (offset > page.size() || length > page.size() - offset) file.fail("a page points past the end of the file");
+    return page.substr(offset, length);
+  }
+
+  void visit(std::string_view page, int depth) {
+    const std::string_view header = slice(page, 0, kPageHeader);
+    const auto flags = load<std::uint16_t>(header, 8);
+    const std::size_t count = load<std::uint16_t>(header, 10);
+    if (depth > kDeepest || count > budget) file.fail("its pages form a loop");
+    budget -= count;
+    slice(page, kPageHeader, count * kElement);
+    if (flags == kLeafPage) return visit_leaf(page, count);
+    if (flags != kBranchPage) file.fail("a page is of the wrong type");
+
+    const auto key_at = [&](std::size_t i) {
+      const std::size_t at = kPageHeader + i * kElement;
+      return slice(page, at + load<std::uint32_t>(page, at), load<std::uint32_t>(page, at + 4));
+    };
+    for (std::size_t i = 0; i < count; ++i) {
+      if (wanted && i + 1 < count && key_at(i + 1) <= *wanted) continue;
+      visit(file.page(load<std::uint64_t>(page, kPageHeader + i * kElement + 8)), depth + 1);
+      if (wanted) return;
+    }
+  }
+
+  void visit_leaf(std::string_view page, std::size_t count) {
+    for (std::size_t at = kPageHeader; at < kPageHeader + count * kElement; at += kElement) {
+      const std::size_t start = at + load<std::uint32_t>(page, at + 4);
+      Entry entry{.key = slice(page, start, load<std::uint32_t>(page, at + 8))};
+      if (wanted && entry.key != *wanted) continue;
+      const std::string_view value = slice(page, start + entry.key.size(), load<std::uint32_t>(page, at + 12));
+      if ((load<std::uint32_t>(page, at) & kBucketElement) == 0) {
+        entry.value = value;
+      } else {
+        // A small bucket has no page of its own, and follows its header.
+        const auto root = load<std::uint64_t>(slice(value, 0, kBucketHeader), 0);
+        entry.bucket.file_ = &file;
+        entry.bucket.root_ = root == 0 ? value.substr(kBucketHeader) : file.page(root);
+      }
+      found.push_back(entry);
+    }
+  }
+
+  static std::vector<Entry> run(const BoltBucket& bucket, std::optional<std::string_view> wanted) {
+    if (!bucket.exists()) return {};
+    Walk walk{*bucket.file_, wanted};
+    walk.visit(bucket.root_, 0);
+    return std::move(walk.found);
+  }
+};
+
+std::vector<BoltBucket::Entry> BoltBucket::entries() const { return Walk::run(*this, std::nullopt); }
+
+BoltBucket BoltBucket::operator[](std::string_view key) const {
+  const std::vector<Entry> found = Walk::run(*this, key);
+  return found.empty() ? BoltBucket{} : found.front().bucket;
+}
+
+std::string_view BoltBucket::value(std::string_view key) const {
+  const std::vector<Entry> found = Walk::run(*this, key);
+  return found.empty() ? std::string_view{} : found.front().value;
+}
+
+std::optional<std::string> BoltFile::copy(const Folder& folder, std::string_view relative) {
+  const std::optional<Fd> file = folder.open_file(relative);
+  if (!file) return std::nullopt;
+  const std::string name = folder.path() / relative;
+  const auto read = [&](Bytes length) {
+    std::string bytes(length.count, '\0');
+    bytes.resize(read_at(*file, name, 0, bytes));
+    return bytes;
+  };
+  const auto current = [&] { return newest_meta(read(kib(64) + kib(1))); };
+  // A transaction's pages are reused only after a later one has committed, so an unchanged id means a whole copy.
+  for (const Stopwatch tried; tried.elapsed() < 10s; sleep_for(5ms)) {
+    const std::optional<Meta> before = current();
+    if (!before) return read(kib(4));  // Empty while it is being made; otherwise the constructor refuses it.
+    if (before->pages > kLargestFile.count / before->page_size) {
+      throw Error{ErrorKind::corrupt, fmt::format("{} is larger than the limit of {}", name, to_string(kLargestFile))};
+    }
+    std::string bytes = read(Bytes{before->page_size} * before->pages);
+    const std::optional<Meta> after = current();
+    if (after && after->transaction == before->transaction) return bytes;
+  }
+  throw Error{ErrorKind::unreachable, fmt::format("{} changes faster than it can be read", name),
+              Hint{"try again when the engine is less busy"}};
+}
+
+BoltFile::BoltFile(std::string bytes, std::string name) : bytes_{std::move(bytes)}, name_{std::move(name)} {
+  if (bytes_.empty()) return;
+  const std::optional<Meta> meta = newest_meta(bytes_);
+  if (!meta) fail("it has no valid meta page");
+  page_size_ = meta->page_size;
+  root_page_ = meta->root_page;
+}
+
+BoltFile::BoltFile(const Folder& folder, std::string_view relative)
+    : BoltFile{copy(folder, relative).value_or(""), folder.path() / relative} {}
+
+BoltBucket BoltFile::root() const {
+  BoltBucket bucket;
+  if (bytes_.empty()) return bucket;
+  bucket.file_ = this;
+  bucket.root_ = page(root_page_);
+  return bucket;
+}
+
+std::string_view BoltFile::page(std::uint64_t id) const {
+  if (id >= bytes_.size() / page_size_) fail("a page lies past the end of the file");
+  return std::string_view{bytes_}.substr(id * page_size_);
+}
+
+void BoltFile::fail(std::string_view cause) const {
+  throw Error{ErrorKind::corrupt, fmt::format("cannot read {} as a bolt database: {}", name_, cause)};
+}
+
+std::optional<std::uint64_t> decode_uvarint(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (std::size_t i = 0; i < bytes.size() && i < 10; ++i) {
+    number |= static_cast<std::uint64_t>(bytes[i] & 0x7f) << (7 * i);
+    if ((bytes[i] & 0x80) == 0) return number;
+  }
+  return std::nullopt;
+}
+
+std::optional<TimePoint> decode_go_time(std::string_view bytes) {
+  // A version, then big-endian seconds since the year 1 and nanoseconds, then the zone.
+  constexpr std::uint64_t kUnixEpoch = 62'135'596'800;
+  constexpr std::uint64_t kLatest = kUnixEpoch + 7'000'000'000;
+  if (bytes.size() < 15) return std::nullopt;
+  const std::uint64_t seconds = be64toh(load<std::uint64_t>(bytes, 1));
+  if (seconds < kUnixEpoch || seconds > kLatest) return std::nullopt;
+  return TimePoint{std::chrono::seconds{seconds - kUnixEpoch} + Duration{be32toh(load<std::uint32_t>(bytes, 9))}};
+}
+
+}  // namespace headroom

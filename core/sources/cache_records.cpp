@@ -1,0 +1,138 @@
+#include "core/sources/cache_records.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "core/sources/bolt.h"
+#include "core/usage/uses.h"
+#include "oci/digest.h"
+
+namespace headroom {
+namespace {
+
+/// Each field of a record is a JSON object with the member "value".
+Json field(const BoltBucket& record, std::string_view key) {
+  const std::string_view text = record.value(key);
+  return text.empty() ? Json{} : Json::parse(text, "a build cache record")["value"];
+}
+
+Item item_of(std::string_view id, const BoltBucket& record) {
+  Item item{.kind = std::string{kCacheRecordKind},
+            .id = std::string{id},
+            .description = field(record, "cache.description").string(),
+            .last_used = from_unix_nanos(
+                std::max(field(record, "cache.lastUsedAt").integer(), field(record, "cache.createdAt").integer())),
+            .uses = field(record, "cache.usageCount").bytes().count,
+            .restore = Restore::rebuild};
+  // Only a base image's layers lie in snapshots that are named by chain ID.
+  if (const std::optional<Digest> chain = Digest::parse(field(record, "cache.snapshot").string())) {
+    item.restore = Restore::pull;
+    if (!item.description.starts_with("pulled from "))
+      item.description = fmt::format("base layer {:.12}", chain->hex());
+  }
+  return item;
+}
+
+std::vector<std::string> parents_of(const BoltBucket& record) {
+  std::vector<std::string> ids = field(record, "cache.mergeParents").strings();
+  for (const char* key : {"cache.parent", "cache.lowerDiffParent", "cache.upperDiffParent"}) {
+    if (std::string id = field(record, key).string(); !id.empty()) ids.push_back(std::move(id));
+  }
+  return ids;
+}
+
+}  // namespace
+
+CacheRecords::CacheRecords(const Folder& folder, std::string_view database, Listing& listing) : listing_{listing} {
+  const BoltFile file{folder, database};
+  const std::vector<BoltBucket::Entry> stored = file.root()["_main"].entries();
+  std::vector<std::pair<const BoltBucket::Entry*, std::string>> lazy;
+  for (const BoltBucket::Entry& entry : stored) {
+    if (std::string twin = field(entry.bucket, "cache.equalMutable").string(); !twin.empty()) {
+      lazy.emplace_back(&entry, std::move(twin));
+      continue;
+    }
+    const std::string id{entry.key};
+    const std::string snapshot = field(entry.bucket, "cache.snapshot").string();
+    records_.push_back({id, snapshot.empty() ? id : snapshot});
+    entries_[id] = {listing.items.size()};
+    listing.items.push_back(item_of(id, entry.bucket));
+  }
+  for (const auto& [entry, twin] : lazy) {
+    const auto found = entries_.find(twin);
+    if (found == entries_.end()) continue;
+    found->second.lazy_commit = entry->key;
+    const Entry both = found->second;
+    entries_[both.lazy_commit] = both;
+    const Item commit = item_of(entry->key, entry->bucket);
+    Item& item = listing.items[both.item];
+    item.last_used = std::max(item.last_used, commit.last_used);
+    item.uses = std::max(item.uses, commit.uses);
+  }
+  for (const BoltBucket::Entry& entry : stored) {
+    const auto child = entries_.find(std::string{entry.key});
+    if (child == entries_.end()) continue;
+    std::vector<std::size_t>& parents = listing.items[child->second.item].parents;
+    for (const std::string& id : parents_of(entry.bucket)) {
+      const auto parent = entries_.find(id);
+      if (parent == entries_.end() || std::ranges::count(parents, parent->second.item) > 0) continue;
+      parents.push_back(parent->second.item);
+    }
+  }
+  carry_uses_to_parents(listing.items);
+}
+
+bool CacheRecords::hold(const std::string& id, const std::vector<std::size_t>& layers, std::optional<std::size_t> own) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return false;
+  Item& item = listing_.items[found->second.item];
+  item.layers.insert(item.layers.end(), layers.begin(), layers.end());
+  if (!own) return true;
+  reads_[*own] = std::max(reads_[*own], item.last_used);
+  // BuildKit drops the lazy commit before it writes to the folder again.
+  if (Layer& layer = listing_.layers[*own]; layer.stamp.empty()) layer.stamp = found->second.lazy_commit;
+  return true;
+}
+
+bool CacheRecords::hold(const ContainerdHolder& lease) {
+  if (lease.kind != ContainerdHolder::Kind::lease) return false;
+  for (const std::string_view suffix : {"-view", "-variants"}) {
+    if (lease.name.ends_with(suffix))
+      return hold(lease.name.substr(0, lease.name.size() - suffix.size()), lease.layers, {});
+  }
+  return hold(lease.name, lease.layers, lease.tops.empty() ? std::nullopt : std::optional{lease.tops.front()});
+}
+
+bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
+  if (entries_.empty()) return false;
+  const RecordsInUse ids = ask();
+  for (const auto& [id, entry] : entries_) {
+    if (!ids) listing_.items[entry.item].hold = "the builder did not say whether a build uses it";
+    if (ids && ids->contains(id)) listing_.items[entry.item].hold = "used by a running build";
+  }
+  return !ids || !ids->empty();
+}
+
+TimePoint CacheRecords::last_read(std::size_t layer) const {
+  const auto found = reads_.find(layer);
+  return found == reads_.end() ? TimePoint{} : found->second;
+}
+
+std::string id_pattern(const std::vector<const Item*>& records) {
+  std::vector<std::string> ids;
+  for (const Item* record : records) {
+    // Anything else could widen the pattern, and with it the prune.
+    if (record->id.empty() ||
+        record->id.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz") != std::string::npos) {
+      throw Error{ErrorKind::corrupt, fmt::format("\"{}\" is not the id of a build cache record", record->id)};
+    }
+    ids.push_back(record->id);
+  }
+  return fmt::format("^({})$", ids.empty() ? "none" : join(ids, "|"));
+}
+
+}  // namespace headroom

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/folder.h"
+#include "core/sources/containerd_store.h"
+#include "store/listing.h"
+
+namespace headroom {
+
+constexpr std::string_view kCacheRecordKind = "build-cache";
+
+/// The ids of the records that builds are using; nothing if the builder would not say, which holds them all.
+using RecordsInUse = std::optional<std::set<std::string>>;
+
+/// A builder's cache records, read from its `metadata_v2.db` and added to a listing as items.
+///
+/// BuildKit commits a step lazily: the result gets a record of its own, which shares the folder of the mutable one
+/// until a later step needs it. The two are one item here, under the mutable one's id, which is the one to prune.
+class CacheRecords {
+ public:
+  CacheRecords(const Folder& folder, std::string_view database, Listing& listing);
+
+  /// The ids of the items, with the snapshot that each names.
+  struct Record {
+    std::string id;
+    std::string snapshot;
+  };
+  const std::vector<Record>& all() const { return records_; }
+
+  /// Gives a record the layers that it keeps alive, of which `own` holds its result. False for an unknown id.
+  bool hold(const std::string& id, const std::vector<std::size_t>& layers, std::optional<std::size_t> own);
+  /// The same for a lease in a containerd store. False unless it is a record's.
+  bool hold(const ContainerdHolder& lease);
+
+  /// Holds the records that a running build uses, and says whether there are any. Asking a builder is slow, so
+  /// `ask` is called only if there are records.
+  bool mark_in_use(const std::function<RecordsInUse()>& ask);
+
+  /// When a build last read a snapshot, by itself or beneath a later step.
+  TimePoint last_read(std::size_t layer) const;
+
+ private:
+  struct Entry {
+    std::size_t item = 0;
+    std::string lazy_commit;  ///< The id of the immutable record that shares this one's folder.
+  };
+
+  Listing& listing_;
+  std::vector<Record> records_;
+  std::unordered_map<std::string, Entry> entries_;  ///< Under both ids.
+  std::unordered_map<std::size_t, TimePoint> reads_;
+};
+
+/// A filter for BuildKit's `id`, which is an unanchored regular expression, that matches just these records.
+/// With none, it matches nothing.
+std::string id_pattern(const std::vector<const Item*>& records);
+
+}  // namespace headroom

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "core/config.h"
+#include "core/sources/docker_api.h"
+#include "core/sources/source.h"
+
+namespace headroom {
+
+/// A Docker engine: its images and its own builder's cache, in either image store.
+class DockerSource : public Source {
+ public:
+  explicit DockerSource(const SourceConfig& config) : api_{config.socket}, containerd_root_{config.containerd_root} {}
+
+  std::string kind() const override { return "docker"; }
+  std::string name() const override { return "unix://" + api_.socket().native(); }
+
+  Survey survey(Purpose purpose) override;
+  Removal remove(const Item& item) override;
+  std::vector<Removal> remove_all(const std::vector<const Item*>& items) override;
+  std::size_t batch_size(const Item& item) const override;
+  void follow(const std::stop_token& stop, const std::function<void(const Activity&)>& report) override;
+
+ private:
+  Survey read_files(const Json& info, const std::vector<DockerContainer>& containers, Purpose purpose);
+
+  DockerApi api_;
+  std::optional<Path> containerd_root_;
+  TimePoint surveyed_;
+  bool build_leases_may_remain_ = false;
+};
+
+}  // namespace headroom

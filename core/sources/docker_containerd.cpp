@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/sources/cache_records.h"
+#include "core/sources/containerd_store.h"
+#include "core/sources/docker_stores.h"
+
+namespace headroom {
+namespace {
+
+using Kind = ContainerdHolder::Kind;
+
+constexpr std::string_view kNamespace = "moby";
+
+void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listing& listing) {
+  for (const std::size_t layer : layers) listing.layers[layer].owner = owner;
+}
+
+/// containerd has a record for each name; Docker's image is all those with one target.
+void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& records, Listing& listing) {
+  std::unordered_map<std::string, std::size_t> positions;
+  std::map<std::size_t, std::string> parents;
+  for (const ContainerdHolder& holder : holders) {
+    if (holder.kind != Kind::image || holder.name_space != kNamespace) continue;
+    const auto [known, added] = positions.try_emplace(holder.target, listing.items.size());
+    if (added) listing.items.push_back({.kind = std::string{kImageKind}, .id = holder.target, .layers = holder.layers});
+    Item& image = listing.items[known->second];
+    if (!holder.name.starts_with("moby-dangling@")) image.names.push_back(familiar_name(holder.name));
+    sort_image_names(image);
+    image.restore = holder.from_registry ? Restore::pull : image.names.empty() ? Restore::rebuild : Restore::never;
+    image.last_used = std::max(image.last_used, holder.updated);
+    for (const std::size_t top : holder.tops) image.last_used = std::max(image.last_used, records.last_read(top));
+    const auto parent = holder.labels.find("org.mobyproject.image.parent");
+    if (parent != holder.labels.end()) parents[known->second] = parent->second;
+    set_owner(holder.layers, "images", listing);
+  }
+  for (const auto& [child, id] : parents) {
+    if (const auto parent = positions.find(id); parent != positions.end())
+      listing.items[child].parents = {parent->second};
+  }
+}
+
+}  // namespace
+
+void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
+                           Listing& listing) {
+  const std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
+  CacheRecords records{root, "buildkit/containerd-overlayfs/metadata_v2.db", listing};
+  const bool building = records.mark_in_use(live.records_in_use);
+
+  for (const ContainerdHolder& holder : holders) {
+    const bool ours = holder.name_space == kNamespace;
+    if (ours && holder.kind == Kind::image) continue;
+    if (ours && records.hold(holder)) {
+      set_owner(holder.layers, "build-cache", listing);
+      continue;
+    }
+    // Each removal begins with the call that ends these.
+    if (ours && holder.is_lapsing_build_lease() && !building) continue;
+    for (const std::size_t layer : holder.layers) listing.layers[layer].held = true;
+    const auto is_holder = [&](const DockerContainer& container) { return container.id == holder.name; };
+    if (!holder.name_space.starts_with(kNamespace)) {
+      set_owner(holder.layers, "other-namespaces", listing);
+    } else if (!ours) {
+      set_owner(holder.layers, "metadata", listing);  // The history of builds.
+    } else if (holder.kind == Kind::container || std::ranges::any_of(live.containers, is_holder)) {
+      set_owner(holder.tops, "containers", listing);
+    }
+  }
+  add_images(holders, records, listing);
+
+  std::vector<std::string> except{"rootfs"};
+  if (const Path inner = containerd_root.path().lexically_relative(root.path()); !inner.native().starts_with("..")) {
+    except.push_back(inner);
+  }
+  list_docker_root(root, std::move(except), listing);
+}
+
+}  // namespace headroom

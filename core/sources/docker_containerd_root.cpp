@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "core/sources/containerd_store.h"
+#include "core/sources/docker_stores.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kSystemSocket = "/run/containerd/containerd.sock";
+
+/// The command line and the open files of the process that listens on `socket`.
+struct Daemon {
+  std::vector<std::string> arguments;
+  Path descriptors;
+
+  explicit Daemon(const Path& socket) {
+    const std::optional<Fd> connection = connect_unix(socket);
+    if (connection) inspect(fmt::format("/proc/{}", peer_of(*connection).pid));
+  }
+
+  void inspect(const Path& process) {
+    const std::string line = read_file(process / "cmdline").value_or("");
+    const std::vector<std::string_view> words = split(line, '\0');
+    arguments.assign(words.begin(), words.end());
+    descriptors = process / "fd";
+  }
+
+  bool is(std::string_view program) const {
+    return !arguments.empty() && Path{arguments.front()}.filename() == program;
+  }
+
+  std::string option(const std::string& name) const {
+    for (std::size_t i = 1; i < arguments.size(); ++i) {
+      if (arguments[i] == name && i + 1 < arguments.size()) return arguments[i + 1];
+      if (arguments[i].starts_with(name + "=")) return arguments[i].substr(name.size() + 1);
+    }
+    return {};
+  }
+
+  /// The folder beneath which it has `relative` open.
+  std::optional<Path> folder_of(const std::string& relative) const {
+    std::error_code problem;
+    for (const auto& entry : std::filesystem::directory_iterator{descriptors, problem}) {
+      const std::string target = std::filesystem::read_symlink(entry.path(), problem);
+      if (target.ends_with("/" + relative)) return target.substr(0, target.size() - relative.size() - 1);
+    }
+    return std::nullopt;
+  }
+};
+
+/// Empty if dockerd was told of no containerd.
+std::string configured_address(const Path& socket) {
+  Daemon dockerd{socket};
+  if (!dockerd.is("dockerd")) {  // With socket activation, systemd is the listener.
+    dockerd.inspect(Path{"/proc"} / trim(read_file(socket.parent_path() / "docker.pid").value_or("none")));
+  }
+  if (std::string address = dockerd.option("--containerd"); !address.empty()) return address;
+  const std::string named = dockerd.option("--config-file");
+  const std::string file = named.empty() ? "/etc/docker/daemon.json" : named;
+  const std::string text = read_file(file).value_or("");
+  return trim(text).empty() ? "" : Json::parse(normalize_text(text), file)["containerd"].string();
+}
+
+}  // namespace
+
+Path find_containerd_root(const Path& socket, const Folder& root, const Json& info) {
+  const std::string database = ContainerdFolders{}.database;
+  std::string address = info["Containerd"]["Address"].string();
+  if (address.empty()) address = configured_address(socket);
+  // Told of none, dockerd takes the system's containerd if that runs, and else starts its own.
+  const bool own = root.stat("containerd/daemon/" + database).has_value();
+  if (address.empty() && own && ::access(std::string{kSystemSocket}.c_str(), F_OK) != 0)
+    return root.path() / "containerd/daemon";
+  if (address.empty()) address = kSystemSocket;
+
+  if (std::optional<Path> found = Daemon{address}.folder_of(database)) return std::move(*found);
+  if (own && address != kSystemSocket) return root.path() / "containerd/daemon";
+  throw Error{ErrorKind::failed, fmt::format("cannot tell where the containerd at {} keeps its data", address),
+              Hint{"run as root, or set containerd_root for this source"}};
+}
+
+}  // namespace headroom

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/folder.h"
+#include "core/sources/cache_records.h"
+#include "core/sources/docker_api.h"
+#include "store/listing.h"
+
+/// The ways to list a Docker engine. Its API's sizes mislead, as they leave out who else holds the bytes, so the
+/// listing comes from its metadata files wherever they can be read.
+namespace headroom {
+
+constexpr std::string_view kImageKind = "image";
+
+/// What the API knows and the files do not.
+struct DockerLiveFacts {
+  std::vector<DockerContainer> containers;
+  std::function<RecordsInUse()> records_in_use;
+};
+
+/// Images, cache records and containers' layers in the classic overlay2 store.
+void list_classic_store(const Folder& root, const DockerLiveFacts& live, Listing& listing);
+
+/// The same in the containerd store, whose layers are under containerd's root.
+void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
+                           Listing& listing);
+
+/// Containers' files and logs, volumes and metadata, which both stores keep alike. `except` is listed elsewhere.
+void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing);
+
+/// Everything, with the API's sizes as estimates.
+void list_from_api(DockerApi& api, const Path& root, Listing& listing);
+
+/// The root of the containerd that the engine at `socket` uses. Neither daemon's API tells it.
+Path find_containerd_root(const Path& socket, const Folder& root, const Json& info);
+
+/// Puts tags before digests, as the first name is the one shown.
+void sort_image_names(Item& image);
+
+}  // namespace headroom

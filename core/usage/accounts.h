@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/usage/inventory.h"
+
+namespace headroom {
+
+/// Who fills one filesystem: used = the owners' sum - shared + unaccounted.
+struct Account {
+  struct Owner {
+    std::string kind;  ///< "images", "logs"
+    std::string name;  ///< Its source.
+    Space size;
+    bool estimated = false;
+  };
+
+  std::vector<Owner> owners;  ///< Largest first.
+  Bytes shared;
+  std::int64_t unaccounted = 0;
+};
+
+/// By filesystem. A layer that several kinds of item hold counts once, for the owner that its source gave it.
+std::vector<Account> draw_accounts(const Inventory& inventory);
+
+}  // namespace headroom

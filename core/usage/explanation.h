@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/prune/holds.h"
+#include "core/usage/usage.h"
+
+namespace headroom {
+
+/// An item's share of the disk.
+struct ItemUsage {
+  std::size_t item = 0;
+  Space exclusive;  ///< What removing it alone would free.
+  Space shared;     ///< The rest of what it holds.
+};
+
+/// Every item, most exclusive bytes first.
+std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage);
+
+/// Why one item stays, or when it would go.
+struct Explanation {
+  struct Partner {
+    std::size_t item = 0;
+    Bytes common;
+  };
+  /// Its place in a prune of everything that may go.
+  struct Turn {
+    std::size_t position = 0;  ///< From 1.
+    std::size_t of = 0;
+    Bytes freed_before;
+  };
+
+  ItemUsage usage;
+  std::vector<Partner> partners;  ///< Those that it shares most with first.
+  std::optional<Hold> hold;
+  std::optional<Turn> turn;  ///< None where it is held, or where no removal would make its going free anything.
+};
+
+std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const Holds& holds,
+                                 const std::vector<std::size_t>& items);
+
+}  // namespace headroom

@@ -1,0 +1,133 @@
+#include "core/usage/scan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/parallel.h"
+#include "core/prune/ballast.h"
+#include "core/usage/sizing.h"
+#include "core/usage/uses.h"
+
+namespace headroom {
+namespace {
+
+struct Answer {
+  Survey survey;
+  bool failed = false;
+};
+
+Answer ask(Source& source, Purpose purpose) {
+  try {
+    return {source.survey(purpose)};
+  } catch (const Error& error) {
+    return {{.problem = error.describe()}, true};
+  } catch (const std::exception& error) {
+    return {{.problem = error.what()}, true};
+  }
+}
+
+/// Builds one inventory from several listings.
+class Assembler {
+ public:
+  void add(const Source& source, Survey survey) {
+    const std::size_t position = inventory_.sources.size();
+    inventory_.sources.push_back({source.kind(), source.name(), survey.engine, survey.problem});
+    if (survey.problem) survey.warnings.push_back(*survey.problem);
+    for (const std::string& warning : survey.warnings) {
+      inventory_.warnings.push_back(fmt::format("{} {}: {}", source.kind(), source.name(), warning));
+    }
+    for (const Path& root : survey.listing.roots) {
+      Inventory::FilesystemFacts& filesystem = inventory_.filesystems[filesystem_of(root)];
+      filesystem.watched = true;
+      if (survey.engine) filesystem.engine_roots.push_back(root);
+    }
+
+    std::vector<std::size_t> layers;
+    for (Layer& layer : survey.listing.layers) layers.push_back(add_layer(std::move(layer), position));
+    const std::size_t first_item = inventory_.items.size();
+    for (Item& item : survey.listing.items) {
+      for (std::size_t& layer : item.layers) layer = layers.at(layer);
+      for (std::size_t& parent : item.parents) parent += first_item;
+      inventory_.items.push_back({std::move(item), position});
+    }
+  }
+
+  Inventory finish(const ScanRequest& request) {
+    for (const Inventory::LayerFacts& layer : inventory_.layers)
+      inventory_.filesystems[layer.filesystem].watched = true;
+    add_layer({.root = request.state_folder, .except = {std::string{Ballast::kFolder}}, .owner = "state", .held = true},
+              std::nullopt);
+    for (const Path& folder : request.also) filesystem_of(folder);
+    const std::size_t state_filesystem = filesystem_of(request.state_folder);
+    for (std::size_t i = 0; i < inventory_.filesystems.size(); ++i) {
+      Inventory::FilesystemFacts& filesystem = inventory_.filesystems[i];
+      if (!filesystem.watched) continue;
+      std::vector<Path> places = filesystem.engine_roots;
+      if (i == state_filesystem) places.insert(places.begin(), request.state_folder);
+      places.push_back(filesystem.mount);
+      filesystem.ballast_parent = Ballast::choose_parent(places);
+      filesystem.ballast = Ballast{filesystem.ballast_parent}.size();
+    }
+    return std::move(inventory_);
+  }
+
+ private:
+  std::size_t filesystem_of(const Path& root) {
+    const auto [entry, added] = filesystem_by_root_.try_emplace(root.native());
+    if (added) entry->second = filesystems_.add(root);
+    if (entry->second == inventory_.filesystems.size()) inventory_.filesystems.push_back({filesystems_.all().back()});
+    return entry->second;
+  }
+
+  std::size_t add_layer(Layer layer, std::optional<std::size_t> source) {
+    const auto [entry, added] = layer_by_key_.try_emplace(layer.key(), inventory_.layers.size());
+    if (added) {
+      const std::size_t filesystem = filesystem_of(layer.root);
+      inventory_.layers.push_back({std::move(layer), source, filesystem});
+    } else if (layer.held) {
+      inventory_.layers[entry->second].held = true;
+    }
+    return entry->second;
+  }
+
+  Inventory inventory_;
+  Filesystems filesystems_;
+  std::unordered_map<std::string, std::size_t> filesystem_by_root_;
+  std::unordered_map<std::string, std::size_t> layer_by_key_;
+};
+
+}  // namespace
+
+Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index, const ScanRequest& request,
+               ReportedUses& reported) {
+  const TimePoint started = wall_time();
+  std::vector<Answer> answers(sources.size());
+  parallel_for(sources.size(), sources.size(), [&](std::size_t i) { answers[i] = ask(*sources[i], request.purpose); });
+
+  Assembler assembler;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Index::Batch batch{index};
+    const std::string name = sources[i]->name();
+    Survey& survey = answers[i].survey;
+    if (!survey.problem) {
+      index.save_listing(name, survey.listing);
+      record_uses(index, name, survey.listing.items, std::exchange(reported[name], {}), started);
+    } else if (std::optional<Listing> last = answers[i].failed ? index.listing(name) : std::nullopt) {
+      survey.listing = std::move(*last);
+      survey.problem->append("; until then it is shown as it was last seen");
+    }
+    recall_uses(index, name, survey.listing.items);
+    assembler.add(*sources[i], std::move(survey));
+  }
+
+  Inventory inventory = assembler.finish(request);
+  if (sources.empty()) inventory.warnings.emplace_back("no engine was found, and the configuration names no source");
+  size_layers(inventory, index, request.purpose);
+  for (Filesystem& filesystem : inventory.filesystems) filesystem.refresh();
+  inventory.time = wall_time();
+  return inventory;
+}
+
+}  // namespace headroom

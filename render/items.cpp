@@ -1,0 +1,125 @@
+#include "render/items.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "render/prune.h"
+#include "render/table.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::size_t kPartnersShown = 5;
+
+std::string last_use(const Inventory& inventory, const Item& item) {
+  return item.last_used == TimePoint{} ? "unknown" : to_string(inventory.time - item.last_used) + " ago";
+}
+
+Json item_json(const Inventory& inventory, const ItemUsage& usage, const std::optional<Hold>& hold) {
+  const Inventory::ItemFacts& item = inventory.items[usage.item];
+  return Json::object({{"source", inventory.sources[item.source].name},
+                       {"kind", item.kind},
+                       {"id", item.id},
+                       {"name", item.name()},
+                       {"names", item.names},
+                       {"exclusive", usage.exclusive.bytes},
+                       {"shared", usage.shared.bytes},
+                       {"exclusive_inodes", usage.exclusive.inodes},
+                       {"last_used", item.last_used == TimePoint{} ? Json{} : Json{to_rfc3339(item.last_used)}},
+                       {"uses", item.uses},
+                       {"kept", hold ? Json{hold->reason} : Json{}}});
+}
+
+std::string fate(const Explanation& explanation) {
+  if (explanation.hold) {
+    const bool only_copy = explanation.hold->kind == Hold::Kind::only_copy;
+    return fmt::format("stays: {}{}", explanation.hold->reason,
+                       only_copy ? " (push it, or list it in prune_unpushed)" : "");
+  }
+  if (!explanation.turn) return "stays: removing it would free nothing, as what stays holds the same data";
+  return fmt::format("may go: number {} of {}, once a prune needs more than {}", explanation.turn->position,
+                     explanation.turn->of, to_string(explanation.turn->freed_before));
+}
+
+std::string explanation_text(const Inventory& inventory, const Explanation& explanation) {
+  const Inventory::ItemFacts& item = inventory.items[explanation.usage.item];
+  Table facts{{{}, {}}, "  "};
+  facts.add({"source", inventory.sources[item.source].name});
+  facts.add({"id", item.id});
+  if (item.names.size() > 1) facts.add({"names", join(item.names, ", ")});
+  facts.add({"last used", fmt::format("{} ({})", last_use(inventory, item), counted(item.uses, "use"))});
+  const Space exclusive = explanation.usage.exclusive;
+  facts.add({"exclusive", fmt::format("{}, {}", to_string(exclusive.bytes), counted(exclusive.inodes, "inode"))});
+  facts.add({"shared", to_string(explanation.usage.shared.bytes)});
+  const std::size_t shown = std::min(explanation.partners.size(), kPartnersShown);
+  for (const Explanation::Partner& partner : std::span{explanation.partners}.first(shown)) {
+    const Item& other = inventory.items[partner.item];
+    facts.add({"", fmt::format("{} with {} {}", to_string(partner.common), other.kind, shortened(other.name()))});
+  }
+  if (shown < explanation.partners.size())
+    facts.add({"", fmt::format("and with {} more", explanation.partners.size() - shown)});
+  return printable(fmt::format("{} {}", item.kind, item.name())) + "\n" + facts.text() + "  " +
+         printable(fate(explanation)) + "\n";
+}
+
+}  // namespace
+
+std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>& items, const Holds& holds,
+                       std::size_t limit) {
+  if (items.empty()) return "No items.\n";
+  using enum Table::Align;
+  Table table{
+      {{"EXCLUSIVE", right}, {"SHARED", right}, {"INODES", right}, {"LAST USED"}, {"KIND"}, {"NAME"}, {"KEPT"}}};
+  const std::span shown = std::span{items}.first(std::min(limit, items.size()));
+  for (const ItemUsage& usage : shown) {
+    const Item& item = inventory.items[usage.item];
+    table.add({to_string(usage.exclusive.bytes), to_string(usage.shared.bytes), std::to_string(usage.exclusive.inodes),
+               last_use(inventory, item), item.kind, item.names.empty() ? shortened(item.name()) : item.name(),
+               holds[usage.item] ? shortened(holds[usage.item]->reason) : ""});
+  }
+  if (shown.size() == items.size()) return table.text();
+  Bytes rest;
+  for (const ItemUsage& usage : std::span{items}.subspan(shown.size())) rest += usage.exclusive.bytes;
+  return table.text() +
+         fmt::format("{} more hold {} exclusively; --all lists them.\n", items.size() - shown.size(), to_string(rest));
+}
+
+std::string items_json(const Inventory& inventory, const std::vector<ItemUsage>& items, const Holds& holds) {
+  const auto convert = [&](const ItemUsage& usage) { return item_json(inventory, usage, holds[usage.item]); };
+  return json_output({{"items", Json::array(items, convert)}, {"warnings", inventory.warnings}});
+}
+
+std::string why_text(const Inventory& inventory, const std::vector<Explanation>& explanations,
+                     const std::vector<RemovalRecord>& removals) {
+  std::vector<std::string> parts;
+  parts.reserve(explanations.size() + removals.size());
+  for (const Explanation& explanation : explanations) parts.push_back(explanation_text(inventory, explanation));
+  for (const RemovalRecord& removal : removals) {
+    parts.push_back(printable(fmt::format("{} {} was removed {} ago for {}: {}", removal.kind, removal.name,
+                                          to_string(inventory.time - removal.time), to_string(removal.planned.bytes),
+                                          removal.reason)) +
+                    "\n");
+  }
+  return join(parts, "\n");
+}
+
+std::string why_json(const Inventory& inventory, const std::vector<Explanation>& explanations,
+                     const std::vector<RemovalRecord>& removals) {
+  const auto partner_json = [&](const Explanation::Partner& partner) {
+    const Item& other = inventory.items[partner.item];
+    return Json::object({{"kind", other.kind}, {"id", other.id}, {"name", other.name()}, {"bytes", partner.common}});
+  };
+  const auto convert = [&](const Explanation& explanation) {
+    const std::optional<Explanation::Turn>& turn = explanation.turn;
+    return item_json(inventory, explanation.usage, explanation.hold)
+        .with("shared_with", Json::array(explanation.partners, partner_json))
+        .with("turn",
+              turn ? Json::object({{"position", turn->position}, {"of", turn->of}, {"after_bytes", turn->freed_before}})
+                   : Json{});
+  };
+  return json_output({{"items", Json::array(explanations, convert)},
+                      {"removed", Json::array(removals, removal_json)},
+                      {"warnings", inventory.warnings}});
+}
+
+}  // namespace headroom

@@ -1,0 +1,105 @@
+#include "render/status.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "core/usage/accounts.h"
+#include "render/table.h"
+
+namespace headroom {
+namespace {
+
+std::string signed_size(std::int64_t count) {
+  return (count < 0 ? "-" : "") + to_string(Bytes{static_cast<std::uint64_t>(std::abs(count))});
+}
+
+std::vector<std::string> names_of(const std::vector<Platform>& platforms) {
+  std::vector<std::string> names;
+  names.reserve(platforms.size());
+  for (const Platform& platform : platforms) names.push_back(to_string(platform));
+  return names;
+}
+
+std::string filesystem_text(const Filesystem& filesystem, const Account& account) {
+  const std::string inodes =
+      filesystem.size.inodes == 0 ? "" : fmt::format(", {} inodes available", filesystem.available.inodes);
+  const std::string heading =
+      fmt::format("{} ({}): {} of {} used, {} available{}", filesystem.mount.native(), filesystem.type,
+                  to_string(filesystem.used.bytes), to_string(filesystem.size.bytes),
+                  to_string(filesystem.available.bytes), inodes);
+  Table table{{{"", Table::Align::right}, {}, {}}, "  "};
+  for (const Account::Owner& owner : account.owners) {
+    table.add({to_string(owner.size.bytes), owner.kind + (owner.estimated ? " (estimate)" : ""), owner.name});
+  }
+  if (account.shared > Bytes{}) table.add({"-" + to_string(account.shared), "shared", "counted above more than once"});
+  table.add({signed_size(account.unaccounted), "unaccounted"});
+  return printable(heading) + "\n" + table.text() + "\n";
+}
+
+std::string resources_text(const Resources& resources) {
+  Table table{{{}, {}}};
+  table.add({"memory",
+             fmt::format("{} of {} available", to_string(resources.memory_available), to_string(resources.memory))});
+  table.add({"CPUs", fmt::format("{:g}", resources.cpus)});
+  for (const Gpu& gpu : resources.gpus) {
+    table.add({"GPU", fmt::format("{} {}{}", gpu.vendor, gpu.model, gpu.memory ? ", " + to_string(*gpu.memory) : "")});
+  }
+  table.add({"native", join(names_of(resources.native), ", ")});
+  table.add({"emulated", resources.emulated.empty() ? "none" : join(names_of(resources.emulated), ", ")});
+  return table.text();
+}
+
+Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account& account) {
+  const auto owner_json = [](const Account::Owner& owner) {
+    return Json::object({{"kind", owner.kind},
+                         {"name", owner.name},
+                         {"bytes", owner.size.bytes},
+                         {"inodes", owner.size.inodes},
+                         {"estimated", owner.estimated}});
+  };
+  return Json::object({{"mount", filesystem.mount.native()},
+                       {"type", filesystem.type},
+                       {"watched", filesystem.watched},
+                       {"size", filesystem.size.bytes},
+                       {"used", filesystem.used.bytes},
+                       {"available", filesystem.available.bytes},
+                       {"inodes", filesystem.size.inodes},
+                       {"inodes_used", filesystem.used.inodes},
+                       {"inodes_available", filesystem.available.inodes},
+                       {"owners", Json::array(account.owners, owner_json)},
+                       {"shared", account.shared},
+                       {"unaccounted", account.unaccounted}});
+}
+
+}  // namespace
+
+std::string status_text(const Inventory& inventory, const Resources& resources) {
+  const std::vector<Account> accounts = draw_accounts(inventory);
+  std::string text;
+  for (std::size_t i = 0; i < accounts.size(); ++i) text += filesystem_text(inventory.filesystems[i], accounts[i]);
+  return text + resources_text(resources);
+}
+
+std::string status_json(const Inventory& inventory, const Resources& resources) {
+  const std::vector<Account> accounts = draw_accounts(inventory);
+  std::vector<Json> filesystems;
+  for (std::size_t i = 0; i < accounts.size(); ++i)
+    filesystems.push_back(filesystem_json(inventory.filesystems[i], accounts[i]));
+  const auto source_json = [](const Inventory::SourceFacts& source) {
+    return Json::object({{"kind", source.kind}, {"name", source.name}, {"problem", source.problem}});
+  };
+  const auto gpu_json = [](const Gpu& gpu) {
+    return Json::object({{"vendor", gpu.vendor}, {"model", gpu.model}, {"memory", gpu.memory}});
+  };
+  return json_output(
+      {{"filesystems", Json::array(filesystems)},
+       {"sources", Json::array(inventory.sources, source_json)},
+       {"memory", Json::object({{"total", resources.memory}, {"available", resources.memory_available}})},
+       {"cpus", resources.cpus},
+       {"gpus", Json::array(resources.gpus, gpu_json)},
+       {"platforms",
+        Json::object({{"native", names_of(resources.native)}, {"emulated", names_of(resources.emulated)}})},
+       {"warnings", inventory.warnings}});
+}
+
+}  // namespace headroom
