@@ -71,6 +71,22 @@ int on_progress(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_o
   return exchange.ended_early ? 1 : 0;
 }
 
+std::size_t on_upload(char* data, std::size_t unit, std::size_t count, void* context) {
+  const ssize_t got = ::read(static_cast<Exchange*>(context)->request.upload->first->get(), data, unit * count);
+  return got > 0 ? static_cast<std::size_t>(got) : CURL_READFUNC_ABORT;
+}
+
+void set_tls(CURL* curl, const TlsOptions& tls) {
+  if (!tls.authorities.empty()) {
+    curl_blob blob{const_cast<char*>(tls.authorities.data()), tls.authorities.size(), CURL_BLOB_COPY};
+    curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+  }
+  if (tls.certificate) curl_easy_setopt(curl, CURLOPT_SSLCERT, tls.certificate->c_str());
+  if (tls.key) curl_easy_setopt(curl, CURLOPT_SSLKEY, tls.key->c_str());
+  curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, tls.verify ? 1L : 0L);
+  curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, tls.verify ? 2L : 0L);
+}
+
 CURL* thread_handle() {
   [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{curl_easy_init(), curl_easy_cleanup};
@@ -112,12 +128,19 @@ HttpResponse send(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
   if (request.timeout) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(*request.timeout / 1ms));
+  if (request.proxy) curl_easy_setopt(curl, CURLOPT_PROXY, request.proxy->c_str());
+  set_tls(curl, request.tls);
   if (request.unix_socket) {
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request.unix_socket->c_str());
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
   }
   if (request.method == "HEAD") curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
-  if (request.method == "POST" || request.method == "PUT" || request.method == "PATCH") {
+  if (request.upload) {
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request.upload->second.count));
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_upload);
+    curl_easy_setopt(curl, CURLOPT_READDATA, &exchange);
+  } else if (request.method == "POST" || request.method == "PUT" || request.method == "PATCH") {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.data());
   }

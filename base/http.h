@@ -23,12 +23,25 @@ struct HttpResponse {
   std::string header(const std::string& name) const;
 };
 
+/// What to trust and to present over TLS.
+struct TlsOptions {
+  std::string authorities;  ///< In PEM; trusted beside the system's.
+  std::optional<Path> certificate;
+  std::optional<Path> key;
+  bool verify = true;
+};
+
 struct HttpRequest {
   std::string method = "GET";
   std::string url;
   std::vector<std::pair<std::string, std::string>> headers;
   std::string body;
+  /// Sent in place of `body`: so many bytes from a descriptor, as they come.
+  std::optional<std::pair<const Fd*, Bytes>> upload;
   std::optional<Path> unix_socket;
+  /// Empty: none. Unset: as `https_proxy` and the like say. `no_proxy` holds either way.
+  std::optional<std::string> proxy;
+  TlsOptions tls;
   std::optional<Duration> timeout = std::chrono::seconds{30};  ///< For the whole exchange.
   Bytes body_limit = mib(256);
   std::stop_token stop;  ///< Ends the exchange early, with what has come so far.

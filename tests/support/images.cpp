@@ -33,6 +33,26 @@ void write_entry(archive* writer, const File& file) {
   }
 }
 
+std::string compress(std::string_view data, bool whole_member) {
+  std::string packed(data.size() + data.size() / 1000 + 1024, '\0');
+  std::vector<std::uint8_t> tables(ISAL_DEF_LVL1_DEFAULT);
+  const auto stream = std::make_unique<isal_zstream>();
+  isal_deflate_stateless_init(stream.get());
+  stream->level = 1;
+  stream->level_buf = tables.data();
+  stream->level_buf_size = static_cast<std::uint32_t>(tables.size());
+  stream->gzip_flag = whole_member ? IGZIP_GZIP : IGZIP_DEFLATE;
+  stream->flush = whole_member ? NO_FLUSH : FULL_FLUSH;
+  stream->end_of_stream = whole_member ? 1 : 0;
+  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(data.data()));
+  stream->avail_in = static_cast<std::uint32_t>(data.size());
+  stream->next_out = reinterpret_cast<std::uint8_t*>(packed.data());
+  stream->avail_out = static_cast<std::uint32_t>(packed.size());
+  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw Error{ErrorKind::failed, "cannot compress a layer"};
+  packed.resize(stream->total_out);
+  return packed;
+}
+
 Json descriptors_of(const std::vector<Descriptor>& descriptors) {
   return Json::array(descriptors, [](const Descriptor& descriptor) { return descriptor.to_json(); });
 }
@@ -74,24 +94,8 @@ std::string make_tar(const std::vector<File>& files) {
   return tar;
 }
 
-std::string gzip(std::string_view data) {
-  std::string packed(data.size() + data.size() / 1000 + 1024, '\0');
-  std::vector<std::uint8_t> tables(ISAL_DEF_LVL1_DEFAULT);
-  const auto stream = std::make_unique<isal_zstream>();
-  isal_deflate_stateless_init(stream.get());
-  stream->level = 1;
-  stream->level_buf = tables.data();
-  stream->level_buf_size = static_cast<std::uint32_t>(tables.size());
-  stream->gzip_flag = IGZIP_GZIP;
-  stream->end_of_stream = 1;
-  stream->next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(data.data()));
-  stream->avail_in = static_cast<std::uint32_t>(data.size());
-  stream->next_out = reinterpret_cast<std::uint8_t*>(packed.data());
-  stream->avail_out = static_cast<std::uint32_t>(packed.size());
-  if (isal_deflate_stateless(stream.get()) != COMP_OK) throw Error{ErrorKind::failed, "cannot compress a layer"};
-  packed.resize(stream->total_out);
-  return packed;
-}
+std::string gzip(std::string_view data) { return compress(data, true); }
+std::string deflate_blocks(std::string_view data) { return compress(data, false); }
 
 Blob make_blob(std::string_view media_type, std::string content) {
   Descriptor descriptor = Descriptor::of(media_type, content);

@@ -40,6 +40,8 @@ struct Image {
 std::string make_tar(const std::vector<File>& files);
 /// One gzip member, made for speed.
 std::string gzip(std::string_view data);
+/// Deflate blocks that end on a byte and do not end the stream, so that such runs can be joined.
+std::string deflate_blocks(std::string_view data);
 
 Blob make_blob(std::string_view media_type, std::string content);
 TestLayer make_layer(const std::vector<File>& files);
