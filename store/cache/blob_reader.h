@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/bytes.h"
+
+namespace headroom {
+
+/// Reads one blob of the cache, in whatever form it is kept, from one thread at a time. The blob stays readable through
+/// its removal, deduplication and compaction.
+class BlobReader {
+ public:
+  virtual ~BlobReader() = default;
+
+  virtual Bytes size() const = 0;
+  /// Fills `buffer` from `offset`, and returns how much there was: less only at the end of the blob. Reading in order
+  /// is fastest. Damage throws a `corrupt` error, at the latest in place of the last bytes of a read from the start.
+  virtual std::size_t read(std::uint64_t offset, std::span<char> buffer) = 0;
+};
+
+}  // namespace headroom
