@@ -56,6 +56,7 @@ struct Command {
   std::string example;
   std::vector<Option> options;
   std::function<Reply(const Arguments&)> run;  ///< `main` prints the reply, or the error thrown.
+  std::vector<Command> subcommands;            ///< If there are any, one must be named, and runs in place of `run`.
 };
 
 /// `--state`, or its default.

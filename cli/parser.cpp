@@ -42,6 +42,25 @@ void collect(const CLI::App& app, const std::vector<Option>& options,
   }
 }
 
+void declare(CLI::App& app, const Command& command) {
+  CLI::App* declared = app.add_subcommand(command.name, command.summary);
+  declared->footer(fmt::format("Example:\n  {}", command.example));
+  for (const Option& option : command.options) declare(*declared, option);
+  for (const Command& nested : command.subcommands) declare(*declared, nested);
+}
+
+/// The innermost command that was named, if it can run. Adds its options and those of the commands around it.
+const Command* chosen_command(const CLI::App& app, const std::vector<Command>& commands,
+                              std::map<std::string, std::vector<std::string>>& given) {
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    const CLI::App& parsed = *app.get_subcommand(command.name);
+    collect(parsed, command.options, given);
+    return command.subcommands.empty() ? &command : chosen_command(parsed, command.subcommands, given);
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::vector<std::string> Arguments::all(const std::string& name) const {
@@ -58,15 +77,14 @@ Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
   app.set_version_flag("--version", "headroom " HEADROOM_VERSION);
   app.fallthrough()->require_subcommand(0, 1);
   for (const Option& option : global_options()) declare(app, option);
-  for (const Command& command : commands) {
-    CLI::App* declared = app.add_subcommand(command.name, command.summary);
-    declared->footer(fmt::format("Example:\n  {}", command.example));
-    for (const Option& option : command.options) declare(*declared, option);
-  }
+  for (const Command& command : commands) declare(app, command);
 
   const auto help_hint = [&] {
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    return Hint{fmt::format("see headroom {}--help", chosen.empty() ? "" : chosen.front()->get_name() + " ")};
+    std::string words;
+    for (auto chosen = app.get_subcommands(); !chosen.empty(); chosen = chosen.front()->get_subcommands()) {
+      words += chosen.front()->get_name() + " ";
+    }
+    return Hint{fmt::format("see headroom {}--help", words)};
   };
   try {
     app.parse(static_cast<int>(argv.size()), argv.data());
@@ -78,19 +96,16 @@ Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
     throw Error{ErrorKind::usage, error.what(), help_hint()};
   }
 
-  for (const Command& command : commands) {
-    if (!app.got_subcommand(command.name)) continue;
-    std::map<std::string, std::vector<std::string>> given;
-    collect(app, global_options(), given);
-    collect(*app.get_subcommand(command.name), command.options, given);
-    const Arguments arguments{std::move(given)};
-    const log::Level least = arguments.has("--verbose") ? log::Level::debug
-                             : arguments.has("--quiet") ? log::Level::error
-                                                        : log::Level::info;
-    log::configure(least, command.name == "agent" ? log::Style::daemon : log::Style::command);
-    return command.run(arguments);
-  }
-  throw Error{ErrorKind::usage, "no command was given", help_hint()};
+  std::map<std::string, std::vector<std::string>> given;
+  collect(app, global_options(), given);
+  const Command* command = chosen_command(app, commands, given);
+  if (command == nullptr) throw Error{ErrorKind::usage, "no command was given", help_hint()};
+  const Arguments arguments{std::move(given)};
+  const log::Level least = arguments.has("--verbose") ? log::Level::debug
+                           : arguments.has("--quiet") ? log::Level::error
+                                                      : log::Level::info;
+  log::configure(least, command->name == "agent" ? log::Style::daemon : log::Style::command);
+  return command->run(arguments);
 }
 
 }  // namespace headroom
