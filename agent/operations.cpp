@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/prune/prune.h"
 #include "core/usage/explanation.h"
+#include "render/dedupe.h"
 #include "render/items.h"
 #include "render/prune.h"
 #include "render/status.h"
@@ -93,6 +94,11 @@ Reply prune_now(const Call& call) {
           report.reached_goal() ? ExitCode::done : ExitCode::no_room};
 }
 
+Reply dedupe_now(const Call& call) {
+  const DedupeReport report = dedupe(call.host, call.arguments["dry_run"].boolean(), call.stop);
+  return {call.json ? dedupe_json(report) : dedupe_text(report), report.warnings};
+}
+
 Reply list_pins(const Call& call) {
   const std::vector<std::string> pins = call.host.pins();
   if (call.json) return {json_output({{"pins", pins}})};
@@ -143,7 +149,7 @@ constexpr std::array kOperations{
     Operation{"status", status, Effect::none},  Operation{"du", du, Effect::none},
     Operation{"why", why, Effect::none},        Operation{"prune", prune_now, Effect::unless_dry_run},
     Operation{"pins", list_pins, Effect::none}, Operation{"pin", pin, Effect::always},
-    Operation{"unpin", unpin, Effect::always},
+    Operation{"unpin", unpin, Effect::always},  Operation{"dedupe", dedupe_now, Effect::unless_dry_run},
 };
 
 const Operation& operation_for(const Request& request) {

@@ -11,12 +11,14 @@ Command status_command();
 Command du_command();
 Command why_command();
 Command prune_command();
+Command dedupe_command();
 Command pin_command();
 Command unpin_command();
 
 /// In the order of `--help`.
 inline std::vector<Command> all_commands() {
-  return {status_command(), du_command(), why_command(), prune_command(), pin_command(), unpin_command()};
+  return {status_command(), du_command(),  why_command(),  prune_command(),
+          dedupe_command(), pin_command(), unpin_command()};
 }
 
 }  // namespace headroom

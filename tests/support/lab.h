@@ -34,7 +34,8 @@ std::string output_of(const Invocation& invocation);
 
 class LoopFilesystem {
  public:
-  /// `type` is "ext4", "xfs" (300 MiB or more) or "btrfs" (128 MiB or more). Only ext4 takes a number of inodes.
+  /// `type` is "ext4", "xfs" or "xfs-plain" without reflinks (300 MiB or more), or "btrfs" (128 MiB or more).
+  /// Only ext4 takes a number of inodes.
   LoopFilesystem(const std::string& type, Bytes size, std::optional<std::uint64_t> inodes = {});
   ~LoopFilesystem();
 

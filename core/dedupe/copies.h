@@ -1,0 +1,54 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/dedupe/pool.h"
+
+namespace headroom {
+
+/// A file of a pool, by position.
+struct FilePlace {
+  std::uint32_t layer = 0;
+  std::uint32_t file = 0;
+
+  auto operator<=>(const FilePlace&) const = default;
+};
+
+/// A hashed file, in 32 bytes.
+struct Copy {
+  /// The storage of a settled file, which can lend its extents but has nothing left to gain.
+  static constexpr std::uint64_t kSettled = 0;
+
+  std::uint64_t content = 0;
+  Bytes size;
+  std::uint64_t storage = kSettled;  ///< Equal for files that already share all their blocks.
+  FilePlace place;
+
+  auto operator<=>(const Copy&) const = default;
+};
+
+struct SharingPlan {
+  struct Step {
+    FilePlace copy;  ///< Gives up its blocks.
+    FilePlace keeper;
+
+    auto operator<=>(const Step&) const = default;
+  };
+
+  std::vector<Step> steps;  ///< In the order of the copies' places.
+  Bytes freed;
+};
+
+/// Names the blocks or the inode that a file shares whole. Nothing if any of it is the file's own.
+std::optional<std::uint64_t> shared_storage(const FileRecord& file);
+
+/// The hashed files whose content falls to one of `rounds` equal parts, so that a round fits in memory.
+std::vector<Copy> collect_copies(const Pool& pool, std::uint64_t round, std::uint64_t rounds);
+
+/// Keeps, of each content, the storage that most files already use. Touches no disk.
+SharingPlan plan_sharing(std::vector<Copy> copies, Bytes block);
+
+}  // namespace headroom
