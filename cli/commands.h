@@ -14,11 +14,22 @@ Command prune_command();
 Command dedupe_command();
 Command pin_command();
 Command unpin_command();
+Command agent_command();
 
 /// In the order of `--help`.
 inline std::vector<Command> all_commands() {
-  return {status_command(), du_command(),  why_command(),  prune_command(),
-          dedupe_command(), pin_command(), unpin_command()};
+  // clang-format off
+  return {
+      status_command(),
+      du_command(),
+      why_command(),
+      prune_command(),
+      dedupe_command(),
+      pin_command(),
+      unpin_command(),
+      agent_command(),
+  };
+  // clang-format on
 }
 
 }  // namespace headroom

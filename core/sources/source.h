@@ -23,8 +23,9 @@ struct Engine {
 };
 
 enum class Purpose {
-  account,  ///< Sizes and owners. A source may skip slow questions about what is in use.
-  decide,   ///< Every hold must be known.
+  account,   ///< Sizes and owners. A source may skip slow questions about what is in use.
+  decide,    ///< Every hold must be known.
+  catch_up,  ///< Keeps the index current, so that the next decision is quick.
 };
 
 /// A source's answer to "what do you have?".

@@ -62,8 +62,9 @@ class Sizer {
     Positions wanted;
     for (std::size_t i = 0; i < known_.size(); ++i) {
       const Layer& layer = inventory_.layers[i];
-      const bool current =
-          layer.stamp.empty() ? purpose == Purpose::decide && layer.held : layer.stamp == known_[i].stamp;
+      const bool current = layer.stamp.empty()
+                               ? purpose != Purpose::account && (layer.held || purpose == Purpose::catch_up)
+                               : layer.stamp == known_[i].stamp;
       if (layer.estimate) {
         known_[i] = {.size = {*layer.estimate}};
       } else if (!recorded[i] || !current || std::ranges::any_of(known_[i].shared, lost_a_link)) {

@@ -1,0 +1,128 @@
+#include "agent/agent.h"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <systemd/sd-daemon.h>
+
+#include <csignal>
+
+#include "agent/keeper.h"
+#include "agent/operations.h"
+#include "agent/socket_server.h"
+#include "base/log.h"
+#include "base/socket.h"
+#include "core/state_folder.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Takes the signals that end the agent away from all threads, so that the main one can wait for them.
+class StopSignals {
+ public:
+  StopSignals() {
+    sigemptyset(&signals_);
+    for (const int number : {SIGTERM, SIGINT}) sigaddset(&signals_, number);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+  }
+
+  bool arrive_within(Duration time) const {
+    const timespec limit{time / 1s, (time % 1s).count()};
+    return sigtimedwait(&signals_, nullptr, &limit) > 0;
+  }
+
+ private:
+  sigset_t signals_{};
+};
+
+/// Waits for a command that has the folder, but not for another agent. Nothing if a signal comes first.
+std::optional<StateLock> lock_state(const AgentOptions& options, const StopSignals& signals) {
+  do {
+    if (connect_unix(options.socket)) {
+      throw Error{ErrorKind::failed, fmt::format("an agent already listens on {}", options.socket.native()),
+                  Hint{"stop that one first, or give this one its own --state"}};
+    }
+    if (std::optional<StateLock> lock = StateLock::try_take(options.state_folder)) return lock;
+  } while (!signals.arrive_within(100ms));
+  return std::nullopt;
+}
+
+std::optional<gid_t> socket_group(const Config& config) {
+  if (const group* found = ::getgrnam(config.group.value_or("headroom").c_str())) return found->gr_gid;
+  if (!config.group) return std::nullopt;
+  throw Error{ErrorKind::usage, fmt::format("agent.group: there is no group \"{}\"", *config.group),
+              Hint{"make it with groupadd, or name another in the configuration"}};
+}
+
+class Agent {
+ public:
+  explicit Agent(const AgentOptions& options)
+      : options_{options},
+        group_{socket_group(options.config)},
+        host_{options.config, options.state_folder},
+        watch_{options.config, options.dry_run},
+        keeper_{shared_, watch_, options.dry_run} {}
+
+  void tick() {
+    keeper_.tick();
+    if (!server_) listen();
+  }
+
+ private:
+  /// A socket needs an inode, which a full disk may refuse until the first prune.
+  void listen() {
+    try {
+      server_.emplace(options_.socket, group_, std::bind_front(&Agent::answer, this));
+      log::info("listening on {}", options_.socket.native());
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::disk_full && std::filesystem::exists(options_.socket.parent_path())) throw;
+      if (!std::exchange(complained_, true)) log::warning("{}; trying again", error.what());
+    }
+  }
+
+  Reply answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
+    if (caller.uid != 0 && caller.uid != ::geteuid() && !is_query(request)) {
+      throw Error{ErrorKind::denied, fmt::format("only the agent's own user may {}", request.operation),
+                  Hint{"run it with sudo"}};
+    }
+    std::optional<Reply> reply;
+    shared_.use(SharedHost::Rank::request, stop,
+                [&](Host& host, const std::stop_token& token) { reply = carry_out(host, request, token); });
+    if (!reply) throw Error{ErrorKind::unreachable, "the agent is stopping", Hint{"run the command again"}};
+    return std::move(*reply);
+  }
+
+  const AgentOptions& options_;
+  std::optional<gid_t> group_;
+  Host host_;
+  SharedHost shared_{host_};
+  Watch watch_;
+  Keeper keeper_;
+  std::optional<SocketServer> server_;
+  bool complained_ = false;
+};
+
+}  // namespace
+
+void run_agent(const AgentOptions& options) {
+  const StopSignals signals;
+  const std::optional<StateLock> lock = lock_state(options, signals);
+  if (!lock) return;
+  {
+    Agent agent{options};
+    agent.tick();
+    sd_notify(0, "READY=1");
+    if (options.dry_run) log::info("this is a dry run: the agent changes nothing of its own accord");
+    for (Stopwatch unpinged; !signals.arrive_within(Watch::kInterval);) {
+      agent.tick();
+      if (unpinged.elapsed() < 1s) continue;
+      sd_notify(0, "WATCHDOG=1");
+      unpinged = {};
+    }
+    sd_notify(0, "STOPPING=1");
+  }
+  log::info("stopped");
+}
+
+}  // namespace headroom

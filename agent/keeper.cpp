@@ -1,0 +1,160 @@
+#include "agent/keeper.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/scope_exit.h"
+#include "base/text.h"
+#include "core/dedupe/dedupe.h"
+#include "render/prune.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+using Rank = SharedHost::Rank;
+
+/// After activity the index catches up once the sources are quiet, and at the latest after the longest lag.
+constexpr Duration kQuietTime = 2s;
+constexpr Duration kLongestLag = 30s;
+/// Layouts and builders send no events, and new engines appear.
+constexpr Duration kScanInterval = 5min;
+constexpr Duration kLongestPrunePause = 16s;
+
+}  // namespace
+
+Keeper::Keeper(SharedHost& host, Watch& watch, bool dry_run)
+    : host_{host},
+      watch_{watch},
+      dry_run_{dry_run},
+      scanner_{[this](const std::stop_token& stop) {
+        host_.use(Rank::request, stop, [&](Host& taken, const std::stop_token&) { scan(taken); });
+      }},
+      pruner_{
+          [this](const std::stop_token& stop) { host_.use(Rank::room, stop, std::bind_front(&Keeper::prune, this)); }},
+      deduper_{[this](const std::stop_token& stop) {
+        use_idle_io_priority();
+        host_.use(Rank::chore, stop, std::bind_front(&Keeper::dedupe, this));
+      }} {
+  scanner_.wake();
+}
+
+Keeper::~Keeper() {
+  for (Worker* worker : {&scanner_, &pruner_, &deduper_}) worker->request_stop();
+}
+
+void Keeper::tick() {
+  const Duration now = clock_.elapsed();
+  const Watch::Pressure before = std::exchange(pressure_, watch_.look(pruner_.busy()));
+  if (pressure_ > before) prune_pause_ = Duration{};
+  if (pressure_ != Watch::Pressure::none && !pruner_.busy()) {
+    // A job that ends lets go of its images, so news from an engine cuts a pause short.
+    const bool news = last_activity_.load() > last_prune_.load();
+    const Duration pause = news ? std::min<Duration>(prune_pause_, 1s) : prune_pause_.load();
+    if (now >= last_prune_.load() + pause) pruner_.wake();
+  }
+  if (scanner_.busy() || pruner_.busy()) return;
+
+  const Duration since_scan = now - last_scan_.load();
+  const bool behind = last_activity_.load() > last_scan_.load();
+  const bool quiet = now - last_activity_.load() >= kQuietTime;
+  if (since_scan >= kScanInterval || (behind && (quiet || since_scan >= kLongestLag))) {
+    scanner_.wake();
+  } else if (!deduper_.busy() && dedupe_due_.exchange(false)) {
+    deduper_.wake();
+  }
+}
+
+void Keeper::scan(Host& host) {
+  last_scan_ = clock_.elapsed();
+  const ScopeExit give_back_memory{[] { ::malloc_trim(0); }};
+  const Inventory inventory = host.scan(Purpose::catch_up);
+  log::debug("scanned {}", counted(inventory.items.size(), "item"));
+  warn_once(scan_warnings_, inventory.warnings);
+  watch_.adopt(inventory.filesystems);
+  watch_.restore_ballast();
+  follow(host);
+
+  std::size_t fingerprint = 0;
+  for (const Layer& layer : inventory.layers) {
+    if (!layer.stamp.empty()) fingerprint += std::hash<std::string>{}(layer.key() + layer.stamp);
+  }
+  const bool changed = std::exchange(layers_fingerprint_, fingerprint) != fingerprint;
+  if (changed && host.config().dedupe && !dry_run_) dedupe_due_ = true;
+}
+
+void Keeper::follow(Host& host) {
+  std::erase_if(followers_, [&](const auto& follower) {
+    return std::ranges::count(host.sources(), follower.first, &Source::name) == 0;
+  });
+  for (const std::shared_ptr<Source>& source : host.sources()) {
+    followers_.try_emplace(source->name(), [this, &host, source](const std::stop_token& stop) {
+      source->follow(stop, [&](const Activity& activity) {
+        host.note(source->name(), activity);
+        last_activity_ = clock_.elapsed();
+      });
+    });
+  }
+}
+
+void Keeper::prune(Host& host, const std::stop_token& stop) {
+  const Stopwatch took;
+  const ScopeExit finish{[&] { last_prune_ = clock_.elapsed(); }};
+  prune_pause_ = std::clamp<Duration>(prune_pause_.load() * 2, 1s, kLongestPrunePause);
+  PruneReport done;
+  try {
+    done = headroom::prune(host, {[&](const Filesystem& filesystem) { return watch_.take_room(filesystem); }, dry_run_},
+                           stop);
+  } catch (const Error& error) {
+    return warn_once(prune_warnings_, {error.describe()});
+  }
+  report(done);
+  if (done.removed.empty() || dry_run_) return;
+  prune_pause_ = Duration{};
+  watch_.set_reaction_time(took.elapsed() / done.removed.size());
+  watch_.restore_ballast();
+}
+
+void Keeper::report(const PruneReport& report) {
+  std::vector<std::string> warnings;
+  std::ranges::copy_if(report.warnings, std::back_inserter(warnings),
+                       [&](const auto& text) { return !scan_warnings_.contains(text); });
+  for (const RemovalRecord& left : report.left)
+    warnings.push_back(fmt::format("left {} {}: {}", left.kind, left.name, left.reason));
+  warn_once(prune_warnings_, warnings);
+
+  const std::set<std::string> said = std::exchange(dry_removals_, {});
+  for (const RemovalRecord& removal : report.removed) {
+    if (dry_run_) dry_removals_.insert(removal.id);
+    if (said.contains(removal.id)) continue;
+    log::info("{} {} {} ({}): {}", dry_run_ ? "would remove" : "removed", removal.kind, removal.name,
+              to_string(removal.planned.bytes), removal.reason);
+  }
+  const bool pruned = !dry_run_ && !report.removed.empty();
+  if (pruned) log::info("planned {}, freed {}", to_string(report.planned.bytes), to_string(report.freed.bytes));
+  if (std::exchange(missing_goal_, !report.reached_goal()) && !pruned) return;
+  for (const PruneReport::Outcome& outcome : report.filesystems) {
+    if (!outcome.missing.empty()) log::warning("{}", describe_miss(outcome));
+  }
+}
+
+void Keeper::dedupe(Host& host, const std::stop_token& stop) {
+  const DedupeReport report = headroom::dedupe(host, false, stop, XfsEstimate::skip);
+  std::vector<std::string> warnings = report.warnings;
+  std::erase_if(warnings, [&](const std::string& text) { return scan_warnings_.contains(text); });
+  warn_once(dedupe_warnings_, warnings);
+  if (report.planned > Bytes{})
+    log::info("deduped: planned {}, freed {}", to_string(report.planned), to_string(report.freed));
+  if (report.interrupted) dedupe_due_ = true;
+}
+
+void Keeper::warn_once(std::set<std::string>& said, const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    if (!said.contains(warning)) log::write(log::Level::warning, warning);
+  }
+  said = {warnings.begin(), warnings.end()};
+}
+
+}  // namespace headroom

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "agent/shared_host.h"
+#include "agent/watch.h"
+#include "agent/worker.h"
+
+namespace headroom {
+
+/// What the agent does of its own accord: it follows the sources, keeps the index current, prunes and dedupes.
+class Keeper {
+ public:
+  Keeper(SharedHost& host, Watch& watch, bool dry_run);
+  ~Keeper();
+
+  /// Starts whatever is due, and does not wait for it. Call it from one thread, every `Watch::kInterval`.
+  void tick();
+
+ private:
+  void scan(Host& host);
+  void prune(Host& host, const std::stop_token& stop);
+  void dedupe(Host& host, const std::stop_token& stop);
+  void follow(Host& host);
+  void report(const PruneReport& report);
+  /// Logs each message once for as long as it keeps coming.
+  static void warn_once(std::set<std::string>& said, const std::vector<std::string>& warnings);
+
+  SharedHost& host_;
+  Watch& watch_;
+  const bool dry_run_;
+  const Stopwatch clock_;
+
+  // Times are on `clock_`.
+  std::atomic<Duration> last_activity_{};
+  std::atomic<Duration> last_scan_{};
+  std::atomic<Duration> last_prune_{};
+  std::atomic<Duration> prune_pause_{};  ///< Grows while prunes achieve nothing.
+  Watch::Pressure pressure_ = Watch::Pressure::none;
+  std::atomic<bool> dedupe_due_{false};
+
+  // Only for whoever has the host.
+  std::set<std::string> scan_warnings_;
+  std::set<std::string> prune_warnings_;
+  std::set<std::string> dedupe_warnings_;
+  std::set<std::string> dry_removals_;
+  std::size_t layers_fingerprint_ = 0;
+  bool missing_goal_ = false;
+  std::map<std::string, std::jthread> followers_;
+
+  Worker scanner_;
+  Worker pruner_;
+  Worker deduper_;
+};
+
+}  // namespace headroom

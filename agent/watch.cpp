@@ -1,0 +1,103 @@
+#include "agent/watch.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "core/prune/ballast.h"
+
+namespace headroom {
+
+using namespace std::chrono_literals;
+
+void Watch::adopt(const std::vector<Inventory::FilesystemFacts>& filesystems) {
+  const std::lock_guard lock{mutex_};
+  std::map<std::string, Watched> now;
+  for (const Inventory::FilesystemFacts& filesystem : filesystems) {
+    if (!filesystem.watched) continue;
+    if (auto known = watched_.extract(filesystem.id)) {
+      now.insert(std::move(known));
+    } else {
+      log::info("watching {}: {} of {} available", filesystem.mount.native(), to_string(filesystem.available.bytes),
+                to_string(filesystem.size.bytes));
+    }
+    now[filesystem.id].filesystem = filesystem;
+  }
+  watched_ = std::move(now);
+}
+
+std::vector<Inventory::FilesystemFacts> Watch::filesystems() {
+  const std::lock_guard lock{mutex_};
+  std::vector<Inventory::FilesystemFacts> all;
+  for (const auto& [id, watched] : watched_) all.push_back(watched.filesystem);
+  return all;
+}
+
+Bytes Watch::ballast_for(const Filesystem& filesystem) const {
+  return dry_run_ ? Bytes{} : std::min(config_.ballast.of(filesystem.size.bytes), filesystem.size.bytes.scaled(0.25));
+}
+
+std::optional<Room> Watch::room_for(const Watched& watched, const Filesystem& now) const {
+  return room_to_make(now, config_.watermarks, watched.rate.within(kInterval + reaction_time_),
+                      ballast_for(now) - watched.filesystem.ballast.bytes);
+}
+
+Watch::Pressure Watch::look(bool pruning) {
+  const std::lock_guard lock{mutex_};
+  Pressure worst = Pressure::none;
+  for (auto& [id, watched] : watched_) {
+    Inventory::FilesystemFacts& filesystem = watched.filesystem;
+    try {
+      filesystem.refresh();
+      watched.rate.look(clock_.elapsed(), filesystem.used - filesystem.ballast);
+      const std::optional<Room> room = room_for(watched, filesystem);
+      if (room || !pruning) watched.asked = room;
+      if (room) worst = std::max(worst, room->urgent.empty() ? Pressure::low : Pressure::urgent);
+      // Half is for the jobs' next writes. The rest waits for the removals, which must write too.
+      Ballast ballast{filesystem.ballast_parent};
+      if (!dry_run_ && is_full(filesystem) && ballast.slices() > Ballast::kSlices / 2 && ballast.release()) {
+        filesystem.ballast = ballast.size();
+        log::warning("{} is full; released ballast, of which {} is left", filesystem.mount.native(),
+                     to_string(filesystem.ballast.bytes));
+      }
+    } catch (const Error& error) {
+      log::debug("{}", error.what());  // The next scan says whether the filesystem is still there.
+    }
+  }
+  return worst;
+}
+
+Room Watch::take_room(const Filesystem& filesystem) {
+  const std::lock_guard lock{mutex_};
+  Watched& watched = watched_.try_emplace(filesystem.id, Watched{{filesystem}}).first->second;
+  const std::optional<Room> asked = std::exchange(watched.asked, std::nullopt);
+  return room_for(watched, filesystem).value_or(asked.value_or(Room{}));
+}
+
+void Watch::set_reaction_time(Duration time) {
+  const std::lock_guard lock{mutex_};
+  reaction_time_ = std::clamp<Duration>(time, 500ms, 10s);
+}
+
+void Watch::restore_ballast() {
+  const std::lock_guard lock{mutex_};
+  for (auto& [id, watched] : watched_) {
+    Inventory::FilesystemFacts& filesystem = watched.filesystem;
+    if (dry_run_ || filesystem.ballast_parent.empty()) continue;
+    Ballast ballast{filesystem.ballast_parent};
+    try {
+      // It leaves jobs at least as much as it takes, so that it is not made only to be released.
+      const Bytes size = ballast_for(filesystem);
+      const Space low = config_.watermarks.low_of(filesystem.size);
+      ballast.fill(size, filesystem, {std::min(size, low.bytes), std::min<std::uint64_t>(low.inodes, 256)});
+      const Space before = std::exchange(filesystem.ballast, ballast.size());
+      if (filesystem.ballast.bytes > before.bytes) {
+        log::info("{} has {} of ballast", filesystem.mount.native(), to_string(filesystem.ballast.bytes));
+      }
+      watched.ballast_trouble.clear();
+    } catch (const Error& error) {
+      if (std::exchange(watched.ballast_trouble, error.what()) != error.what()) log::warning("{}", error.describe());
+    }
+  }
+}
+
+}  // namespace headroom

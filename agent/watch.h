@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "core/prune/pressure.h"
+
+namespace headroom {
+
+/// Looks at the watched filesystems and keeps their ballast. It never waits for the host, so a long scan cannot
+/// delay the release of ballast. Safe from any thread.
+class Watch {
+ public:
+  enum class Pressure { none, low, urgent };
+
+  static constexpr Duration kInterval = std::chrono::milliseconds{250};
+
+  Watch(const Config& config, bool dry_run) : config_{config}, dry_run_{dry_run} {}
+
+  /// Takes the filesystems of a scan as those to watch.
+  void adopt(const std::vector<Inventory::FilesystemFacts>& filesystems);
+  std::vector<Inventory::FilesystemFacts> filesystems();
+
+  /// The worst pressure on any of them. A full one gets a slice of its ballast back. While `pruning`, pressure
+  /// that has passed is still remembered, so that the prune goes on to the high watermark.
+  Pressure look(bool pruning);
+
+  /// What to make available: what the last look that found pressure asked for, or what `filesystem` calls for now.
+  Room take_room(const Filesystem& filesystem);
+
+  /// How long a prune takes, which is how far ahead the fill rate must look.
+  void set_reaction_time(Duration time);
+
+  void restore_ballast();
+
+ private:
+  struct Watched {
+    Inventory::FilesystemFacts filesystem;
+    FillRate rate;
+    std::optional<Room> asked;
+    std::string ballast_trouble;  ///< Logged once.
+  };
+
+  Bytes ballast_for(const Filesystem& filesystem) const;
+  std::optional<Room> room_for(const Watched& watched, const Filesystem& now) const;
+
+  const Config& config_;
+  const bool dry_run_;
+  const Stopwatch clock_;
+  std::mutex mutex_;
+  std::map<std::string, Watched> watched_;
+  Duration reaction_time_ = std::chrono::milliseconds{500};
+};
+
+}  // namespace headroom
