@@ -1,4 +1,4 @@
-find_package(GTest REQUIRED)
+find_package(GTest REQUIRED GLOBAL)
 find_package(rapidcheck REQUIRED)
 
 # Tests spend their time in the program and in engines, so they are compiled for a short build.
