@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "oci/digest.h"
+#include "store/cache/blob_reader.h"
+#include "store/cache/root.h"
+
+namespace headroom::cache {
+
+/// How a blob is kept. It only ever moves down this list, so a search in this order needs no lock.
+enum class Form {
+  pending,  ///< As it came, until deduplication has tried it.
+  whole,    ///< As it came, for good.
+  recipe,
+};
+
+/// What collection needs to know of a manifest.
+struct Outline {
+  std::vector<Digest> references;
+  std::optional<Digest> subject;
+};
+
+/// The blobs' bytes by digest, whichever repositories hold them.
+class Blobs {
+ public:
+  explicit Blobs(const Root& root) : root_{root} {}
+
+  Path folder(Form form) const;
+  Path path(Form form, const Digest& digest) const { return folder(form) / digest.string(); }
+  /// Of a blob that a crash left in two forms, the first.
+  std::map<Digest, Form> all() const;
+  std::optional<Form> form(const Digest& digest) const;
+  std::optional<Bytes> size(const Digest& digest) const;
+  /// For sums: zero if the blob is absent or its size cannot be read.
+  Bytes size_if_sound(const Digest& digest) const;
+  /// Null if it is absent.
+  std::unique_ptr<BlobReader> open(const Digest& digest) const;
+
+  /// Takes in a synced file that has this digest, durably. Where the blob is there already, the file is removed.
+  /// Needs one of the locks.
+  void adopt(const File& file, const Digest& digest) const;
+
+  /// A manifest's text. Throws a `corrupt` error if it is absent or damaged.
+  std::string read_manifest(const Digest& digest) const;
+  /// The same, parsed and remembered.
+  std::shared_ptr<const Outline> outline(const Digest& digest) const;
+  void forget_outlines() const;
+
+ private:
+  const Root& root_;
+  mutable std::mutex mutex_;
+  mutable std::map<Digest, std::shared_ptr<const Outline>> outlines_;
+};
+
+}  // namespace headroom::cache

@@ -1,0 +1,129 @@
+#include "store/cache/cache.h"
+
+#include "oci/reference.h"
+#include "store/cache/collect.h"
+#include "store/cache/manifests.h"
+
+namespace headroom {
+
+using cache::File;
+using cache::Form;
+using cache::Link;
+using cache::Repository;
+using cache::Sharing;
+
+Cache::Cache(Path folder, Graces graces) : parts_{std::make_unique<Parts>(std::move(folder), graces)} {}
+
+Cache::~Cache() = default;
+
+std::optional<Bytes> Cache::confirm_blob(std::string_view repository, const Digest& digest) {
+  const Repository names{parts_->root, repository};
+  if (!parts_->root.exists()) return std::nullopt;
+  const File lock = parts_->root.lock_names(Sharing::shared);
+  return names.touch(Link::blob, digest) ? parts_->blobs.size(digest) : std::nullopt;
+}
+
+std::unique_ptr<BlobReader> Cache::open_blob(std::string_view repository, const Digest& digest) {
+  const Repository names{parts_->root, repository};
+  return parts_->root.exists() && names.has(Link::blob, digest) ? parts_->blobs.open(digest) : nullptr;
+}
+
+bool Cache::mount_blob(std::string_view repository, const Digest& digest, std::string_view from) {
+  const Repository target{parts_->root, repository};
+  const Repository source{parts_->root, from};
+  if (!parts_->root.exists()) return false;
+  const File lock = parts_->root.lock_names(Sharing::shared);
+  if (!source.has(Link::blob, digest) || !parts_->blobs.form(digest)) return false;
+  target.add(Link::blob, digest, wall_time());
+  return true;
+}
+
+bool Cache::remove_blob(std::string_view repository, const Digest& digest) {
+  const Repository names{parts_->root, repository};
+  if (!parts_->root.exists()) return false;
+  const File lock = parts_->root.lock_names(Sharing::exclusive);
+  return names.remove(Link::blob, digest);
+}
+
+std::unique_ptr<Upload> Cache::begin_upload(std::string_view repository) {
+  return parts_->uploads.begin({parts_->root, repository});
+}
+
+std::unique_ptr<Upload> Cache::resume_upload(std::string_view repository, std::string_view id) {
+  return parts_->uploads.resume({parts_->root, repository}, id);
+}
+
+std::optional<Digest> Cache::put_manifest(std::string_view repository, const StoredManifest& manifest,
+                                          std::string_view tag, Completeness completeness) {
+  return cache::put_manifest(*parts_, {parts_->root, repository}, manifest, tag,
+                             completeness == Completeness::required ? cache::Origin::push : cache::Origin::mirror);
+}
+
+std::optional<StoredManifest> Cache::manifest(std::string_view repository, std::string_view version) {
+  const Repository names{parts_->root, repository};
+  const Path tag = names.tag_path(version);
+  if (!parts_->root.exists()) return std::nullopt;
+  const File lock = parts_->root.lock_names(Sharing::shared);
+  const std::optional<Digest> digest = is_tag(version) ? names.resolve(version) : Digest::parse(version);
+  if (!digest || !names.touch(Link::manifest, *digest)) return std::nullopt;
+  cache::set_modified(tag, wall_time());
+  return cache::find_manifest(*parts_, names, *digest);
+}
+
+bool Cache::remove_manifest(std::string_view repository, const Digest& digest) {
+  const Repository names{parts_->root, repository};
+  if (!parts_->root.exists()) return false;
+  const File lock = parts_->root.lock_names(Sharing::exclusive);
+  return cache::remove_manifest(names, digest);
+}
+
+bool Cache::remove_tag(std::string_view repository, std::string_view tag) {
+  const Repository names{parts_->root, repository};
+  if (!parts_->root.exists()) return false;
+  const File lock = parts_->root.lock_names(Sharing::exclusive);
+  return names.remove_tag(tag);
+}
+
+std::vector<std::string> Cache::repositories() {
+  std::vector<std::string> names;
+  for (const Repository& repository : Repository::all(parts_->root)) names.push_back(repository.name());
+  return names;
+}
+
+std::optional<std::vector<std::string>> Cache::tags(std::string_view repository) {
+  const Repository names{parts_->root, repository};
+  if (!parts_->root.exists() || !names.exists()) return std::nullopt;
+  std::vector<std::string> tags = names.tags();
+  std::erase_if(tags, [](const std::string& tag) { return !is_tag(tag); });
+  return tags;
+}
+
+std::vector<Descriptor> Cache::referrers(std::string_view repository, const Digest& subject) {
+  const Repository names{parts_->root, repository};
+  if (!parts_->root.exists()) return {};
+  const File lock = parts_->root.lock_names(Sharing::shared);
+  return cache::find_referrers(*parts_, names, subject);
+}
+
+bool Cache::deduplicate_next(const std::stop_token& /*stop*/, std::size_t /*threads*/) { return false; }
+
+Collection Cache::collect(const std::stop_token& stop) {
+  if (!parts_->root.exists()) return {};
+  const File lock = parts_->root.lock_packs(std::chrono::hours{1}, stop);
+  return cache::collect(*parts_, stop);
+}
+
+CacheStats Cache::stats() {
+  if (!parts_->root.exists()) return {};
+  CacheStats stats{.stored = cache::size_on_disk(parts_->root.path())};
+  for (const Repository& repository : Repository::all(parts_->root)) stats.tags += repository.tags().size();
+  for (const auto& [digest, form] : parts_->blobs.all()) {
+    ++stats.blobs;
+    stats.deduplicated += form == Form::recipe ? 1 : 0;
+    stats.pending += form == Form::pending ? 1 : 0;
+    stats.logical += parts_->blobs.size_if_sound(digest);
+  }
+  return stats;
+}
+
+}  // namespace headroom

@@ -1,0 +1,77 @@
+#include "store/cache/collect.h"
+
+#include <fmt/core.h>
+
+#include "store/cache/reachability.h"
+
+namespace headroom::cache {
+namespace {
+
+/// Removes the links that are not `kept`, durably, so that none outlives its blob.
+void remove_links(const Repository& repository, const std::set<Digest>& kept) {
+  for (const Link link : {Link::untagged, Link::manifest, Link::blob}) {
+    std::optional<Path> changed;
+    for (const Digest& digest : repository.links(link)) {
+      if (kept.contains(digest)) continue;
+      changed = repository.link_path(link, digest);
+      remove_entry(*changed);
+    }
+    if (changed) sync_folder(changed->parent_path());
+  }
+  repository.tidy();
+}
+
+/// Returns what the repositories still hold.
+std::set<Digest> sweep_names(Cache::Parts& parts, Collection& collection) {
+  std::set<Digest> tagged;
+  std::set<Digest> live;
+  for (const Graph& graph : read_graphs(parts)) {
+    std::set<Digest> kept = graph.problem ? graph.linked : graph.reach(graph.tagged());
+    tagged.insert(kept.begin(), kept.end());
+    kept.merge(graph.reach(graph.graced));
+    if (graph.problem) {
+      collection.warnings.push_back(
+          fmt::format("{}; until then nothing is removed from {}", *graph.problem, graph.repository.name()));
+    }
+    remove_links(graph.repository, kept);
+    live.merge(kept);
+  }
+  collection.spared = live.size() - tagged.size();
+  return live;
+}
+
+void sweep_blobs(Cache::Parts& parts, const std::set<Digest>& live, Collection& collection) {
+  std::set<Digest> removed;
+  for (const Form form : {Form::pending, Form::whole, Form::recipe}) {
+    for (const Digest& digest : digests_in(parts.blobs.folder(form))) {
+      const std::optional<File> file =
+          live.contains(digest) ? std::nullopt : File::open(parts.blobs.path(form, digest));
+      if (!file) continue;
+      // A recipe's reader holds its lock, and needs its pieces.
+      if (form == Form::recipe && !file->try_lock(Sharing::exclusive)) {
+        ++collection.spared;
+      } else if (remove_entry(file->path())) {
+        removed.insert(digest);
+      }
+    }
+  }
+  sync_folder(parts.root.recipes());  // No recipe may come back after a power cut to find its pieces gone.
+  collection.blobs = removed.size();
+}
+
+}  // namespace
+
+Collection collect(Cache::Parts& parts, const std::stop_token& /*stop*/) {
+  Collection collection;
+  const Bytes before = size_on_disk(parts.root.path());
+  {
+    const File lock = parts.root.lock_names(Sharing::exclusive);
+    for (const std::string& name : names_in(parts.root.staging())) remove_entry(parts.root.staging() / name);
+    collection.uploads = parts.uploads.expire(parts.graces.upload);
+    sweep_blobs(parts, sweep_names(parts, collection), collection);
+  }
+  collection.freed = before - size_on_disk(parts.root.path());
+  return collection;
+}
+
+}  // namespace headroom::cache

@@ -1,0 +1,156 @@
+#include "store/cache/uploads.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "base/folder.h"
+#include "base/log.h"
+
+namespace headroom::cache {
+namespace {
+
+constexpr Bytes kWritebackStep = mib(8);
+
+Digest digest_of(const File& file, std::string_view algorithm) {
+  Hasher hasher{algorithm};
+  const std::uint64_t size = file.size();
+  for (std::uint64_t offset = 0; offset < size; offset += mib(1).count) {
+    hasher.add(file.read(offset, std::min(mib(1).count, size - offset)));
+  }
+  return hasher.finish();
+}
+
+}  // namespace
+
+class Uploads::Open : public Upload {
+ public:
+  /// `kept` is the size to go back to, or nothing for a new upload.
+  Open(Uploads& uploads, Repository repository, std::string id, File file, std::optional<std::uint64_t> kept,
+       Progress progress)
+      : uploads_{uploads},
+        repository_{std::move(repository)},
+        id_{std::move(id)},
+        file_{std::move(file)},
+        kept_{kept},
+        size_{kept.value_or(0)},
+        progress_{std::move(progress)} {}
+
+  ~Open() override {
+    if (!file_) return;
+    try {
+      if (kept_) {
+        file_->truncate(*kept_);
+        if (size_ == *kept_) remember_progress();
+      } else {
+        remove_entry(file_->path());
+      }
+    } catch (const Error& error) {
+      log::write(log::Level::debug, error.what());  // It will fail its digest or expire.
+    }
+  }
+
+  const std::string& id() const override { return id_; }
+  Bytes size() const override { return {size_}; }
+
+  void append(std::string_view data) override {
+    file_.value().append(data);
+    if (progress_.size == size_) {
+      progress_.hasher.add(data);
+      progress_.size += data.size();
+    }
+    if (size_ % kWritebackStep.count + data.size() >= kWritebackStep.count) file_->start_writeback();
+    size_ += data.size();
+  }
+
+  Fd open_for_reading() const override {
+    Fd opened{::open(file_.value().path().c_str(), O_RDONLY | O_CLOEXEC)};
+    if (!opened) throw errno_error("open", file_->path().native());
+    return opened;
+  }
+
+  void pause() override {
+    file_.value().truncate(size_);  // A failed append may have left a part.
+    remember_progress();
+    file_.reset();
+  }
+
+  bool commit(const Digest& digest) override {
+    File& file = file_.value();
+    const bool hashed = progress_.size == file.size() && digest.algorithm() == "sha256";
+    kept_.reset();  // After a failed sync the file cannot be trusted, so every failure from here on ends the upload.
+    if ((hashed ? progress_.hasher.finish() : digest_of(file, digest.algorithm())) != digest) {
+      cancel();
+      return false;
+    }
+    file.sync();
+    const File lock = uploads_.root_.lock_names(Sharing::shared);
+    uploads_.blobs_.adopt(file, digest);
+    repository_.add(Link::blob, digest, wall_time());
+    file_.reset();
+    return true;
+  }
+
+  void cancel() override {
+    remove_entry(file_.value().path());
+    file_.reset();
+  }
+
+ private:
+  void remember_progress() {
+    const std::scoped_lock lock{uploads_.mutex_};
+    if (uploads_.paused_.size() >= kMostUploads) uploads_.paused_.erase(uploads_.paused_.begin());
+    uploads_.paused_.insert_or_assign(file_->path(), std::move(progress_));
+  }
+
+  Uploads& uploads_;
+  Repository repository_;
+  std::string id_;
+  std::optional<File> file_;
+  std::optional<std::uint64_t> kept_;
+  std::uint64_t size_;
+  Progress progress_;
+};
+
+Path Uploads::path_of(const Repository& repository, std::string_view id) const {
+  return root_.uploads() / Digest::of(fmt::format("{} {}", repository.name(), id)).hex();
+}
+
+std::unique_ptr<Upload> Uploads::begin(const Repository& repository) {
+  root_.make();
+  if (names_in(root_.uploads()).size() >= kMostUploads) {
+    throw Error{ErrorKind::failed, fmt::format("the cache has {} unfinished uploads", kMostUploads),
+                Hint{"wait for them to end or expire, or run headroom cache gc --grace 0"}};
+  }
+  const std::string id = random_uuid();
+  const File lock = root_.lock_names(Sharing::shared);  // So that it cannot expire before it is locked.
+  File file = File::create(path_of(repository, id));
+  file.lock(Sharing::exclusive);
+  return std::make_unique<Open>(*this, repository, id, std::move(file), std::nullopt, Progress{});
+}
+
+std::unique_ptr<Upload> Uploads::resume(const Repository& repository, std::string_view id) {
+  std::optional<File> file = root_.exists() ? File::open_for_appending(path_of(repository, id)) : std::nullopt;
+  // Between opening and locking, another may have committed the file or let it expire.
+  if (!file || !file->try_lock(Sharing::exclusive) || !status_of(file->path())) return nullptr;
+  const std::uint64_t size = file->size();
+  Progress progress;
+  const std::scoped_lock lock{mutex_};
+  if (auto paused = paused_.extract(file->path()); paused && paused.mapped().size == size) {
+    progress = std::move(paused.mapped());
+  }
+  return std::make_unique<Open>(*this, repository, std::string{id}, std::move(*file), size, std::move(progress));
+}
+
+std::uint64_t Uploads::expire(Duration grace) {
+  std::uint64_t expired = 0;
+  for (const std::string& name : names_in(root_.uploads())) {
+    const Path path = root_.uploads() / name;
+    const std::optional<struct stat> status = status_of(path);
+    if (!status || wall_time() - modified_at(*status) < grace) continue;
+    const std::optional<File> file = File::open(path);
+    if (file && file->try_lock(Sharing::exclusive) && remove_entry(path)) ++expired;
+  }
+  return expired;
+}
+
+}  // namespace headroom::cache
