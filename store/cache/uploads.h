@@ -25,7 +25,7 @@ class Uploads {
 
   /// The SHA-256 of an upload's first `size` bytes, which saves reading them again.
   struct Progress {
-    Hasher hasher;
+    Hasher hasher{"sha256"};
     std::uint64_t size = 0;
   };
 
