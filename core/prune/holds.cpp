@@ -12,6 +12,22 @@ namespace {
 
 constexpr std::size_t kShortestIdPrefix = 12;
 
+/// An image's name with and without its tag, and with and without the parts that Docker implies.
+std::vector<std::string> spellings_of(const std::string& name) {
+  const std::optional<Reference> reference = Reference::try_parse(name);
+  if (!reference) return {};
+  const Reference repository = reference->at("");
+  std::vector<std::string> bases{repository.familiar(), repository.name()};
+  if (repository.registry == "docker.io") {
+    bases.insert(bases.end(),
+                 {repository.repository, "docker.io/" + repository.familiar(), "index." + repository.name()});
+  }
+  const std::string version = reference->string().substr(repository.name().size());
+  std::vector<std::string> spellings = bases;
+  for (const std::string& base : bases) spellings.push_back(base + version);
+  return spellings;
+}
+
 std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFacts& item, const KeepRules& rules) {
   using Kind = Hold::Kind;
   const auto means_item = [&](const std::string& pattern) { return names_item(pattern, item); };
@@ -35,18 +51,9 @@ bool names_item(const std::string& pattern, const Item& item) {
   const std::string_view digits = std::string_view{item.id}.substr(item.id.starts_with("sha256:") ? 7 : 0);
   const std::string_view prefix = std::string_view{pattern}.substr(pattern.starts_with("sha256:") ? 7 : 0);
   if (pattern == item.id || (prefix.size() >= kShortestIdPrefix && digits.starts_with(prefix))) return true;
+  const auto matches = [&](const std::string& name) { return pattern == name || matches_pattern(pattern, name); };
   return std::ranges::any_of(item.names, [&](const std::string& name) {
-    if (pattern == name || matches_pattern(pattern, name)) return true;
-    const std::optional<Reference> reference = item.kind == "image" ? Reference::try_parse(name) : std::nullopt;
-    if (!reference) return false;
-    // A pattern without a tag means all of the repository's, and Docker Hub's names have three spellings.
-    const Reference repository = reference->at("");
-    const std::string version = reference->string().substr(repository.name().size());
-    return std::ranges::any_of(
-        std::array{repository.familiar(), repository.name(), reference->registry + "/" + repository.familiar()},
-        [&](const std::string& base) {
-          return matches_pattern(pattern, base) || matches_pattern(pattern, base + version);
-        });
+    return matches(name) || (item.kind == "image" && std::ranges::any_of(spellings_of(name), matches));
   });
 }
 
