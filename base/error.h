@@ -13,6 +13,7 @@ enum class ErrorKind {
   denied,       ///< The caller lacks a right.
   unreachable,  ///< A server did not answer, or not in time.
   disk_full,    ///< A write met ENOSPC; freeing space and retrying may help.
+  busy,         ///< A limit on work under way is reached; trying again later may help.
 };
 
 /// The documented exit codes.

@@ -130,6 +130,10 @@ HttpResponse send(const HttpRequest& request) {
   if (request.timeout) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(*request.timeout / 1ms));
   if (request.proxy) curl_easy_setopt(curl, CURLOPT_PROXY, request.proxy->c_str());
   set_tls(curl, request.tls);
+  if (request.longest_stall) {
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.longest_stall->count()));
+  }
   if (request.unix_socket) {
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request.unix_socket->c_str());
     curl_easy_setopt(curl, CURLOPT_PROXY, "");

@@ -43,6 +43,7 @@ struct HttpRequest {
   std::optional<std::string> proxy;
   TlsOptions tls;
   std::optional<Duration> timeout = std::chrono::seconds{30};  ///< For the whole exchange.
+  std::optional<std::chrono::seconds> longest_stall;           ///< For which nothing may arrive.
   Bytes body_limit = mib(256);
   std::stop_token stop;  ///< Ends the exchange early, with what has come so far.
   /// Takes the body of a 2xx answer as it comes, in place of `HttpResponse::body`. Returning false ends the exchange.

@@ -66,6 +66,8 @@ void TomlTable::allow_only(const std::vector<std::string_view>& keys) const {
   }
 }
 
+bool TomlTable::has(std::string_view key) const { return node_->table->contains(key); }
+
 std::optional<bool> TomlTable::boolean(std::string_view key) const {
   const toml::node* value = node_->table->get(key);
   if (value == nullptr) return std::nullopt;

@@ -12,12 +12,6 @@ namespace {
 
 constexpr std::string_view kDefaultFile = "/etc/headroom/config.toml";
 
-Path parse_absolute(const std::string& text) {
-  const Path path = Path{trim(text)}.lexically_normal();
-  if (path.is_absolute()) return path.has_filename() ? path : path.parent_path();
-  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not an absolute path", text), Hint{"start it with /"}};
-}
-
 Path parse_socket(const std::string& text) {
   std::string_view address = trim(text);
   if (to_lower(address).starts_with("unix://")) address.remove_prefix(7);
@@ -70,6 +64,12 @@ Watermarks read_watermarks(const TomlTable& table) {
 
 }  // namespace
 
+Path parse_absolute(const std::string& text) {
+  const Path path = Path{trim(text)}.lexically_normal();
+  if (path.is_absolute()) return path.has_filename() ? path : path.parent_path();
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not an absolute path", text), Hint{"start it with /"}};
+}
+
 Space Watermarks::low_of(Space size) const {
   return {low.of(size.bytes), size.inodes > 0 ? inodes_low.of(size.inodes) : 0};
 }
@@ -82,7 +82,7 @@ Space Watermarks::high_of(Space size) const {
 
 Config parse_config(std::string_view text, std::string_view file_name) {
   const TomlTable table = TomlTable::parse(text, file_name);
-  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "watermarks", "source"});
+  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "watermarks", "http", "source"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
   config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
@@ -94,6 +94,7 @@ Config parse_config(std::string_view text, std::string_view file_name) {
     config.group = agent->text("group");
   }
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
+  if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
   for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));
   return config;
 }

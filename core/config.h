@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "core/http_config.h"
 
 namespace headroom {
 
@@ -40,8 +41,12 @@ struct Config {
   bool dedupe = true;                ///< Whether the agent dedupes.
   std::optional<std::string> group;  ///< Who may use the agent's socket: "headroom", if that exists, unless given.
   Watermarks watermarks;
+  std::optional<HttpConfig> http;
   std::vector<SourceConfig> sources;
 };
+
+/// A path in the configuration, in its normal form. Throws a usage error unless it is absolute.
+Path parse_absolute(const std::string& text);
 
 Config parse_config(std::string_view text, std::string_view file_name);
 

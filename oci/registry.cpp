@@ -21,14 +21,6 @@ std::string path_in(const Reference& repository, std::string_view rest) {
   return fmt::format("/v2/{}/{}", repository.repository, rest);
 }
 
-HttpRequest manifest_request(const char* method, const Reference& reference) {
-  using namespace media_type;
-  return {.method = method,
-          .url = "manifests/" + reference.version(),
-          .headers = {{"Accept", fmt::format("{}, {}, {}, {}", kOciIndex, kOciManifest, kDockerList, kDockerManifest)}},
-          .body_limit = kManifestLimit};
-}
-
 Error refusal(const HttpResponse& response, std::string_view action, const Reference& repository) {
   std::string detail;
   try {
@@ -60,6 +52,14 @@ bool send_all(const Fd& socket, std::string_view data) {
 }
 
 }  // namespace
+
+HttpRequest manifest_request(const char* method, const std::string& version) {
+  using namespace media_type;
+  return {.method = method,
+          .url = "manifests/" + version,
+          .headers = {{"Accept", fmt::format("{}, {}, {}, {}", kOciIndex, kOciManifest, kDockerList, kDockerManifest)}},
+          .body_limit = kManifestLimit};
+}
 
 RegistryServer& RegistryClient::server(const std::string& address) {
   return *servers_.get(address, [&] { return std::make_unique<RegistryServer>(address, settings_); });
@@ -100,7 +100,7 @@ HttpResponse RegistryClient::read_blob(const Reference& repository, const Digest
 
 std::optional<Digest> RegistryClient::resolve(const Reference& reference) {
   if (reference.digest) return reference.digest;
-  const HttpResponse response = read(reference, manifest_request("HEAD", reference));
+  const HttpResponse response = read(reference, manifest_request("HEAD", reference.version()));
   if (response.status == 404) return std::nullopt;
   if (std::optional<Digest> digest = Digest::parse(response.header("docker-content-digest"))) return digest;
   const std::optional<std::string> text = manifest(reference);
@@ -108,7 +108,7 @@ std::optional<Digest> RegistryClient::resolve(const Reference& reference) {
 }
 
 std::optional<std::string> RegistryClient::manifest(const Reference& reference) {
-  HttpResponse response = read(reference, manifest_request("GET", reference));
+  HttpResponse response = read(reference, manifest_request("GET", reference.version()));
   if (!response.ok()) return std::nullopt;
   // A signed schema 1 manifest does not hash to its digest; the parser refuses it in better words.
   const bool retired = response.header("content-type").find("manifest.v1+prettyjws") != std::string::npos;

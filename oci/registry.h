@@ -12,6 +12,9 @@
 
 namespace headroom {
 
+/// A request for a tag or a digest, in any current format. Its `url` is a path under the repository.
+HttpRequest manifest_request(const char* method, const std::string& version);
+
 /// A client of any number of registries. Reads go to a registry's mirrors first. Safe from any thread.
 ///
 /// What a registry does not have is `nullopt` where the result is optional. Refusal is a `denied` error, silence

@@ -173,7 +173,8 @@ HttpResponse RegistryServer::send_here(HttpRequest request, const std::string& a
 }
 
 const std::optional<Credentials>& RegistryServer::credentials() {
-  return credentials_.get({}, [&] { return find_credentials(host_, settings_.docker_config); });
+  return credentials_.get(
+      {}, [&] { return settings_.login ? settings_.login(host_) : find_credentials(host_, settings_.docker_config); });
 }
 
 RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, const std::string& scopes) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "oci/credentials.h"
 
 namespace headroom {
 
@@ -23,6 +25,8 @@ struct RegistrySettings {
   Path docker_config;                     ///< The folder of config.json.
   std::vector<Path> certificate_folders;  ///< Each holds `HOST/*.crt`, and perhaps `HOST/*.cert` with `*.key`.
   Duration first_retry = std::chrono::milliseconds{250};
+  /// If set, it alone gives the credentials for a host.
+  std::function<std::optional<Credentials>(const std::string& host)> login;
 
   /// The caller's Docker configuration on top of `registries`. With `discover`, also this host's daemon.json and
   /// certificate folders.

@@ -73,7 +73,7 @@ class Cache {
   /// False if the repository lacks it. Here and below, the space comes back with the next collection.
   bool remove_blob(std::string_view repository, const Digest& digest);
 
-  /// An upload must not outlive the cache. Throws a `failed` error if `kMostUploads` are open.
+  /// An upload must not outlive the cache. Throws a `busy` error if `kMostUploads` are open.
   std::unique_ptr<Upload> begin_upload(std::string_view repository);
   /// Continues a paused upload, also after a restart. Null if it is unknown, or if another `Upload` has it now.
   std::unique_ptr<Upload> resume_upload(std::string_view repository, std::string_view id);

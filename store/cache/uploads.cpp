@@ -118,7 +118,7 @@ Path Uploads::path_of(const Repository& repository, std::string_view id) const {
 std::unique_ptr<Upload> Uploads::begin(const Repository& repository) {
   root_.make();
   if (names_in(root_.uploads()).size() >= kMostUploads) {
-    throw Error{ErrorKind::failed, fmt::format("the cache has {} unfinished uploads", kMostUploads),
+    throw Error{ErrorKind::busy, fmt::format("the cache has {} unfinished uploads", kMostUploads),
                 Hint{"wait for them to end or expire, or run headroom cache gc --grace 0"}};
   }
   const std::string id = random_uuid();
