@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "core/plan/host_facts.h"
 #include "core/prune/prune.h"
 #include "core/usage/explanation.h"
 #include "render/dedupe.h"
@@ -137,6 +138,9 @@ Reply unpin(const Call& call) {
   return call.json ? list_pins(call) : reply;
 }
 
+Reply plan_facts(const Call& call) { return {answer_facts(call.host, call.arguments).dump()}; }
+Reply plan_room(const Call& call) { return {answer_prune(call.host, call.arguments).dump()}; }
+
 enum class Effect { none, unless_dry_run, always };
 
 struct Operation {
@@ -146,10 +150,16 @@ struct Operation {
 };
 
 constexpr std::array kOperations{
-    Operation{"status", status, Effect::none},  Operation{"du", du, Effect::none},
-    Operation{"why", why, Effect::none},        Operation{"prune", prune_now, Effect::unless_dry_run},
-    Operation{"pins", list_pins, Effect::none}, Operation{"pin", pin, Effect::always},
-    Operation{"unpin", unpin, Effect::always},  Operation{"dedupe", dedupe_now, Effect::unless_dry_run},
+    Operation{"status", status, Effect::none},
+    Operation{"du", du, Effect::none},
+    Operation{"why", why, Effect::none},
+    Operation{"prune", prune_now, Effect::unless_dry_run},
+    Operation{"pins", list_pins, Effect::none},
+    Operation{"pin", pin, Effect::always},
+    Operation{"unpin", unpin, Effect::always},
+    Operation{"dedupe", dedupe_now, Effect::unless_dry_run},
+    Operation{kFactsOperation, plan_facts, Effect::none},
+    Operation{kPruneOperation, plan_room, Effect::none},
 };
 
 const Operation& operation_for(const Request& request) {

@@ -12,6 +12,8 @@ Command du_command();
 Command why_command();
 Command prune_command();
 Command dedupe_command();
+Command plan_command();
+Command merge_command();
 Command pin_command();
 Command unpin_command();
 Command agent_command();
@@ -25,6 +27,8 @@ inline std::vector<Command> all_commands() {
       why_command(),
       prune_command(),
       dedupe_command(),
+      plan_command(),
+      merge_command(),
       pin_command(),
       unpin_command(),
       agent_command(),

@@ -42,6 +42,15 @@ SourceConfig read_source(const TomlTable& table) {
   return source;
 }
 
+RegistryConfig read_registry(const TomlTable& table) {
+  table.allow_only({"host", "mirrors", "ca", "insecure"});
+  const std::string host{trim(table.text("host").value_or(""))};
+  if (host.empty() || host.find('/') != std::string::npos) {
+    throw table.error("host", "not a registry's name", Hint{"write it as image names have it, like \"docker.io\""});
+  }
+  return {host, table.texts("mirrors"), table.parsed("ca", parse_absolute), table.boolean("insecure").value_or(false)};
+}
+
 /// A percentage and a size can be compared only on a given filesystem.
 void check_order(const TomlTable& table, std::string_view low_key, Amount low, std::string_view high_key, Amount high) {
   constexpr std::uint64_t kAnyTotal = 1'000'000;
@@ -82,7 +91,8 @@ Space Watermarks::high_of(Space size) const {
 
 Config parse_config(std::string_view text, std::string_view file_name) {
   const TomlTable table = TomlTable::parse(text, file_name);
-  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "watermarks", "http", "source"});
+  table.allow_only(
+      {"discover", "min_age", "ballast", "prune_unpushed", "agent", "watermarks", "http", "source", "registry"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
   config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
@@ -96,6 +106,7 @@ Config parse_config(std::string_view text, std::string_view file_name) {
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
   for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));
+  for (const TomlTable& entry : table.tables("registry")) config.registries.push_back(read_registry(entry));
   return config;
 }
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "core/http_config.h"
+#include "oci/registry_settings.h"
 
 namespace headroom {
 
@@ -43,6 +44,7 @@ struct Config {
   Watermarks watermarks;
   std::optional<HttpConfig> http;
   std::vector<SourceConfig> sources;
+  std::vector<RegistryConfig> registries;
 };
 
 /// A path in the configuration, in its normal form. Throws a usage error unless it is absolute.

@@ -253,6 +253,13 @@ LayerSize assume_layer(Bytes compressed) {
   return sized(LayerSize::Basis::assumed, size * 2.8, size, size * 4.3, {1, 1 / kUsualBytesPerEntry, kUsualRounding});
 }
 
+double compressed_share(std::string_view data) {
+  // On pieces no longer than twice its window, deflate and zstd come out much alike.
+  std::string packed(ZSTD_compressBound(data.size()), '\0');
+  const std::size_t length = ZSTD_compress(packed.data(), packed.size(), data.data(), data.size(), 3);
+  return length < data.size() ? static_cast<double>(length) / static_cast<double>(data.size()) : 1;
+}
+
 LayerSize probe_layer(Bytes compressed, const RangeReader& read) {
   if (compressed.count == 0) return exactly(0, {.tar = 1});
   const bool whole = compressed <= kReadWhole;

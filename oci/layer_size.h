@@ -32,4 +32,7 @@ LayerSize probe_layer(Bytes compressed, const RangeReader& read);
 /// The range of ratios seen in public images, for a blob that cannot be read.
 LayerSize assume_layer(Bytes compressed);
 
+/// About what share of its length is left of `data` in a gzip layer.
+double compressed_share(std::string_view data);
+
 }  // namespace headroom

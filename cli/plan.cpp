@@ -1,0 +1,180 @@
+#include "render/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/planning.h"
+#include "render/ci.h"
+
+namespace headroom {
+namespace {
+
+using Takes = Option::Takes;
+
+std::vector<Option> plan_options() {
+  std::vector<Option> options = build_options();
+  options.insert(
+      options.end(),
+      {
+          {"--bake", "Plan the targets of bake files, or of the output of bake --print", Takes::many, "FILE"},
+          {"--set", "Change a bake target, as buildx does", Takes::many, "TARGET.KEY=VALUE"},
+          {"--image", "Plan pulling these images", Takes::many, "REF"},
+          {"--previous", "The last result or its cache (default: the first tag, else its latest)", Takes::one, "REF"},
+          {"--history", "Also learn from the builds in this file", Takes::many, "FILE"},
+          {"--offline", "Use no network"},
+          {"--free", "What if an empty engine had this much to use", Takes::one, "SIZE"},
+          {"--free-inodes", "With --free: and this many inodes", Takes::one, "N"},
+          {"--engine", "classic, containerd, buildkit or podman", Takes::one, "KIND"},
+          {"--emulates", "The platforms that have an emulator, or none", Takes::one, "A,B"},
+          {"--runners", "A pool of runners, in TOML", Takes::one, "FILE"},
+          {"--memory", "The memory that a job needs", Takes::one, "SIZE"},
+          {"--cpus", "The CPUs that a job needs", Takes::one, "N"},
+          {"--gpus", "The GPUs that a job needs; all means at least one", Takes::one, "N"},
+          {"--kind-nodes", "The images are also loaded into a kind cluster of so many nodes", Takes::one, "N"},
+          {"--deadline", "The time that a job has", Takes::one, "TIME"},
+          {"--skip-unsupported", "Leave out the platforms that a base lacks"},
+          {"--format", "text, json, markdown, github, gitlab or buildkite", Takes::one, "FORMAT"},
+          {"--shard", "Of a pipeline too large for its CI system, print this part", Takes::one, "K/N"},
+      });
+  return options;
+}
+
+void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others) {
+  for (const char* other : others) {
+    if (!arguments.has(option) || !arguments.has(other)) continue;
+    throw Error{ErrorKind::usage, fmt::format("{} does not go with {}", other, option), Hint{"leave one of them out"}};
+  }
+}
+
+void check_combinations(const Arguments& arguments) {
+  refuse_beside(arguments, "--bake", {"CONTEXT", "--file", "--tag", "--image"});
+  refuse_beside(arguments, "--image", {"CONTEXT", "--file", "--tag", "--target", "--build-arg", "--push", "--load"});
+  for (const auto& [option, needed] : {std::pair{"--set", "--bake"}, {"--free-inodes", "--free"}}) {
+    if (!arguments.has(option) || arguments.has(needed)) continue;
+    throw Error{ErrorKind::usage, fmt::format("{} needs {}", option, needed), Hint{"add it, or leave this out"}};
+  }
+}
+
+std::string parse_format(const std::string& text) {
+  for (const char* known : {"text", "json", "markdown", "github", "gitlab", "buildkite"}) {
+    if (to_lower(text) == known) return known;
+  }
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is no format", text),
+              Hint{"use text, json, markdown, github, gitlab or buildkite"}};
+}
+
+std::pair<std::size_t, std::size_t> parse_shard(const std::string& text) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  const std::uint64_t part = parts.size() == 2 ? parse_whole(parts[0]) : 0;
+  if (part > 0 && part <= parse_whole(parts[1])) return {part - 1, parse_whole(parts[1])};
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not a part of a whole", text), Hint{"write it like 1/3"}};
+}
+
+std::vector<BuildSpec> read_specs(const Arguments& arguments, const BakeRequest& bake) {
+  if (arguments.has("--image")) {
+    return {{.name = "pull",
+             .pulls = parse_each(arguments, "--image", Reference::parse),
+             .platforms = read_platforms(arguments)}};
+  }
+  std::vector<BuildSpec> specs = bake.files.empty() ? std::vector{read_build(arguments)} : load_bake(bake);
+  for (BuildSpec& spec : specs) {
+    if (!bake.files.empty()) apply_build_flags(arguments, spec);
+    spec.previous = arguments.parsed("--previous", Reference::parse);
+  }
+  return specs;
+}
+
+/// Runners that start empty need a cache to be fast. Registries take one from jobs that push anyway.
+void add_default_cache(BuildSpec& spec, const std::string& format) {
+  if (!spec.pulls.empty() || !spec.cache_from.empty() || !spec.cache_to.empty() || spec.no_cache) return;
+  if (format != "github" && spec.tags.empty()) return;
+  const Attributes cache = format == "github"
+                               ? Attributes{{"type", "gha"}}
+                               : Attributes{{"type", "registry"}, {"ref", spec.tags.front().at("buildcache").string()}};
+  spec.cache_from = {cache};
+  if (format != "github" && !spec.pushes()) return;
+  spec.cache_to = {cache};
+  spec.cache_to.front().set("ignore-error", "true");
+}
+
+PlanRequest read_request(const Arguments& arguments, const BakeRequest& bake, const std::string& format) {
+  const auto parse_gpus = [](const std::string& text) { return text == "all" ? 1 : parse_whole(text); };
+  const auto parse_emulated = [](const std::string& text) { return parse_platforms(text == "none" ? "" : text); };
+  PlanRequest request{.specs = read_specs(arguments, bake),
+                      .needs = {arguments.parsed("--memory", parse_bytes), arguments.parsed("--cpus", parse_cpus),
+                                arguments.parsed("--gpus", parse_gpus).value_or(0),
+                                arguments.parsed("--kind-nodes", parse_whole).value_or(0),
+                                arguments.parsed("--deadline", parse_duration)},
+                      .free = arguments.parsed("--free", parse_size),
+                      .free_inodes = arguments.parsed("--free-inodes", parse_inodes),
+                      .engine = arguments.parsed("--engine", parse_engine),
+                      .builder = arguments.has("--engine") ? "" : chosen_builder(arguments),
+                      .emulates = arguments.parsed("--emulates", parse_emulated),
+                      .pool = arguments.parsed("--runners", load_pool).value_or(std::vector<Runner>{}),
+                      .for_ci = format == "github" || format == "gitlab" || format == "buildkite",
+                      .skip_unsupported = arguments.has("--skip-unsupported")};
+  if (!request.for_ci) return request;
+  if (arguments.value("--file") == "-" || arguments.value("CONTEXT") == "-" ||
+      std::ranges::count(bake.files, "-") > 0) {
+    throw Error{ErrorKind::usage, "CI jobs cannot read this command's standard input",
+                Hint{"name a file in the repository"}};
+  }
+  for (BuildSpec& spec : request.specs) add_default_cache(spec, format);
+  return request;
+}
+
+std::string pipeline_text(const Plan& plan, const Arguments& arguments, const BakeRequest& bake,
+                          const std::string& format) {
+  PipelineOptions options{bake, arguments.value("--builder").value_or(format == "github" ? "" : "headroom")};
+  std::tie(options.shard, options.shards) = arguments.parsed("--shard", parse_shard).value_or(std::pair{0, 1});
+  for (const std::string& text : arguments.all("--build-arg")) {
+    const std::size_t equals = text.find('=');
+    if (!bake.files.empty() && equals != std::string::npos) options.bake.overrides.push_back("*.args." + text);
+  }
+  for (const std::string& text : arguments.all("--build-context"))
+    options.bake.overrides.push_back("*.contexts." + text);
+  const Pipeline pipeline = make_pipeline(plan, options);
+  if (format == "github") return github_outputs(plan, pipeline, arguments.has("--json"));
+  if (plan.verdict == Verdict::impossible) return {};  // An empty pipeline would pass.
+  return format == "gitlab" ? gitlab_pipeline(pipeline, options.builder)
+                            : buildkite_pipeline(pipeline, options.builder);
+}
+
+Reply run_plan(const Arguments& arguments) {
+  check_combinations(arguments);
+  const std::string format =
+      arguments.parsed("--format", parse_format).value_or(arguments.has("--json") ? "json" : "text");
+  const BakeRequest bake{arguments.all("--bake"), arguments.all("--target"), arguments.all("--set")};
+  const PlanRequest request = read_request(arguments, bake, format);
+  RegistryClient registries{registry_settings(arguments)};
+  PlanStore store{plan_store_folders(arguments)};
+  const std::vector<std::string> files = arguments.all("--history");
+  History history{store, {files.begin(), files.end()}};
+  const Plan plan =
+      make_plan(request, {host_asker(arguments), arguments.has("--offline") ? nullptr : &registries, store, history});
+
+  Reply reply{.warnings = plan.warnings,
+              .exit_code = plan.verdict == Verdict::impossible ? ExitCode::no_room : ExitCode::done};
+  if (!request.for_ci) {
+    reply.output = format == "json" ? plan_json(plan) : format == "markdown" ? plan_markdown(plan) : plan_text(plan);
+    return reply;
+  }
+  reply.output = pipeline_text(plan, arguments, bake, format);
+  if (plan.verdict == Verdict::impossible || plan.verdict == Verdict::unknown || plan.hangs_on_assumption) {
+    for (const std::string& reason : plan.reasons)
+      reply.warnings.push_back(fmt::format("{}: {}", to_string(plan.verdict), reason));
+  }
+  return reply;
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {"plan", "Say whether a build or a pull fits here, or how to split it",
+          "headroom plan . --platform linux/amd64,linux/arm64 -t example.com/app:1 --push", plan_options(), run_plan};
+}
+
+}  // namespace headroom

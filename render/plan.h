@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "core/plan/merge.h"
+#include "core/plan/plan.h"
+
+namespace headroom {
+
+std::string plan_text(const Plan& plan);
+std::string plan_json(const Plan& plan);
+std::string plan_markdown(const Plan& plan);
+
+/// A pool's `[[runner]]` table.
+std::string runner_toml(const Runner& runner);
+
+std::string merge_text(const MergeRequest& request, const Merged& merged);
+std::string merge_json(const MergeRequest& request, const Merged& merged);
+
+}  // namespace headroom
