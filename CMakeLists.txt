@@ -13,7 +13,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_program(CCACHE ccache)
 if(CCACHE)
   # With relative paths, every checkout on a machine shares one cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endif()
 
 # Aggregates are built with designated initializers that leave the other members at their defaults.
@@ -37,11 +39,25 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
+# Parsing the same standard headers is half the time of a build, so they are precompiled once for the program and once
+# for the tests. Each file still includes what it uses.
+function(add_prelude name)
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE fmt::fmt)
+  target_precompile_headers(${name} PRIVATE ${ARGN}
+    <fmt/format.h> <algorithm> <array> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map>
+    <memory> <mutex> <nlohmann/json_fwd.hpp> <optional> <set> <span> <stop_token> <string> <thread>
+    <unordered_map> <variant> <vector>)
+endfunction()
+add_prelude(prelude)
+
 # One library for each source folder; the rest of the arguments say what it links.
 function(add_folder folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(headroom_${folder} STATIC ${sources})
   target_link_libraries(headroom_${folder} ${ARGN})
+  target_precompile_headers(headroom_${folder} REUSE_FROM prelude)
 endfunction()
 
 add_folder(base PUBLIC fmt::fmt Threads::Threads
@@ -55,6 +71,7 @@ add_folder(agent PUBLIC headroom_render PRIVATE PkgConfig::systemd)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(headroom ${cli_sources})
 target_link_libraries(headroom PRIVATE headroom_agent CLI11::CLI11)
+target_precompile_headers(headroom REUSE_FROM prelude)
 set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 
 include(GNUInstallDirs)

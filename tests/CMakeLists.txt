@@ -3,10 +3,13 @@ find_package(rapidcheck REQUIRED)
 
 # Tests spend their time in the program and in engines, so they are compiled for a short build.
 add_compile_options(-O0)
+add_prelude(test_prelude <gmock/gmock.h>)
+target_link_libraries(test_prelude PRIVATE GTest::gmock)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC headroom_agent GTest::gmock PRIVATE PkgConfig::archive OpenSSL::Crypto)
+target_precompile_headers(test_support REUSE_FROM test_prelude)
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
                             HEADROOM_SOURCE_DIR="${source_from_build}")
@@ -14,6 +17,7 @@ set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
 function(add_tests name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support rapidcheck)
+  target_precompile_headers(${name} REUSE_FROM test_prelude)
   add_dependencies(${name} headroom)
 endfunction()
 
