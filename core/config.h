@@ -33,6 +33,15 @@ struct Watermarks {
   Space high_of(Space size) const;
 };
 
+/// The `[jobs]` table.
+struct JobsConfig {
+  Amount need;                     ///< Expected of a job that has no history.
+  Amount max_need{.percent = 90};  ///< The most that another user's job may reserve.
+  Duration max_time = std::chrono::hours{24};
+  std::vector<std::string> on_no_room;  ///< A program and its arguments.
+  std::vector<std::string> on_room;
+};
+
 struct Config {
   bool discover = true;
   Duration min_age = std::chrono::minutes{10};
@@ -41,6 +50,7 @@ struct Config {
   std::vector<std::string> prune_unpushed;
   bool dedupe = true;                ///< Whether the agent dedupes.
   std::optional<std::string> group;  ///< Who may use the agent's socket: "headroom", if that exists, unless given.
+  JobsConfig jobs;
   Watermarks watermarks;
   std::optional<HttpConfig> http;
   std::vector<SourceConfig> sources;

@@ -20,7 +20,7 @@ Host::Host(Config config, Path state_folder)
 
 Ledger& Host::ledger() {
   try {
-    if (!ledger_) ledger_.emplace(state_folder_ / kLedgerFile);
+    if (!ledger_) ledger_.emplace(state_folder_ / Ledger::kFileName);
     return *ledger_;
   } catch (const Error& error) {
     throw unreadable_ledger(error);
@@ -35,12 +35,15 @@ Error Host::unreadable_ledger(const Error& cause) {
       Hint{"it holds the pins, so nothing is pruned; restore it from a backup, or move it away and pin again"}};
 }
 
-std::vector<std::string> Host::pins() {
-  // A ledger that was never written has no pins, and a full disk may not let one be made.
+/// A ledger that was never written holds nothing, and a full disk may not let one be made.
+bool Host::has_ledger() const {
   struct stat status {};
-  const bool absent =
-      ::stat((state_folder_ / kLedgerFile).c_str(), &status) != 0 ? errno == ENOENT : status.st_size == 0;
-  if (absent && !ledger_) return {};
+  return ledger_ ||
+         (::stat((state_folder_ / Ledger::kFileName).c_str(), &status) == 0 ? status.st_size > 0 : errno != ENOENT);
+}
+
+std::vector<std::string> Host::pins() {
+  if (!has_ledger()) return {};
   Ledger& opened = ledger();
   try {
     return opened.pins();

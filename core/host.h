@@ -41,8 +41,7 @@ class Host {
   void note(const std::string& source, const Activity& activity);
 
  private:
-  static constexpr std::string_view kLedgerFile = "ledger.db";
-
+  bool has_ledger() const;
   Error unreadable_ledger(const Error& cause);
 
   Config config_;

@@ -2,15 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "render/table.h"
 
 namespace headroom {
 namespace {
-
-constexpr std::size_t kObstaclesNamed = 4;
 
 std::string removals_text(const char* heading, const std::vector<RemovalRecord>& removals) {
   if (removals.empty()) return {};
@@ -49,20 +45,8 @@ std::string describe_miss(const PruneReport::Outcome& outcome) {
   if (outcome.missing.inodes > 0) {
     lacks.push_back(fmt::format("{} of the {} inodes wanted", outcome.missing.inodes, outcome.wanted.inodes));
   }
-  const bool by_inodes = outcome.missing.bytes == Bytes{};
-  std::vector<Obstacle> obstacles = outcome.obstacles;
-  if (by_inodes)
-    std::ranges::stable_sort(obstacles, std::greater{}, [](const Obstacle& each) { return each.size.inodes; });
-  obstacles.resize(std::min(obstacles.size(), kObstaclesNamed));
-  std::vector<std::string> holders;
-  holders.reserve(obstacles.size());
-  for (const Obstacle& obstacle : obstacles) {
-    holders.push_back(
-        fmt::format("{} {}{}", by_inodes ? counted(obstacle.size.inodes, "inode") : to_string(obstacle.size.bytes),
-                    obstacle.what, obstacle.largest.empty() ? "" : " (most in " + shortened(obstacle.largest) + ")"));
-  }
-  return fmt::format("{} lacks {}{}{}", outcome.mount.native(), join(lacks, " and "),
-                     holders.empty() ? "" : "; what stays: ", join(holders, ", "));
+  return fmt::format("{} lacks {}{}", outcome.mount.native(), join(lacks, " and "),
+                     describe_obstacles(outcome.obstacles, outcome.missing.bytes == Bytes{}));
 }
 
 std::string prune_text(const PruneReport& report) {

@@ -10,9 +10,18 @@ CREATE TABLE pins (pattern TEXT PRIMARY KEY, time INTEGER NOT NULL);
 CREATE TABLE removals (
   number INTEGER PRIMARY KEY, time INTEGER NOT NULL, source TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL,
   name TEXT NOT NULL, bytes INTEGER NOT NULL, inodes INTEGER NOT NULL, reason TEXT NOT NULL);
+CREATE TABLE jobs (
+  id INTEGER PRIMARY KEY AUTOINCREMENT, job TEXT NOT NULL, asked INTEGER NOT NULL, ended INTEGER,
+  closed INTEGER NOT NULL, lease TEXT NOT NULL);
+CREATE INDEX jobs_by_state ON jobs (closed, ended);
+CREATE INDEX jobs_by_name ON jobs (job, ended);
+CREATE TABLE built_images (number INTEGER PRIMARY KEY, image TEXT NOT NULL UNIQUE);
+CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 )"};
 
 }  // namespace
+
+std::span<const std::string_view> Ledger::migrations() { return kMigrations; }
 
 Ledger::Ledger(const Path& file) : database_{file, kMigrations, Database::Durability::durable} {}
 

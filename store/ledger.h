@@ -21,6 +21,9 @@ struct RemovalRecord {
 /// What no scan can rebuild: pins and history. For one thread at a time.
 class Ledger {
  public:
+  static constexpr std::string_view kFileName = "ledger.db";
+  static std::span<const std::string_view> migrations();
+
   /// An empty path gives a ledger in memory.
   explicit Ledger(const Path& file);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct KeepRules {
   Duration min_age{};
   std::vector<std::string> pins;
   std::vector<std::string> prune_unpushed;
+  std::set<std::string> built_by_jobs;  ///< The ids of images that the next such job would build again.
 };
 
 /// Why an item stays.
@@ -25,6 +27,7 @@ struct Hold {
     in_use,
     pinned,
     only_copy,
+    leased,
     young,
     required,  ///< By an item that stays.
   };

@@ -1,8 +1,11 @@
 #include "core/prune/obstacles.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "core/usage/accounts.h"
 
 namespace headroom {
@@ -18,6 +21,8 @@ std::string describe(Hold::Kind kind) {
       return "pinned";
     case Hold::Kind::only_copy:
       return "in no registry";
+    case Hold::Kind::leased:
+      return "held by jobs";
     case Hold::Kind::young:
       return "used within min_age";
     case Hold::Kind::required:
@@ -64,6 +69,21 @@ std::vector<Obstacle> find_obstacles(const Inventory& inventory, const Usage& us
   }
   std::ranges::stable_sort(obstacles, std::greater{}, [](const Obstacle& obstacle) { return obstacle.size.bytes; });
   return obstacles;
+}
+
+std::string describe_obstacles(std::vector<Obstacle> obstacles, bool by_inodes) {
+  constexpr std::size_t kObstaclesNamed = 4;
+  if (by_inodes)
+    std::ranges::stable_sort(obstacles, std::greater{}, [](const Obstacle& each) { return each.size.inodes; });
+  obstacles.resize(std::min(obstacles.size(), kObstaclesNamed));
+  std::vector<std::string> holders;
+  holders.reserve(obstacles.size());
+  for (const Obstacle& obstacle : obstacles) {
+    holders.push_back(fmt::format(
+        "{} {}{}", by_inodes ? counted(obstacle.size.inodes, "inode") : to_string(obstacle.size.bytes), obstacle.what,
+        obstacle.largest.empty() ? "" : " (most in " + obstacle.largest.substr(0, 100) + ")"));
+  }
+  return holders.empty() ? "" : "; what stays: " + join(holders, ", ");
 }
 
 }  // namespace headroom

@@ -19,4 +19,7 @@ struct Obstacle {
 std::vector<Obstacle> find_obstacles(const Inventory& inventory, const Usage& usage, const Holds& holds,
                                      std::size_t filesystem);
 
+/// "; what stays: …" with the largest few, by bytes or by inodes. Empty if there are none.
+std::string describe_obstacles(std::vector<Obstacle> obstacles, bool by_inodes);
+
 }  // namespace headroom

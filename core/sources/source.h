@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -22,6 +23,18 @@ struct Engine {
   Path scratch;    ///< Build contexts and spooled archives.
 };
 
+/// A container, as far as it says which job it belongs to.
+struct ContainerFacts {
+  std::string id;
+  std::string name;
+  std::string image;  ///< As it was asked for.
+  std::string image_id;
+  TimePoint created;
+  bool running = false;
+  std::map<std::string, std::string> labels;
+  std::vector<Path> mounts;  ///< The host's side.
+};
+
 enum class Purpose {
   account,   ///< Sizes and owners. A source may skip slow questions about what is in use.
   decide,    ///< Every hold must be known.
@@ -35,6 +48,7 @@ struct Survey {
   /// Why some of its holds or sizes could not be read, with the remedy. Nothing is removed from such a source.
   std::optional<std::string> problem;
   std::vector<std::string> warnings;  ///< Trouble that costs only the items it names.
+  std::vector<ContainerFacts> containers;
 };
 
 /// How one removal ended.

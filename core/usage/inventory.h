@@ -24,6 +24,7 @@ struct Inventory {
     std::string name;
     std::optional<Engine> engine;
     std::optional<std::string> problem;  ///< While set, nothing is removed from it.
+    std::vector<ContainerFacts> containers;
   };
 
   struct FilesystemFacts : Filesystem {
@@ -50,6 +51,7 @@ struct Inventory {
   std::vector<ItemFacts> items;
   std::vector<Share> shares;
   std::vector<std::string> warnings;  ///< What is missing from the picture, and why.
+  TimePoint started;                  ///< Whatever happened after this may be missing from it too.
 };
 
 }  // namespace headroom
