@@ -26,6 +26,8 @@ class Host {
   Index& index() { return index_; }
   /// Throws while the ledger is unreadable, which is what stops a prune then.
   Ledger& ledger();
+  /// The next use opens it again.
+  void close_ledger() { ledger_.reset(); }
   std::vector<std::string> pins();
 
   /// Asks every source what it has, and measures what the index does not know. `also` names folders whose
