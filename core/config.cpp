@@ -91,13 +91,14 @@ Space Watermarks::high_of(Space size) const {
 
 Config parse_config(std::string_view text, std::string_view file_name) {
   const TomlTable table = TomlTable::parse(text, file_name);
-  table.allow_only(
-      {"discover", "min_age", "ballast", "prune_unpushed", "agent", "watermarks", "http", "source", "registry"});
+  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "watermarks", "http",
+                    "source", "registry"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
   config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
   config.ballast = table.parsed("ballast", parse_size).value_or(config.ballast);
   config.prune_unpushed = table.texts("prune_unpushed");
+  if (const std::optional<TomlTable> cache = table.table("cache")) config.cache = read_cache_config(*cache);
   if (const std::optional<TomlTable> agent = table.table("agent")) {
     agent->allow_only({"dedupe", "group"});
     config.dedupe = agent->boolean("dedupe").value_or(config.dedupe);

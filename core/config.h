@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "core/cache/config.h"
 #include "core/http_config.h"
 #include "oci/registry_settings.h"
 
@@ -46,6 +47,7 @@ struct Config {
   bool discover = true;
   Duration min_age = std::chrono::minutes{10};
   Amount ballast{.absolute = mib(256).count};
+  CacheConfig cache;
   /// Patterns of tagged images that may be removed although no registry is known to have them.
   std::vector<std::string> prune_unpushed;
   bool dedupe = true;                ///< Whether the agent dedupes.
