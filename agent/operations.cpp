@@ -11,6 +11,7 @@
 #include "core/usage/explanation.h"
 #include "render/dedupe.h"
 #include "render/items.h"
+#include "render/other.h"
 #include "render/prune.h"
 #include "render/status.h"
 #include "render/table.h"
@@ -51,6 +52,12 @@ Reply du(const Call& call) {
   const std::size_t limit = call.arguments["all"].boolean() ? items.size() : kItemsShown;
   return {call.json ? items_json(inventory, items, holds) : items_text(inventory, items, holds, limit),
           inventory.warnings};
+}
+
+Reply du_other(const Call& call) {
+  const Inventory inventory = call.host.scan(Purpose::account);
+  const std::vector<OtherUsage> usage = find_other_usage(inventory, call.stop);
+  return {call.json ? other_json(usage, inventory.warnings) : other_text(usage), inventory.warnings};
 }
 
 std::vector<std::size_t> items_named(const Inventory& inventory, const std::string& pattern) {
@@ -160,6 +167,7 @@ constexpr std::array kOperations{
     Operation{"dedupe", dedupe_now, Effect::unless_dry_run},
     Operation{kFactsOperation, plan_facts, Effect::none},
     Operation{kPruneOperation, plan_room, Effect::none},
+    Operation{"du-other", du_other, Effect::always},  // It shows names that only root may list.
 };
 
 const Operation& operation_for(const Request& request) {

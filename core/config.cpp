@@ -1,6 +1,7 @@
 #include "core/config.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -27,18 +28,58 @@ Value required(const TomlTable& table, std::string_view key, std::optional<Value
                     Hint{fmt::format("add a line like {} = \"{}\"", key, example)});
 }
 
+RemoveIdle read_remove_idle(const TomlTable& table) {
+  const std::vector<std::string_view> kinds{"builders", "kind_clusters", "ci_containers", "gitlab_caches"};
+  table.allow_only(kinds);
+  RemoveIdle rules;
+  for (const std::string_view kind : kinds) {
+    if (const std::optional<Duration> idle = table.parsed(kind, parse_duration)) rules.emplace(kind, *idle);
+  }
+  return rules;
+}
+
+/// Every match is deleted as root, so a slip of the pen must not name the system itself.
+std::string parse_scratch_pattern(const std::string& text) {
+  std::string pattern = parse_absolute(text);
+  for (const char* vital : {"/", "/bin", "/boot", "/etc", "/home", "/lib", "/opt", "/root", "/srv", "/tmp", "/usr",
+                            "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib", "/var/lib/dpkg", "/etc/passwd"}) {
+    if (::fnmatch(pattern.c_str(), vital, FNM_PATHNAME) != 0) continue;
+    throw Error{ErrorKind::usage, fmt::format("\"{}\" would let a prune delete {}", text, vital),
+                Hint{"name scratch folders only, like /home/runner/_work/*/*"}};
+  }
+  return pattern;
+}
+
 SourceConfig read_source(const TomlTable& table) {
   SourceConfig source{.kind = to_lower(trim(required(table, "kind", table.text("kind"), "docker")))};
   if (source.kind == "docker") {
-    table.allow_only({"kind", "host", "containerd_root"});
-    source.socket = table.parsed("host", parse_socket).value_or("/run/docker.sock");
-    source.containerd_root = table.parsed("containerd_root", parse_absolute);
+    table.allow_only({"kind", "host", "containerd_root", "remove_idle"});
+    source.socket = "/run/docker.sock";
+  } else if (source.kind == "builder") {
+    table.allow_only({"kind", "host", "root"});
+    source.socket = "/run/buildkit/buildkitd.sock";
+  } else if (source.kind == "containerd") {
+    table.allow_only({"kind", "host", "root", "prune_kubernetes"});
+    source.socket = "/run/containerd/containerd.sock";
+  } else if (source.kind == "podman") {
+    table.allow_only({"kind", "host", "root", "prune_kubernetes"});
   } else if (source.kind == "layout") {
     table.allow_only({"kind", "path"});
     source.path = required(table, "path", table.parsed("path", parse_absolute), "/srv/buildx-cache/*");
+  } else if (source.kind == "directory") {
+    table.allow_only({"kind", "path", "idle", "during_jobs"});
+    source.path = required(table, "path", table.parsed("path", parse_scratch_pattern), "/srv/scratch/*");
   } else {
-    throw table.error("kind", fmt::format("\"{}\" is no kind of source", source.kind), Hint{"use docker or layout"});
+    throw table.error("kind", fmt::format("\"{}\" is no kind of source", source.kind),
+                      Hint{"use docker, builder, containerd, podman, layout or directory"});
   }
+  source.socket = table.parsed("host", parse_socket).value_or(source.socket);
+  source.root = table.parsed("root", parse_absolute);
+  source.containerd_root = table.parsed("containerd_root", parse_absolute);
+  source.prune_kubernetes = table.boolean("prune_kubernetes").value_or(false);
+  source.idle = table.parsed("idle", parse_duration).value_or(Duration{});
+  source.during_jobs = table.boolean("during_jobs").value_or(false);
+  if (const std::optional<TomlTable> rules = table.table("remove_idle")) source.remove_idle = read_remove_idle(*rules);
   return source;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,12 +15,20 @@
 
 namespace headroom {
 
+/// After how long each kind of leftover may be removed, by its key. Kinds that are not named stay.
+using RemoveIdle = std::map<std::string, Duration>;
+
 /// One `[[source]]` table.
 struct SourceConfig {
   std::string kind;
-  Path socket;                          ///< docker
+  Path socket;                          ///< An engine's. podman may have none.
   std::optional<Path> containerd_root;  ///< docker: found by itself unless given.
-  std::string path;                     ///< layout: an absolute pattern.
+  RemoveIdle remove_idle;               ///< docker
+  std::optional<Path> root;             ///< podman; builder and containerd, which find it unless given.
+  bool prune_kubernetes = false;        ///< containerd, podman
+  std::string path;                     ///< layout, directory: an absolute pattern.
+  Duration idle{};                      ///< directory
+  bool during_jobs = false;             ///< directory: a runner's job does not keep its items.
   bool discovered = false;              ///< Found on the host rather than named by the operator.
 };
 

@@ -31,6 +31,10 @@ struct Layer {
   std::string stamp;
   /// Something that is no item holds it, such as a container or an engine's lease, so no removal frees it.
   bool held = false;
+  /// Its holder belongs to another source, as where Docker and others share a containerd. Held, unless that source
+  /// lists it too.
+  bool foreign = false;
+  std::string part_of;            ///< The container's id or the volume's name, if it is a part of one.
   std::optional<Bytes> estimate;  ///< Stands in for measuring, where the files cannot be read.
 
   /// Its identity on this host.

@@ -7,29 +7,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 
 namespace headroom {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// The mount table writes a space as "\040".
-std::string unescape(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const auto code = text.front() == '\\' ? parse_unsigned(text.substr(1, 3), 8) : std::nullopt;
-    plain += code ? static_cast<char>(*code) : text.front();
-    text.remove_prefix(code ? std::min<std::size_t>(4, text.size()) : 1);
-  }
-  return plain;
-}
-
-bool lies_in(const Path& path, const Path& folder) {
-  const std::string& outer = folder.native();
-  const std::string& inner = path.native();
-  return outer == "/" || (inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '/'));
-}
 
 /// The real path of `path`, or of its nearest parent that can be reached.
 Path nearest_existing(const Path& path) {
@@ -68,27 +50,9 @@ void Filesystem::settle() {
   }
 }
 
-Filesystems::Filesystems() {
-  const std::string table = read_file("/proc/self/mountinfo").value_or("");
-  for (const std::string_view line : split(table, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
-    const auto dash = std::ranges::find(fields, "-");
-    if (fields.size() < 5 || std::distance(dash, fields.end()) < 2) continue;
-    mounts_.push_back({std::string{fields[2]}, unescape(fields[4]), std::string{dash[1]}});
-  }
-}
-
 std::size_t Filesystems::add(const Path& path) {
   const Path place = nearest_existing(path);
-  // In a chroot the table has no line for the root. Of equal mount points, the last hides the others.
-  Mount mount{"root", "/", "unknown"};
-  for (const Mount& candidate : mounts_) {
-    if (lies_in(place, candidate.point) && lies_in(candidate.point, mount.point)) mount = candidate;
-  }
-  // Engines bind their root onto itself. People know the filesystem by the mount above.
-  for (const Mount& candidate : mounts_) {
-    if (candidate.device == mount.device && lies_in(mount.point, candidate.point)) mount.point = candidate.point;
-  }
+  const Mount mount = mounts_.holding(place);
   const auto known = std::ranges::find(found_, mount.device, &Filesystem::id);
   if (known != found_.end()) return known - found_.begin();
   Filesystem filesystem{.id = mount.device, .mount = mount.point, .place = place, .type = mount.type};
@@ -99,7 +63,7 @@ std::size_t Filesystems::add(const Path& path) {
 
 std::vector<Path> Filesystems::mounts_below(const Path& folder) const {
   std::vector<Path> below;
-  for (const Mount& mount : mounts_) {
+  for (const Mount& mount : mounts_.all()) {
     if (mount.point != folder && lies_in(mount.point, folder)) below.push_back(mount.point);
   }
   return below;

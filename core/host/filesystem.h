@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/files.h"
+#include "core/host/mounts.h"
 
 namespace headroom {
 
@@ -33,8 +34,6 @@ struct Filesystem {
 /// The filesystems met so far, each once.
 class Filesystems {
  public:
-  Filesystems();
-
   /// The position of the filesystem that holds `path`, or would hold it if it were made.
   std::size_t add(const Path& path);
   const std::vector<Filesystem>& all() const { return found_; }
@@ -43,13 +42,7 @@ class Filesystems {
   std::vector<Path> mounts_below(const Path& folder) const;
 
  private:
-  struct Mount {
-    std::string device;
-    Path point;
-    std::string type;
-  };
-
-  std::vector<Mount> mounts_;
+  MountTable mounts_ = MountTable::own();
   std::vector<Filesystem> found_;
 };
 

@@ -2,40 +2,36 @@
 
 #include <algorithm>
 
+#include "core/sources/builder.h"
+#include "core/sources/container_builder.h"
+#include "core/sources/containerd.h"
+#include "core/sources/directory.h"
+#include "core/sources/discovery.h"
 #include "core/sources/docker.h"
 #include "core/sources/layout.h"
+#include "core/sources/podman.h"
 
 namespace headroom {
 namespace {
 
-std::vector<SourceConfig> discover() {
-  std::vector<Path> sockets{"/run/docker.sock"};
-  if (const std::string host = environment("DOCKER_HOST").value_or(""); host.starts_with("unix:///")) {
-    sockets.emplace_back(host.substr(7));
-  }
-  if (const std::optional<std::string> runtime = environment("XDG_RUNTIME_DIR")) {
-    sockets.push_back(Path{*runtime} / "docker.sock");
-  }
-  std::vector<SourceConfig> found;
-  for (const Path& socket : sockets) {
-    if (std::error_code ignored; std::filesystem::is_socket(socket, ignored)) {
-      found.push_back({.kind = "docker", .socket = socket, .discovered = true});
-    }
-  }
-  return found;
+Path real_path(const Path& path) {
+  std::error_code problem;
+  const Path resolved = std::filesystem::canonical(path, problem);
+  return problem ? path : resolved;
 }
 
 bool is_same(const SourceConfig& a, const SourceConfig& b) {
-  const auto real = [](const Path& socket) {
-    std::error_code problem;
-    const Path resolved = std::filesystem::canonical(socket, problem);
-    return problem ? socket : resolved;
-  };
-  return a.kind == b.kind && a.path == b.path && real(a.socket) == real(b.socket);
+  if (a.kind != b.kind) return false;
+  if (a.kind == "podman" && a.root && b.root) return real_path(*a.root) == real_path(*b.root);
+  return a.path == b.path && real_path(a.socket) == real_path(b.socket);
 }
 
 std::shared_ptr<Source> make_source(const SourceConfig& config) {
+  if (config.kind == "builder") return std::make_shared<StandaloneBuilder>(config);
+  if (config.kind == "containerd") return std::make_shared<ContainerdSource>(config);
+  if (config.kind == "podman") return std::make_shared<PodmanSource>(config);
   if (config.kind == "layout") return std::make_shared<LayoutSource>(config.path);
+  if (config.kind == "directory") return std::make_shared<DirectorySource>(config);
   return std::make_shared<DockerSource>(config);
 }
 
@@ -43,11 +39,16 @@ std::shared_ptr<Source> make_source(const SourceConfig& config) {
 
 std::vector<std::shared_ptr<Source>> find_sources(const Config& config) {
   std::vector<SourceConfig> wanted = config.sources;
-  if (config.discover) std::ranges::copy(discover(), std::back_inserter(wanted));
+  for (SourceConfig& source : wanted) {
+    if (source.kind == "podman" && source.socket.empty() && !source.root) source.root = "/var/lib/containers/storage";
+  }
+  if (config.discover) std::ranges::copy(discover_engines(), std::back_inserter(wanted));
   std::vector<std::shared_ptr<Source>> sources;
   for (auto each = wanted.begin(); each != wanted.end(); ++each) {
     const auto same = [&](const SourceConfig& earlier) { return is_same(earlier, *each); };
-    if (std::none_of(wanted.begin(), each, same)) sources.push_back(make_source(*each));
+    if (std::any_of(wanted.begin(), each, same)) continue;
+    sources.push_back(make_source(*each));
+    if (each->kind == "docker") std::ranges::copy(find_container_builders(each->socket), std::back_inserter(sources));
   }
   return sources;
 }

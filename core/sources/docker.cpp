@@ -11,6 +11,7 @@
 #include "core/sources/containerd_store.h"
 #include "core/sources/docker_removal.h"
 #include "core/sources/docker_stores.h"
+#include "core/sources/leftovers.h"
 #include "core/sources/place.h"
 #include "core/usage/uses.h"
 
@@ -112,6 +113,8 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
     list_classic_store(root, live, survey.listing);
     survey.engine = {EngineKind::classic, Place{root, "overlay2"}.path(), root.path() / "tmp", root.path()};
   }
+  list_leftovers(api_, root, containers, remove_idle_, purpose, survey.listing);
+  root_ = root.path();
   build_leases_may_remain_ = containerd;
   return survey;
 }
@@ -120,6 +123,7 @@ Removal DockerSource::remove(const Item& item) { return remove_all({&item}).fron
 
 std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
   if (items.front()->kind == kCacheRecordKind) return remove_records(api_, items, surveyed_);
+  if (items.front()->kind != kImageKind) return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
   if (build_leases_may_remain_) remove_records(api_, {}, surveyed_);
   build_leases_may_remain_ = false;
   std::vector<Removal> removals;

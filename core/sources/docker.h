@@ -9,7 +9,8 @@ namespace headroom {
 /// A Docker engine: its images and its own builder's cache, in either image store.
 class DockerSource : public Source {
  public:
-  explicit DockerSource(const SourceConfig& config) : api_{config.socket}, containerd_root_{config.containerd_root} {}
+  explicit DockerSource(const SourceConfig& config)
+      : api_{config.socket}, containerd_root_{config.containerd_root}, remove_idle_{config.remove_idle} {}
 
   std::string kind() const override { return "docker"; }
   std::string name() const override { return "unix://" + api_.socket().native(); }
@@ -25,6 +26,8 @@ class DockerSource : public Source {
 
   DockerApi api_;
   std::optional<Path> containerd_root_;
+  RemoveIdle remove_idle_;
+  Path root_;
   TimePoint surveyed_;
   bool build_leases_may_remain_ = false;
 };

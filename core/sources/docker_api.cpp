@@ -95,6 +95,14 @@ HttpResponse DockerApi::call(const std::string& method, const std::string& path,
   return exchange(made);
 }
 
+HttpResponse DockerApi::post(const std::string& path, const Json& body, Duration timeout) {
+  HttpRequest made = request("POST", path);
+  made.headers = {{"Content-Type", "application/json"}};
+  made.body = body.dump();
+  made.timeout = timeout;
+  return exchange(made);
+}
+
 Json DockerApi::json(const std::string& method, const std::string& path, Duration timeout) {
   const HttpResponse response = call(method, path, timeout);
   const std::string action = fmt::format("{} {}", method, path.substr(0, path.find('?')));

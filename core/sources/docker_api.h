@@ -36,6 +36,7 @@ class DockerApi {
 
   /// Any status is an answer.
   HttpResponse call(const std::string& method, const std::string& path, Duration timeout = kQueryTimeout);
+  HttpResponse post(const std::string& path, const Json& body, Duration timeout);
   /// Throws unless the answer is 2xx.
   Json json(const std::string& method, const std::string& path, Duration timeout = kQueryTimeout);
   /// The error for an answer that is not 2xx; `disk_full` where the engine ran out of space.

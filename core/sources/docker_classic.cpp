@@ -168,7 +168,10 @@ class ClassicStore {
       hold_chain(word_in(folder + "/parent"));
       for (const char* file : {"/mount-id", "/init-id"}) {
         const std::string name = word_in(folder + file);
-        if (!name.empty()) listing_.layers[add_folder(name, "containers")].held = true;
+        if (name.empty()) continue;
+        Layer& layer = listing_.layers[add_folder(name, "containers")];
+        layer.held = true;
+        layer.part_of = container;
       }
     }
   }

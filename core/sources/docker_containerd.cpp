@@ -57,14 +57,17 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
     }
     // Each removal begins with the call that ends these.
     if (ours && holder.is_lapsing_build_lease() && !building) continue;
-    for (const std::size_t layer : holder.layers) listing.layers[layer].held = true;
+    const bool foreign = !holder.name_space.starts_with(kNamespace);
+    for (const std::size_t layer : holder.layers)
+      (foreign ? listing.layers[layer].foreign : listing.layers[layer].held) = true;
     const auto is_holder = [&](const DockerContainer& container) { return container.id == holder.name; };
-    if (!holder.name_space.starts_with(kNamespace)) {
+    if (foreign) {
       set_owner(holder.layers, "other-namespaces", listing);
     } else if (!ours) {
       set_owner(holder.layers, "metadata", listing);  // The history of builds.
     } else if (holder.kind == Kind::container || std::ranges::any_of(live.containers, is_holder)) {
       set_owner(holder.tops, "containers", listing);
+      for (const std::size_t top : holder.tops) listing.layers[top].part_of = holder.name;
     }
   }
   add_images(holders, records, listing);

@@ -1,55 +1,15 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "base/socket.h"
 #include "base/text.h"
 #include "core/sources/containerd_store.h"
+#include "core/sources/daemon.h"
 #include "core/sources/docker_stores.h"
 
 namespace headroom {
 namespace {
 
 constexpr std::string_view kSystemSocket = "/run/containerd/containerd.sock";
-
-/// The command line and the open files of the process that listens on `socket`.
-struct Daemon {
-  std::vector<std::string> arguments;
-  Path descriptors;
-
-  explicit Daemon(const Path& socket) {
-    const std::optional<Fd> connection = connect_unix(socket);
-    if (connection) inspect(fmt::format("/proc/{}", peer_of(*connection).pid));
-  }
-
-  void inspect(const Path& process) {
-    const std::string line = read_file(process / "cmdline").value_or("");
-    const std::vector<std::string_view> words = split(line, '\0');
-    arguments.assign(words.begin(), words.end());
-    descriptors = process / "fd";
-  }
-
-  bool is(std::string_view program) const {
-    return !arguments.empty() && Path{arguments.front()}.filename() == program;
-  }
-
-  std::string option(const std::string& name) const {
-    for (std::size_t i = 1; i < arguments.size(); ++i) {
-      if (arguments[i] == name && i + 1 < arguments.size()) return arguments[i + 1];
-      if (arguments[i].starts_with(name + "=")) return arguments[i].substr(name.size() + 1);
-    }
-    return {};
-  }
-
-  /// The folder beneath which it has `relative` open.
-  std::optional<Path> folder_of(const std::string& relative) const {
-    std::error_code problem;
-    for (const auto& entry : std::filesystem::directory_iterator{descriptors, problem}) {
-      const std::string target = std::filesystem::read_symlink(entry.path(), problem);
-      if (target.ends_with("/" + relative)) return target.substr(0, target.size() - relative.size() - 1);
-    }
-    return std::nullopt;
-  }
-};
 
 /// Empty if dockerd was told of no containerd.
 std::string configured_address(const Path& socket) {

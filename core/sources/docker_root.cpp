@@ -7,7 +7,8 @@
 namespace headroom {
 namespace {
 
-void add_held(Layer layer, Listing& listing) {
+void add_held(Layer layer, Listing& listing, const std::string& part_of = {}) {
+  layer.part_of = part_of;
   layer.held = true;
   add_layer(listing, std::move(layer));
 }
@@ -20,9 +21,9 @@ void add_containers(const Place& place, Listing& listing) {
     for (const std::string& name : folder->names(id)) {
       if (name != "local-logs" && name.find(".log") == std::string::npos) continue;
       rest.except.push_back(place.path_of(Path{id} / name));
-      add_held(place.layer(Path{id} / name, "logs"), listing);
+      add_held(place.layer(Path{id} / name, "logs"), listing, id);
     }
-    add_held(std::move(rest), listing);
+    add_held(std::move(rest), listing, id);
   }
 }
 
@@ -31,7 +32,7 @@ void add_volumes(const Place& place, Listing& listing) {
   if (!folder) return;
   for (const std::string& name : folder->names()) {
     const std::optional<struct stat> status = folder->stat(name);
-    if (status) add_held(place.layer(name, S_ISDIR(status->st_mode) ? "volumes" : "metadata"), listing);
+    if (status) add_held(place.layer(name, S_ISDIR(status->st_mode) ? "volumes" : "metadata"), listing, name);
   }
 }
 

@@ -14,10 +14,12 @@ namespace {
 
 bool has_wildcard(std::string_view name) { return name.find_first_of("*?[\\") != std::string_view::npos; }
 
-std::vector<std::string> matching_names(const Folder& folder, const std::string& pattern) {
-  std::vector<std::string> names = has_wildcard(pattern) ? folder.names() : std::vector{pattern};
+std::vector<std::string> matching_names(const Folder& folder, const std::string& pattern, bool with_trash) {
+  std::vector<std::string> names =
+      has_wildcard(pattern) ? folder.names() : std::vector{pattern, std::string{kTrashPrefix} + pattern};
   std::erase_if(names, [&](const std::string& name) {
-    if (name.starts_with(".headroom-") || ::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) != 0) return true;
+    const std::string plain = name.substr(with_trash && name.starts_with(kTrashPrefix) ? kTrashPrefix.size() : 0);
+    if (plain.starts_with(".headroom-") || ::fnmatch(pattern.c_str(), plain.c_str(), FNM_PERIOD) != 0) return true;
     const std::optional<struct stat> status = folder.stat(name);
     return !status || !(S_ISDIR(status->st_mode) || S_ISREG(status->st_mode));
   });
@@ -29,7 +31,7 @@ void descend(const std::string& path, std::span<const std::string_view> rest, Ma
   try {
     const std::optional<Folder> folder = matches.folder->child(path);
     if (!folder) return;
-    for (const std::string& name : matching_names(*folder, std::string{rest.front()})) {
+    for (const std::string& name : matching_names(*folder, std::string{rest.front()}, rest.size() == 1)) {
       descend(beneath(path, name), rest.subspan(1), matches);
     }
   } catch (const Error& error) {

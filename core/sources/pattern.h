@@ -8,6 +8,9 @@
 
 namespace headroom {
 
+/// What a match is renamed to while it is deleted. An entry that a crash left under such a name still matches.
+constexpr std::string_view kTrashPrefix = ".headroom-trash-";
+
 /// What an absolute path pattern names now.
 struct Matches {
   Path root;                       ///< The folder above the pattern's first wildcard, or above its last name.
@@ -17,7 +20,7 @@ struct Matches {
 };
 
 /// Expands `*`, `?` and `[…]` a name at a time, as a shell does. Jobs may own any part of the way, so no symlink is
-/// followed or matched, and no mount is crossed below `root`. headroom's own `.headroom-*` entries never match.
+/// followed or matched, and no mount is crossed below `root`. headroom's other `.headroom-*` entries never match.
 Matches expand_pattern(const std::string& pattern);
 
 /// `parent/name`, or whichever is not empty.

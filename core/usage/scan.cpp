@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "core/prune/ballast.h"
+#include "core/usage/nesting.h"
 #include "core/usage/sizing.h"
 #include "core/usage/uses.h"
 
@@ -59,6 +60,8 @@ class Assembler {
       inventory_.filesystems[layer.filesystem].watched = true;
     add_layer({.root = request.state_folder, .except = {std::string{Ballast::kFolder}}, .owner = "state", .held = true},
               std::nullopt);
+    for (Layer& layer : inventory_.layers) layer.held = layer.held || layer.foreign;
+    separate_nested_sources(inventory_);
     for (const Path& folder : request.also) filesystem_of(folder);
     const std::size_t state_filesystem = filesystem_of(request.state_folder);
     for (std::size_t i = 0; i < inventory_.filesystems.size(); ++i) {
@@ -86,8 +89,11 @@ class Assembler {
     if (added) {
       const std::size_t filesystem = filesystem_of(layer.root);
       inventory_.layers.push_back({std::move(layer), source, filesystem});
-    } else if (layer.held) {
-      inventory_.layers[entry->second].held = true;
+    } else {
+      Inventory::LayerFacts& known = inventory_.layers[entry->second];
+      if (known.foreign && !layer.foreign) std::tie(known.source, known.owner) = std::pair{source, layer.owner};
+      known.held = known.held || layer.held;
+      known.foreign = false;
     }
     return entry->second;
   }

@@ -11,6 +11,7 @@
 #include "tests/support/images.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"
+#include "tests/support/stores.h"
 
 namespace headroom::test {
 namespace {
@@ -20,9 +21,7 @@ using testing::HasSubstr;
 
 double number(const Json& report, const char* key) { return report[key].number(); }
 
-std::string layouts_in(const Path& folder) {
-  return fmt::format("[[source]]\nkind = \"layout\"\npath = \"{}/*\"\n", folder.native());
-}
+std::string layouts_in(const Path& folder) { return path_source("layout", folder / "*"); }
 
 /// Builds of one application: the same files of 4 KiB to 18 MiB, each time in a layer with another digest.
 class Rebuilds {

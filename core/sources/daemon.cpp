@@ -1,0 +1,43 @@
+#include "core/sources/daemon.h"
+
+#include <fmt/core.h>
+
+#include "base/socket.h"
+#include "base/text.h"
+
+namespace headroom {
+
+Daemon::Daemon(const Path& socket) {
+  const std::optional<Fd> connection = connect_unix(socket);
+  if (connection) inspect(fmt::format("/proc/{}", peer_of(*connection).pid));
+}
+
+void Daemon::inspect(const Path& process) {
+  const std::string line = read_file(process / "cmdline").value_or("");
+  const std::vector<std::string_view> words = split(line, '\0');
+  arguments.assign(words.begin(), words.end());
+  descriptors = process / "fd";
+}
+
+bool Daemon::is(std::string_view program) const {
+  return !arguments.empty() && Path{arguments.front()}.filename() == program;
+}
+
+std::string Daemon::option(const std::string& name) const {
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    if (arguments[i] == name && i + 1 < arguments.size()) return arguments[i + 1];
+    if (arguments[i].starts_with(name + "=")) return arguments[i].substr(name.size() + 1);
+  }
+  return {};
+}
+
+std::optional<Path> Daemon::folder_of(const std::string& relative) const {
+  std::error_code problem;
+  for (const auto& entry : std::filesystem::directory_iterator{descriptors, problem}) {
+    const std::string target = std::filesystem::read_symlink(entry.path(), problem);
+    if (target.ends_with("/" + relative)) return target.substr(0, target.size() - relative.size() - 1);
+  }
+  return std::nullopt;
+}
+
+}  // namespace headroom

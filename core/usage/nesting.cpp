@@ -1,0 +1,82 @@
+#include "core/usage/nesting.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/host/mounts.h"
+#include "core/sources/leftovers.h"
+
+namespace headroom {
+namespace {
+
+std::string place_of(const Layer& layer) { return layer.path.empty() ? layer.root.native() : layer.key(); }
+
+class Nesting {
+ public:
+  explicit Nesting(Inventory& inventory) : inventory_{inventory} {
+    // A snapshot or a blob has nothing of another source in it.
+    for (std::size_t i = 0; i < inventory.layers.size(); ++i) {
+      if (inventory.layers[i].form == LayerForm::other) outers_.emplace(place_of(inventory.layers[i]), i);
+    }
+    for (std::size_t item = 0; item < inventory.items.size(); ++item) {
+      for (const std::size_t layer : inventory.items[item].layers) {
+        if (inventory.layers[layer].form == LayerForm::other && inventory.layers[layer].stamp.empty()) {
+          holders_[layer].push_back(item);
+        }
+      }
+    }
+  }
+
+  void separate(std::size_t inner) {
+    const std::string place = place_of(inventory_.layers[inner]);
+    const std::optional<std::size_t> outer = layer_around(place);
+    if (!outer) return;
+    if (inventory_.layers[*outer].source != inventory_.layers[inner].source)
+      leave_out(inventory_.layers[*outer], place);
+    for (const std::size_t item : holders_[*outer]) {
+      if (inventory_.items[item].source != inventory_.layers[inner].source) restrain(item, inner);
+    }
+  }
+
+ private:
+  std::optional<std::size_t> layer_around(std::string place) const {
+    while (place.find('/') != std::string::npos) {
+      place.resize(place.rfind('/'));
+      if (const auto found = outers_.find(place); found != outers_.end()) return found->second;
+    }
+    return std::nullopt;
+  }
+
+  static void leave_out(Layer& outer, const std::string& place) {
+    const std::string relative = Path{place}.lexically_relative(outer.root);
+    const auto covers = [&](const std::string& left_out) { return lies_in(relative, left_out); };
+    if (std::ranges::none_of(outer.except, covers)) outer.except.push_back(relative);
+  }
+
+  void restrain(std::size_t position, std::size_t inner) {
+    Inventory::ItemFacts& item = inventory_.items[position];
+    Inventory::LayerFacts& layer = inventory_.layers[inner];
+    if (item.kind != kBuilderKind || !layer.source || inventory_.sources[*layer.source].kind != "builder") {
+      item.hold = "it holds data of " + (layer.source ? inventory_.sources[*layer.source].name : "headroom");
+      return;
+    }
+    item.layers.push_back(inner);
+    layer.held = false;
+    for (Inventory::ItemFacts& record : inventory_.items) {
+      if (record.source == layer.source) record.parents.push_back(position);
+    }
+  }
+
+  Inventory& inventory_;
+  std::unordered_map<std::string, std::size_t> outers_;
+  std::unordered_map<std::size_t, std::vector<std::size_t>> holders_;
+};
+
+}  // namespace
+
+void separate_nested_sources(Inventory& inventory) {
+  Nesting nesting{inventory};
+  for (std::size_t layer = 0; layer < inventory.layers.size(); ++layer) nesting.separate(layer);
+}
+
+}  // namespace headroom
