@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "core/plan/host_facts.h"
 #include "core/prune/prune.h"
+#include "core/replay/replay.h"
+#include "core/sources/docker_api.h"
 #include "core/usage/explanation.h"
 #include "render/dedupe.h"
 #include "render/items.h"
@@ -148,6 +150,21 @@ Reply unpin(const Call& call) {
 Reply plan_facts(const Call& call) { return {answer_facts(call.host, call.arguments).dump()}; }
 Reply plan_room(const Call& call) { return {answer_prune(call.host, call.arguments).dump()}; }
 
+/// Counts a use that no engine reports: of "images" by reference, and of "contents" by chain ID, digest or item id.
+Reply use(const Call& call) {
+  std::vector<std::string> used = call.arguments["contents"].strings();
+  for (const std::string& image : call.arguments["images"].strings()) used.push_back(familiar_name(image));
+  const TimePoint now = wall_time();
+  for (const std::string& each : used) call.host.note(std::string{kAnySource}, {each, now});
+  call.host.scan(Purpose::account);
+  return {};
+}
+
+Reply history(const Call& call) {
+  const Inventory inventory = call.host.scan(Purpose::account);
+  return {trace_text(call.host.index().history(), room_for_items(inventory)), inventory.warnings};
+}
+
 enum class Effect { none, unless_dry_run, always };
 
 struct Operation {
@@ -168,6 +185,8 @@ constexpr std::array kOperations{
     Operation{kFactsOperation, plan_facts, Effect::none},
     Operation{kPruneOperation, plan_room, Effect::none},
     Operation{"du-other", du_other, Effect::always},  // It shows names that only root may list.
+    Operation{"use", use, Effect::none},
+    Operation{"history", history, Effect::none},
 };
 
 const Operation& operation_for(const Request& request) {

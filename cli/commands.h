@@ -16,6 +16,7 @@ Command plan_command();
 Command merge_command();
 Command pin_command();
 Command unpin_command();
+Command replay_command();
 Command agent_command();
 
 /// In the order of `--help`.
@@ -31,6 +32,7 @@ inline std::vector<Command> all_commands() {
       merge_command(),
       pin_command(),
       unpin_command(),
+      replay_command(),
       agent_command(),
   };
   // clang-format on

@@ -143,6 +143,19 @@ std::string pipeline_text(const Plan& plan, const Arguments& arguments, const Ba
                             : buildkite_pipeline(pipeline, options.builder);
 }
 
+/// BuildKit reports no use of a base, so a build that is planned on this host counts as a use of what it would read.
+void count_as_use(const Plan& plan, const Arguments& arguments, Reply& reply) try {
+  if (plan.relies_on.empty()) return;
+  std::vector<std::string> images;
+  for (const Plan::Build& build : plan.builds) {
+    for (const Base& base : build.demand.bases) images.push_back(base.ref);
+  }
+  const std::vector<std::string> contents{plan.relies_on.begin(), plan.relies_on.end()};
+  perform(arguments, "use", Json::object({{"images", images}, {"contents", contents}}));
+} catch (const Error& error) {
+  reply.warnings.push_back("its bases were not counted as used: " + error.describe());
+}
+
 Reply run_plan(const Arguments& arguments) {
   check_combinations(arguments);
   const std::string format =
@@ -159,6 +172,7 @@ Reply run_plan(const Arguments& arguments) {
   Reply reply{.warnings = plan.warnings,
               .exit_code = plan.verdict == Verdict::impossible ? ExitCode::no_room : ExitCode::done};
   if (!request.for_ci) {
+    count_as_use(plan, arguments, reply);
     reply.output = format == "json" ? plan_json(plan) : format == "markdown" ? plan_markdown(plan) : plan_text(plan);
     return reply;
   }

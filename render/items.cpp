@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "base/text.h"
 #include "render/prune.h"
 #include "render/table.h"
@@ -41,6 +43,46 @@ std::string fate(const Explanation& explanation) {
                      explanation.turn->of, to_string(explanation.turn->freed_before));
 }
 
+const char* evidence_of(const Policy::Stake& stake) {
+  // Small files beside a layer, which no engine times, do not make its figure a guess.
+  constexpr double kNearlyAll = 0.95;
+  if (stake.measured == 0) return "assumed";
+  return stake.measured >= kNearlyAll * stake.seconds ? "measured" : "partly measured";
+}
+
+/// By which items are ranked. None where nothing is freed.
+std::optional<double> loss_per_gib(const Explanation::Weight& weight) {
+  if (weight.freed.bytes == Bytes{}) return std::nullopt;
+  return weight.stake.loss / (weight.freed.bytes.real() / gib(1).real());
+}
+
+void add_rank(const Item& item, const Explanation& explanation, Table& facts) {
+  facts.add(
+      {"reuse", fmt::format("{:.2g}% within an hour, from {:.1f} recent uses{}", explanation.chance_of_reuse * 100,
+                            item.recent_uses, item.superseded ? "; a newer one has replaced it" : "")});
+  const Explanation::Weight& weight = explanation.weight;
+  if (!loss_per_gib(weight)) return;
+  if (weight.items > 1) {
+    facts.add({"goes with", fmt::format("{}; together they free {}", counted(weight.items - 1, "other item"),
+                                        to_string(weight.freed.bytes))});
+  }
+  facts.add({"restoring", fmt::format("{} for {} ({})", seconds_text(weight.stake.seconds),
+                                      to_string(weight.freed.bytes), evidence_of(weight.stake))});
+  facts.add({"expected loss", fmt::format("{:.3g}s for each GiB freed; the least goes first", *loss_per_gib(weight))});
+}
+
+Json rank_json(const Item& item, const Explanation& explanation) {
+  const Explanation::Weight& weight = explanation.weight;
+  return Json::object({{"chance_of_reuse", explanation.chance_of_reuse},
+                       {"recent_uses", item.recent_uses},
+                       {"superseded", item.superseded},
+                       {"items", weight.items},
+                       {"bytes", weight.freed.bytes},
+                       {"restore_seconds", weight.stake.seconds},
+                       {"evidence", evidence_of(weight.stake)},
+                       {"loss_per_gib", loss_per_gib(weight)}});
+}
+
 std::string explanation_text(const Inventory& inventory, const Explanation& explanation) {
   const Inventory::ItemFacts& item = inventory.items[explanation.usage.item];
   Table facts{{{}, {}}, "  "};
@@ -58,11 +100,19 @@ std::string explanation_text(const Inventory& inventory, const Explanation& expl
   }
   if (shown < explanation.partners.size())
     facts.add({"", fmt::format("and with {} more", explanation.partners.size() - shown)});
+  add_rank(item, explanation, facts);
   return printable(fmt::format("{} {}", item.kind, item.name())) + "\n" + facts.text() + "  " +
          printable(fate(explanation)) + "\n";
 }
 
 }  // namespace
+
+std::string seconds_text(double seconds) {
+  const std::int64_t whole = std::llround(seconds);
+  if (whole < 60) return fmt::format("{:.1f}s", seconds);
+  if (whole < 3600) return fmt::format("{}m {:02}s", whole / 60, whole % 60);
+  return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
+}
 
 std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>& items, const Holds& holds,
                        std::size_t limit) {
@@ -113,6 +163,7 @@ std::string why_json(const Inventory& inventory, const std::vector<Explanation>&
     const std::optional<Explanation::Turn>& turn = explanation.turn;
     return item_json(inventory, explanation.usage, explanation.hold)
         .with("shared_with", Json::array(explanation.partners, partner_json))
+        .with("rank", rank_json(inventory.items[explanation.usage.item], explanation))
         .with("turn",
               turn ? Json::object({{"position", turn->position}, {"of", turn->of}, {"after_bytes", turn->freed_before}})
                    : Json{});

@@ -8,6 +8,9 @@
 
 namespace headroom {
 
+/// "0.4s", "3m 12s", "5h 40m"
+std::string seconds_text(double seconds);
+
 /// `du`. The text has the first `limit` items, and the sum of the rest.
 std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>& items, const Holds& holds,
                        std::size_t limit);

@@ -16,8 +16,11 @@ CREATE TABLE measurements (
   key TEXT PRIMARY KEY, stamp TEXT NOT NULL, bytes INTEGER NOT NULL, inodes INTEGER NOT NULL, shared BLOB NOT NULL);
 CREATE TABLE files (key TEXT PRIMARY KEY REFERENCES measurements ON DELETE CASCADE, packed BLOB NOT NULL);
 CREATE TABLE uses (
-  source TEXT NOT NULL, item TEXT NOT NULL, last INTEGER NOT NULL, count INTEGER NOT NULL,
-  PRIMARY KEY (source, item)) WITHOUT ROWID;
+  source TEXT NOT NULL, item TEXT NOT NULL, last INTEGER NOT NULL, count INTEGER NOT NULL, recent REAL NOT NULL,
+  name TEXT NOT NULL, gone INTEGER NOT NULL, PRIMARY KEY (source, item)) WITHOUT ROWID;
+CREATE TABLE timings (key TEXT PRIMARY KEY REFERENCES measurements ON DELETE CASCADE, took INTEGER) WITHOUT ROWID;
+CREATE TABLE history (number INTEGER PRIMARY KEY, time INTEGER NOT NULL, item TEXT NOT NULL);
+CREATE TABLE history_items (item TEXT PRIMARY KEY, number INTEGER NOT NULL, description TEXT NOT NULL);
 CREATE TABLE sources (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, roots TEXT NOT NULL, fingerprint TEXT NOT NULL);
 CREATE TABLE layers (
   source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, position INTEGER NOT NULL, root TEXT NOT NULL,
@@ -163,19 +166,19 @@ void Index::save_listing(const std::string& source, const Listing& listing) {
   writing([&](Database& database) { write_listing(database, source, listing); });
 }
 
-std::unordered_map<std::string, UseRecord> Index::uses(const std::string& source) {
-  std::unordered_map<std::string, UseRecord> all;
+UseRecords Index::uses(const std::string& source) {
+  UseRecords all;
   reading([&](Database& database) {
-    for (Statement row = database.query("SELECT item, last, count FROM uses WHERE source = ?", {source}); row.next();) {
-      all[row.text(0)] = {row.time(1), row.count(2)};
-    }
+    Statement row = database.query("SELECT item, last, count, recent, name, gone FROM uses WHERE source = ?", {source});
+    while (row.next()) all[row.text(0)] = {row.time(1), row.count(2), row.number(3), row.text(4), row.integer(5) != 0};
   });
   return all;
 }
 
-void Index::save_use(const std::string& source, const std::string& item_id, UseRecord use) {
+void Index::save_use(const std::string& source, const std::string& item_id, const UseRecord& use) {
   writing([&](Database& database) {
-    database.run("INSERT OR REPLACE INTO uses VALUES (?, ?, ?, ?)", {source, item_id, use.last, use.count});
+    database.run("INSERT OR REPLACE INTO uses VALUES (?, ?, ?, ?, ?, ?, ?)",
+                 {source, item_id, use.last, use.count, use.recent, use.name, use.gone});
   });
 }
 
@@ -183,6 +186,33 @@ void Index::forget_use(const std::string& source, const std::string& item_id) {
   writing([&](Database& database) {
     database.run("DELETE FROM uses WHERE source = ? AND item = ?", {source, item_id});
   });
+}
+
+std::unordered_map<std::string, std::optional<Duration>> Index::timings() {
+  std::unordered_map<std::string, std::optional<Duration>> all;
+  reading([&](Database& database) {
+    for (Statement row = database.query("SELECT key, took FROM timings"); row.next();) {
+      all[row.text(0)] = row.is_null(1) ? std::nullopt : std::optional{Duration{row.integer(1)}};
+    }
+  });
+  return all;
+}
+
+void Index::save_timing(const std::string& layer_key, std::optional<Duration> took) {
+  writing([&](Database& database) {
+    database.run("INSERT OR REPLACE INTO timings SELECT key, ? FROM measurements WHERE key = ?",
+                 {took ? Parameter{took->count()} : Parameter{nullptr}, layer_key});
+  });
+}
+
+UseHistory Index::history() {
+  UseHistory all;
+  reading([&](Database& database) { all = read_history(database); });
+  return all;
+}
+
+void Index::add_history(const UseHistory& more) {
+  writing([&](Database& database) { append_history(database, more); });
 }
 
 }  // namespace headroom

@@ -8,16 +8,11 @@
 #include <vector>
 
 #include "store/database.h"
+#include "store/history.h"
 #include "store/listing.h"
 #include "store/measurement.h"
 
 namespace headroom {
-
-/// The uses of an item that headroom has seen, which its source may not remember.
-struct UseRecord {
-  TimePoint last;
-  std::uint64_t count = 0;
-};
 
 /// What is known about the host's layers and items. Scanning rebuilds it, so it never stands in the way: a damaged
 /// file is set aside, and when a write fails the index goes on in memory. For one thread at a time.
@@ -54,9 +49,16 @@ class Index {
   void save_listing(const std::string& source, const Listing& listing);
 
   /// By item id.
-  std::unordered_map<std::string, UseRecord> uses(const std::string& source);
-  void save_use(const std::string& source, const std::string& item_id, UseRecord use);
+  UseRecords uses(const std::string& source);
+  void save_use(const std::string& source, const std::string& item_id, const UseRecord& use);
   void forget_use(const std::string& source, const std::string& item_id);
+
+  /// How long layers took to come, by key; nothing for one where that could not be told. They go with their layers.
+  std::unordered_map<std::string, std::optional<Duration>> timings();
+  void save_timing(const std::string& layer_key, std::optional<Duration> took);
+
+  UseHistory history();
+  void add_history(const UseHistory& more);
 
   /// Why the index is in memory only, if it is.
   const std::optional<std::string>& trouble() const { return trouble_; }

@@ -61,6 +61,9 @@ struct Item {
   std::uint64_t uses = 0;
   Restore restore = Restore::never;
   std::optional<std::string> hold;  ///< Why its source would not give it up now: "used by container web".
+  TimePoint arrived;                ///< When its pull or build ended, if the source knows.
+  double recent_uses = 0;           ///< `uses`, of which each counts less the longer before the last one it was.
+  bool superseded = false;          ///< A newer item has its name or step, and nothing has used it since.
 
   std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
 };

@@ -11,15 +11,15 @@ namespace {
 
 Space least(Space a, Space b) { return a - (a - b); }
 
-std::vector<std::size_t> positions_of(const std::vector<bool>& chosen) {
-  std::vector<std::size_t> positions;
-  for (std::size_t i = 0; i < chosen.size(); ++i) {
-    if (chosen[i]) positions.push_back(i);
+Spaces freed_by(const Usage& usage, const std::vector<bool>& chosen) {
+  Usage::Tally tally{usage};
+  for (std::size_t item = 0; item < chosen.size(); ++item) {
+    if (chosen[item]) tally.remove(item);
   }
-  return positions;
+  return tally.freed();
 }
 
-/// For each figure: what is wanted if that can be had, else the fallback.
+/// For each figure: what is wanted if that can be had, else the fallback; and no less than is urgent.
 Spaces settle_target(const PruneGoal& goal, const Spaces& possible) {
   Spaces target = goal.wanted;
   for (std::size_t i = 0; i < goal.fallback.size(); ++i) {
@@ -27,6 +27,7 @@ Spaces settle_target(const PruneGoal& goal, const Spaces& possible) {
     if (possible[i].inodes < target[i].inodes) target[i].inodes = goal.fallback[i].inodes;
   }
   for (std::size_t i = 0; i < target.size(); ++i) target[i] = least(target[i], possible[i]);
+  for (std::size_t i = 0; i < goal.urgent.size(); ++i) target[i] += goal.urgent[i] - target[i];
   return target;
 }
 
@@ -45,7 +46,8 @@ std::string shortage(const Inventory& inventory, const Usage& usage, std::size_t
 std::string reason_for(const Inventory& inventory, std::size_t position, const Holds& holds, Space freed) {
   const Item& item = inventory.items[position];
   if (item.restore == Restore::unneeded) return "nothing refers to it";
-  std::string reason = fmt::format("idle for {}", to_string(inventory.time - item.last_used));
+  std::string reason = fmt::format("idle for {}", to_string(std::max(inventory.time - item.last_used, Duration{})));
+  if (item.superseded) reason += ", and a newer one has replaced it";
   if (holds[position]) reason += ", and min_age yields in an emergency";
   if (freed.empty()) reason += ", and frees space together with what follows";
   return reason;
@@ -54,17 +56,21 @@ std::string reason_for(const Inventory& inventory, std::size_t position, const H
 }  // namespace
 
 PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds& holds, const PruneGoal& goal) {
+  return plan_prune(inventory, usage, holds, goal, Policy{inventory, usage});
+}
+
+PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds& holds, const PruneGoal& goal,
+                     const Policy& policy) {
   std::vector<bool> allowed(holds.size());
   std::transform(holds.begin(), holds.end(), allowed.begin(), [](const auto& hold) { return !hold; });
-  Spaces target = settle_target(goal, usage.freed_by(positions_of(allowed)));
+  const Spaces target = settle_target(goal, freed_by(usage, allowed));
 
-  const Policy policy{inventory, usage};
+  // All that is old enough goes before anything whose hold yields.
   Selection selection{inventory, usage, policy};
   selection.grow(allowed, target);
   if (!goal.urgent.empty()) {
     std::transform(holds.begin(), holds.end(), allowed.begin(), [](const auto& hold) { return !hold || hold->yields; });
     selection.grow(allowed, goal.urgent);
-    for (std::size_t i = 0; i < target.size(); ++i) target[i] += goal.urgent[i] - target[i];
   }
   selection.trim(target);
 
@@ -76,7 +82,8 @@ PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds
     const Space freed = total(tally.freed()) - before;
     plan.steps.push_back(
         {item, freed,
-         fmt::format("{}; {}", reason_for(inventory, item, holds, freed), shortage(inventory, usage, item, target))});
+         fmt::format("{}; {}", reason_for(inventory, item, holds, freed), shortage(inventory, usage, item, target)),
+         selection.group_of_item(item)});
   }
   return plan;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/prune/holds.h"
+#include "core/prune/policy.h"
 #include "core/usage/usage.h"
 
 namespace headroom {
@@ -22,6 +23,7 @@ struct PrunePlan {
     std::size_t item = 0;
     Space freed;  ///< By this step, after those before it.
     std::string reason;
+    std::size_t group = 0;  ///< Neighbouring steps with the same number were weighed together.
   };
 
   std::vector<Step> steps;  ///< Children before their parents.
@@ -33,5 +35,7 @@ struct PrunePlan {
 
 /// Chooses what costs least to lose, and nothing that the goal could do without. Touches neither disk nor clock.
 PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds& holds, const PruneGoal& goal);
+PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds& holds, const PruneGoal& goal,
+                     const Policy& policy);
 
 }  // namespace headroom

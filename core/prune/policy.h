@@ -7,19 +7,27 @@
 
 namespace headroom {
 
-/// What it costs to lose items: the chance that each is wanted again, times the time to get back what was freed.
+/// The chance that an item is wanted within the next hour.
+double chance_of_reuse(const Item& item, TimePoint now);
+
+/// What it costs to lose data: the chance that it is wanted again, times the time to get it back.
 class Policy {
  public:
+  /// What is at stake in one chunk, or in several.
+  struct Stake {
+    double seconds = 0;   ///< To pull or rebuild it.
+    double measured = 0;  ///< The part of `seconds` that rests on measurements.
+    double loss = 0;      ///< The seconds that its removal is expected to cost within the next hour.
+  };
+
   Policy(const Inventory& inventory, const Usage& usage);
+  /// A policy with another view of each chunk, to compare with.
+  explicit Policy(std::vector<Stake> stakes) : stakes_{std::move(stakes)} {}
 
-  double chance_of_reuse(std::size_t item) const { return chances_[item]; }
-
-  /// Expected seconds lost by removing `items`, which frees `chunks`.
-  double loss(std::span<const std::size_t> items, std::span<const std::size_t> chunks) const;
+  Stake stake_in(std::span<const std::size_t> chunks) const;
 
  private:
-  std::vector<double> chances_;
-  std::vector<double> chunk_losses_;
+  std::vector<Stake> stakes_;
 };
 
 }  // namespace headroom

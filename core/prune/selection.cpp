@@ -10,6 +10,10 @@ namespace {
 /// a base with 10,000 holders would be priced 10,000 times.
 constexpr std::size_t kSmallGroup = 16;
 
+/// A group that has become dearer keeps its turn if it is this close to the next, which bounds how often a large one is
+/// priced.
+constexpr double kNearEnough = 1.05;
+
 std::size_t open_figures(const Spaces& missing) {
   std::size_t count = 0;
   for (const Space& space : missing) count += (space.bytes > Bytes{} ? 1 : 0) + (space.inodes > 0 ? 1 : 0);
@@ -25,55 +29,54 @@ Spaces missing_of(const Spaces& target, const Spaces& freed) {
 }
 
 Selection::Selection(const Inventory& inventory, const Usage& usage, const Policy& policy)
-    : inventory_{inventory},
-      usage_{usage},
+    : usage_{usage},
       policy_{policy},
       tally_{usage},
-      children_(inventory.items.size()),
+      added_for_(inventory.items.size()),
       visited_(inventory.items.size()) {
-  for (std::size_t item = 0; item < inventory.items.size(); ++item) {
-    for (const std::size_t parent : inventory.items[item].parents) children_[parent].push_back(item);
-  }
+  const std::size_t count = inventory.items.size();
+  parents_ = {count, [&](const auto& add) {
+                for (std::size_t item = 0; item < count; ++item) {
+                  for (const std::size_t parent : inventory.items[item].parents) add(item, parent);
+                }
+              }};
+  children_ = {count, [&](const auto& add) {
+                 for (std::size_t item = 0; item < count; ++item) {
+                   for (const std::size_t parent : parents_[item]) add(parent, item);
+                 }
+               }};
 }
 
-template <typename Edges>
-Selection::Group Selection::closure(const std::vector<std::size_t>& start, Edges edges, bool removed) const {
+const Selection::Group& Selection::closure(std::span<const std::size_t> start, const Lists& edges, bool removed) {
   ++closures_;
-  Group found;
-  std::vector<std::pair<std::size_t, std::size_t>> path;  // An item, and how many of its edges were followed.
+  found_.clear();
   const auto enter = [&](std::size_t item) {
     if (tally_.removed(item) == removed && std::exchange(visited_[item], closures_) != closures_)
-      path.emplace_back(item, 0);
+      path_.emplace_back(item, 0);
   };
   for (const std::size_t first : start) {
-    for (enter(first); !path.empty();) {
-      const auto [item, followed] = path.back();
-      if (followed < edges(item).size()) {
-        ++path.back().second;
-        enter(edges(item)[followed]);
+    for (enter(first); !path_.empty();) {
+      const auto [item, followed] = path_.back();
+      if (followed < edges[item].size()) {
+        ++path_.back().second;
+        enter(edges[item][followed]);
       } else {
-        found.push_back(item);
-        path.pop_back();
+        found_.push_back(item);
+        path_.pop_back();
       }
     }
   }
-  return found;
+  return found_;
 }
 
-Selection::Group Selection::group_of(std::size_t chunk) const {
-  return closure(
-      usage_.chunks()[chunk].holders, [&](std::size_t item) -> auto& { return children_[item]; }, false);
-}
-
-std::optional<double> Selection::price(std::size_t chunk, const Spaces& missing) {
-  const Group group = group_of(chunk);
-  std::vector<std::size_t> freed;
+std::optional<double> Selection::price(const Group& group, const Spaces& missing) {
+  freed_chunks_.clear();
   double share = 0;
   for (const std::size_t item : group) {
     tally_.remove(item);
     for (const std::size_t each : usage_.chunks_of(item)) {
       if (!tally_.is_free(each)) continue;
-      freed.push_back(each);
+      freed_chunks_.push_back(each);
       const Space size = usage_.chunks()[each].size;
       const Space wanted = missing[usage_.chunks()[each].filesystem];
       if (wanted.bytes > Bytes{}) share += size.bytes.real() / wanted.bytes.real();
@@ -82,16 +85,15 @@ std::optional<double> Selection::price(std::size_t chunk, const Spaces& missing)
   }
   for (const std::size_t item : group) tally_.restore(item);
   if (share == 0) return std::nullopt;
-  return policy_.loss(group, freed) / share;
+  return policy_.stake_in(freed_chunks_).loss / share;
 }
 
 void Selection::grow(const std::vector<bool>& allowed, const Spaces& target) {
   std::vector<std::size_t> candidates;
   for (std::size_t i = 0; i < usage_.chunks().size(); ++i) {
     const Usage::Chunk& chunk = usage_.chunks()[i];
-    if (!chunk.held && std::ranges::all_of(chunk.holders, [&](std::size_t item) { return allowed[item]; })) {
-      candidates.push_back(i);
-    }
+    if (chunk.held || chunk.size.empty()) continue;
+    if (std::ranges::all_of(chunk.holders, [&](std::size_t item) { return allowed[item]; })) candidates.push_back(i);
   }
   while (open_figures(missing_of(target, freed())) > 0 && grow_once(candidates, target)) continue;
 }
@@ -102,7 +104,7 @@ bool Selection::grow_once(const std::vector<std::size_t>& candidates, const Spac
   std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
   std::vector<bool> is_candidate(usage_.chunks().size());
   const auto offer = [&](std::size_t chunk) {
-    if (const std::optional<double> cost = price(chunk, missing)) offers.emplace(*cost, chunk);
+    if (const std::optional<double> cost = price(group_of(chunk), missing)) offers.emplace(*cost, chunk);
   };
   for (const std::size_t chunk : candidates) {
     is_candidate[chunk] = true;
@@ -112,16 +114,19 @@ bool Selection::grow_once(const std::vector<std::size_t>& candidates, const Spac
   while (!offers.empty()) {
     const auto [offered, chunk] = offers.top();
     offers.pop();
-    const std::optional<double> cost = price(chunk, missing);
+    if (tally_.is_free(chunk)) continue;
+    const Group& group = group_of(chunk);
+    const std::optional<double> cost = price(group, missing);
     if (!cost) continue;
-    if (*cost > offered && !offers.empty() && *cost > offers.top().first) {
+    if (*cost > offered && !offers.empty() && *cost > offers.top().first * kNearEnough) {
       offers.emplace(*cost, chunk);
       continue;
     }
     std::vector<std::size_t> touched;
-    for (const std::size_t item : group_of(chunk)) {
+    for (const std::size_t item : group) {
       tally_.remove(item);
       order_.push_back(item);
+      added_for_[item] = chunk;
       touched.insert(touched.end(), usage_.chunks_of(item).begin(), usage_.chunks_of(item).end());
     }
     if (open_figures(missing_of(target, freed())) < open_figures(missing)) return true;
@@ -139,8 +144,7 @@ void Selection::trim(const Spaces& target) {
   // Where the target is out of reach, what has been freed of it must stay freed.
   const Spaces needed = missing_of(target, missing_of(target, freed()));
   for (auto item = order_.rbegin(); item != order_.rend(); ++item) {
-    const Group staying = closure(
-        {*item}, [&](std::size_t each) -> auto& { return inventory_.items[each].parents; }, true);
+    const Group& staying = closure({&*item, 1}, parents_, true);
     for (const std::size_t each : staying) tally_.restore(each);
     if (total(missing_of(needed, freed())).empty()) continue;
     for (const std::size_t each : staying) tally_.remove(each);

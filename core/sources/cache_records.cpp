@@ -28,6 +28,10 @@ Item item_of(std::string_view id, const BoltBucket& record) {
                 std::max(field(record, "cache.lastUsedAt").integer(), field(record, "cache.createdAt").integer())),
             .uses = field(record, "cache.usageCount").bytes().count,
             .restore = Restore::rebuild};
+  // Contexts and cache mounts are written again and again, so their age says nothing about the time to make them.
+  if (const std::string type = field(record, "cache.recordType").string(); type.empty() || type == "regular") {
+    item.arrived = from_unix_nanos(field(record, "cache.createdAt").integer());
+  }
   // Only a base image's layers lie in snapshots that are named by chain ID.
   if (const std::optional<Digest> chain = Digest::parse(field(record, "cache.snapshot").string())) {
     item.restore = Restore::pull;
@@ -72,6 +76,7 @@ CacheRecords::CacheRecords(const Folder& folder, std::string_view database, List
     Item& item = listing.items[both.item];
     item.last_used = std::max(item.last_used, commit.last_used);
     item.uses = std::max(item.uses, commit.uses);
+    if (item.arrived != TimePoint{}) item.arrived = commit.arrived;
   }
   for (const BoltBucket::Entry& entry : stored) {
     const auto child = entries_.find(std::string{entry.key});
@@ -93,6 +98,7 @@ bool CacheRecords::hold(const std::string& id, const std::vector<std::size_t>& l
   item.layers.insert(item.layers.end(), layers.begin(), layers.end());
   if (!own) return true;
   reads_[*own] = std::max(reads_[*own], item.last_used);
+  read_counts_[*own] = std::max(read_counts_[*own], item.uses);
   // BuildKit drops the lazy commit before it writes to the folder again.
   if (Layer& layer = listing_.layers[*own]; layer.stamp.empty()) layer.stamp = found->second.lazy_commit;
   return true;

@@ -45,6 +45,10 @@ class CacheRecords {
 
   /// When a build last read a snapshot, by itself or beneath a later step.
   TimePoint last_read(std::size_t layer) const;
+  /// How often builds have read a snapshot, as far as BuildKit has counted.
+  std::uint64_t read_count(std::size_t layer) const {
+    return read_counts_.contains(layer) ? read_counts_.at(layer) : 0;
+  }
 
  private:
   struct Entry {
@@ -56,6 +60,7 @@ class CacheRecords {
   std::vector<Record> records_;
   std::unordered_map<std::string, Entry> entries_;  ///< Under both ids.
   std::unordered_map<std::size_t, TimePoint> reads_;
+  std::unordered_map<std::size_t, std::uint64_t> read_counts_;
 };
 
 /// A filter for BuildKit's `id`, which is an unanchored regular expression, that matches just these records.

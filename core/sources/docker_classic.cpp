@@ -148,7 +148,8 @@ class ClassicStore {
     const std::optional<TimePoint> tagged = parse_rfc3339(word_in("imagedb/metadata/sha256/" + hex + "/lastUpdated"));
     Item image{.kind = std::string{kImageKind},
                .id = "sha256:" + hex,
-               .last_used = std::max(modified_at(*status), tagged.value_or(TimePoint{}))};
+               .last_used = std::max(modified_at(*status), tagged.value_or(TimePoint{})),
+               .arrived = modified_at(*status)};
     std::vector<Digest> diff_ids;
     for (const std::string& text :
          Json::parse(*configuration, (image_.path() / file).native())["rootfs"]["diff_ids"].strings()) {
@@ -157,6 +158,7 @@ class ClassicStore {
     if (const Chain* top = diff_ids.empty() ? nullptr : chain(chain_ids(diff_ids).back().string())) {
       image.layers = top->layers;
       image.last_used = std::max(image.last_used, records.last_read(top->files));
+      image.uses = records.read_count(top->files);
       for (const std::size_t layer : image.layers) listing_.layers[layer].owner = "images";
     }
     return image;

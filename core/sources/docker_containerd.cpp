@@ -29,7 +29,11 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
     sort_image_names(image);
     image.restore = holder.from_registry ? Restore::pull : image.names.empty() ? Restore::rebuild : Restore::never;
     image.last_used = std::max(image.last_used, holder.updated);
-    for (const std::size_t top : holder.tops) image.last_used = std::max(image.last_used, records.last_read(top));
+    if (added || holder.updated < image.arrived) image.arrived = holder.updated;
+    for (const std::size_t top : holder.tops) {
+      image.last_used = std::max(image.last_used, records.last_read(top));
+      image.uses = std::max(image.uses, records.read_count(top));
+    }
     const auto parent = holder.labels.find("org.mobyproject.image.parent");
     if (parent != holder.labels.end()) parents[known->second] = parent->second;
     set_owner(holder.layers, "images", listing);

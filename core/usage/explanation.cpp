@@ -26,6 +26,19 @@ std::vector<Explanation::Partner> partners_of(const Usage& usage, std::size_t it
   return partners;
 }
 
+/// Removes the items from `tally`, and weighs what that frees.
+Explanation::Weight weigh(const std::vector<std::size_t>& items, const Usage& usage, const Policy& policy,
+                          Usage::Tally& tally) {
+  const Space before = total(tally.freed());
+  std::vector<std::size_t> chunks;
+  for (const std::size_t item : items) {
+    tally.remove(item);
+    std::ranges::copy_if(usage.chunks_of(item), std::back_inserter(chunks),
+                         [&](std::size_t chunk) { return tally.is_free(chunk); });
+  }
+  return {items.size(), total(tally.freed()) - before, policy.stake_in(chunks)};
+}
+
 }  // namespace
 
 std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage) {
@@ -42,19 +55,37 @@ std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage,
                                  const std::vector<std::size_t>& items) {
   PruneGoal everything;
   for (const Filesystem& filesystem : inventory.filesystems) everything.wanted.push_back({filesystem.size.bytes});
-  const PrunePlan plan = plan_prune(inventory, usage, holds, everything);
-  std::map<std::size_t, Explanation::Turn> turns;
-  Bytes freed;
-  for (const PrunePlan::Step& step : plan.steps) {
-    turns.emplace(step.item, Explanation::Turn{turns.size() + 1, plan.steps.size(), freed});
-    freed += step.freed.bytes;
+  const Policy policy{inventory, usage};
+  const PrunePlan plan = plan_prune(inventory, usage, holds, everything, policy);
+
+  Usage::Tally tally{usage};
+  std::map<std::size_t, Explanation> found;
+  for (const std::size_t item : items) {
+    found[item] = {.usage = usage_of(usage, item),
+                   .partners = partners_of(usage, item),
+                   .hold = holds[item],
+                   .chance_of_reuse = chance_of_reuse(inventory.items[item], inventory.time),
+                   .weight = weigh({item}, usage, policy, tally)};
+    tally.restore(item);
+  }
+  for (std::size_t first = 0, end = 0; first < plan.steps.size(); first = end) {
+    std::vector<std::size_t> group;
+    while (end < plan.steps.size() && plan.steps[end].group == plan.steps[first].group) {
+      group.push_back(plan.steps[end++].item);
+    }
+    const Bytes freed_before = total(tally.freed()).bytes;
+    const Explanation::Weight weight = weigh(group, usage, policy, tally);
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      const auto asked = found.find(group[i]);
+      if (asked == found.end()) continue;
+      asked->second.turn = {first + i + 1, plan.steps.size(), freed_before};
+      asked->second.weight = weight;
+    }
   }
 
   std::vector<Explanation> explanations;
-  for (const std::size_t item : items) {
-    explanations.push_back({usage_of(usage, item), partners_of(usage, item), holds[item]});
-    if (turns.contains(item)) explanations.back().turn = turns[item];
-  }
+  explanations.reserve(items.size());
+  for (const std::size_t item : items) explanations.push_back(found.at(item));
   return explanations;
 }
 

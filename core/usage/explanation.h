@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/prune/holds.h"
+#include "core/prune/policy.h"
 #include "core/usage/usage.h"
 
 namespace headroom {
@@ -31,11 +32,19 @@ struct Explanation {
     std::size_t of = 0;
     Bytes freed_before;
   };
+  /// What is weighed when it goes. Without a turn, these are the figures for removing it alone.
+  struct Weight {
+    std::size_t items = 1;  ///< It and those that go with it.
+    Space freed;
+    Policy::Stake stake;
+  };
 
   ItemUsage usage;
   std::vector<Partner> partners;  ///< Those that it shares most with first.
   std::optional<Hold> hold;
   std::optional<Turn> turn;  ///< None where it is held, or where no removal would make its going free anything.
+  double chance_of_reuse = 0;
+  Weight weight;
 };
 
 std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const Holds& holds,

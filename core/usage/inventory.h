@@ -37,7 +37,8 @@ struct Inventory {
   struct LayerFacts : Layer {
     std::optional<std::size_t> source;  ///< None for headroom's own files.
     std::size_t filesystem = 0;
-    Space size;  ///< As if it shared nothing.
+    Space size;                    ///< As if it shared nothing.
+    std::optional<Duration> took;  ///< Its part of the pull or build that brought it, where that was measured.
   };
 
   struct ItemFacts : Item {

@@ -8,7 +8,9 @@
 #include "base/parallel.h"
 #include "core/prune/ballast.h"
 #include "core/usage/nesting.h"
+#include "core/usage/recording.h"
 #include "core/usage/sizing.h"
+#include "core/usage/timing.h"
 #include "core/usage/uses.h"
 
 namespace headroom {
@@ -113,24 +115,34 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   parallel_for(sources.size(), sources.size(), [&](std::size_t i) { answers[i] = ask(*sources[i], request.purpose); });
 
   Assembler assembler;
+  std::vector<Sighting> sightings;
+  const std::map<std::string, TimePoint> anywhere = std::exchange(reported[std::string{kAnySource}], {});
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Index::Batch batch{index};
     const std::string name = sources[i]->name();
     Survey& survey = answers[i].survey;
     if (!survey.problem) {
       index.save_listing(name, survey.listing);
-      record_uses(index, name, survey.listing.items, std::exchange(reported[name], {}), started);
+      apply_reports(anywhere, survey.listing);
+      apply_reports(std::exchange(reported[name], {}), survey.listing);
+      std::ranges::move(record_uses(index, name, survey.listing.items, started), std::back_inserter(sightings));
     } else if (std::optional<Listing> last = answers[i].failed ? index.listing(name) : std::nullopt) {
       survey.listing = std::move(*last);
       survey.problem->append("; until then it is shown as it was last seen");
     }
-    recall_uses(index, name, survey.listing.items);
+    if (survey.problem) {
+      recall_uses(index, name, survey.listing.items);
+      sightings.resize(sightings.size() + survey.listing.items.size());
+    }
     assembler.add(*sources[i], std::move(survey));
   }
 
   Inventory inventory = assembler.finish(request);
   if (sources.empty()) inventory.warnings.emplace_back("no engine was found, and the configuration names no source");
   size_layers(inventory, index, request.purpose);
+  mark_superseded_steps(inventory.items);
+  time_layers(inventory, index);
+  record_history(inventory, sightings, index);
   for (Filesystem& filesystem : inventory.filesystems) filesystem.refresh();
   inventory.time = wall_time();
   return inventory;

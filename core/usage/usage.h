@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/usage/inventory.h"
+#include "core/usage/lists.h"
 
 namespace headroom {
 
@@ -31,7 +32,10 @@ class Usage {
   Space held_by(std::size_t item) const;
 
   const std::vector<Chunk>& chunks() const { return chunks_; }
-  const std::vector<std::size_t>& chunks_of(std::size_t item) const { return chunks_of_[item]; }
+  std::span<const std::uint32_t> chunks_of(std::size_t item) const { return chunks_of_[item]; }
+
+  /// The chunk that has just the holders of this layer; none for a layer that is empty or in no item.
+  std::optional<std::size_t> chunk_of_layer(std::size_t layer) const { return chunk_of_layer_[layer]; }
 
   /// `freed_by` for a set that changes an item at a time.
   class Tally {
@@ -47,14 +51,15 @@ class Usage {
    private:
     const Usage* usage_;
     std::vector<bool> removed_;
-    std::vector<std::size_t> holds_;  ///< For each chunk, how many remain.
+    std::vector<std::uint32_t> holds_;  ///< For each chunk, how many remain.
     Spaces freed_;
   };
 
  private:
   std::size_t filesystems_;
   std::vector<Chunk> chunks_;
-  std::vector<std::vector<std::size_t>> chunks_of_;
+  Lists chunks_of_;
+  std::vector<std::optional<std::size_t>> chunk_of_layer_;
 };
 
 }  // namespace headroom
