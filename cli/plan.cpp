@@ -165,7 +165,7 @@ Reply run_plan(const Arguments& arguments) {
   RegistryClient registries{registry_settings(arguments)};
   PlanStore store{plan_store_folders(arguments)};
   const std::vector<std::string> files = arguments.all("--history");
-  History history{store, {files.begin(), files.end()}};
+  BuildHistory history{store, {files.begin(), files.end()}};
   const Plan plan =
       make_plan(request, {host_asker(arguments), arguments.has("--offline") ? nullptr : &registries, store, history});
 

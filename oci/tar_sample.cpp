@@ -48,7 +48,10 @@ std::vector<std::size_t> find_headers(std::span<const Symbol> symbols) {
   }
   const auto* const most_spelled = std::ranges::max_element(spelled);
   if (*most_spelled > 0) return by_offset[most_spelled - spelled.begin()];
-  return *std::ranges::max_element(by_offset, {}, &std::vector<std::size_t>::size);
+  // A header has far more than 40 constant bytes. What recurs at only a few offsets is the padding of files.
+  std::ranges::sort(by_offset, std::greater{}, &std::vector<std::size_t>::size);
+  const std::vector<std::size_t>& typical = by_offset[40];
+  return !typical.empty() && 2 * by_offset.front().size() > 3 * typical.size() ? typical : by_offset.front();
 }
 
 }  // namespace

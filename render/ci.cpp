@@ -58,13 +58,13 @@ Lines script_of(const Build& build, const std::string& builder = {}) {
 }
 
 /// The job's own labels, or else those that select a hosted runner of its platform.
-Lines labels_of(const Job& job, const Lines& amd64, const Lines& arm64) {
+Lines labels_of(const PlannedJob& job, const Lines& amd64, const Lines& arm64) {
   return !job.labels.empty() ? job.labels : job.runner_platform.architecture == "arm64" ? arm64 : amd64;
 }
 
 /// A merge runs headroom, so it goes to a runner of the planning job's platform if any of the builds does.
-Job job_of(const Merge& merge, const Pipeline& pipeline) {
-  const Job& own = pipeline.builds[merge.builds.front()].job;
+PlannedJob job_of(const Merge& merge, const Pipeline& pipeline) {
+  const PlannedJob& own = pipeline.builds[merge.builds.front()].job;
   if (own.labels.empty()) return {.runner_platform = Platform::native()};
   const auto native = std::ranges::find(pipeline.builds, Platform::native(),
                                         [](const Build& build) { return build.job.runner_platform; });
@@ -86,7 +86,7 @@ Lines strings_of(const Values& values) {
   return lines;
 }
 
-Json github_runner(const Job& job) { return labels_of(job, {"ubuntu-24.04"}, {"ubuntu-24.04-arm"}); }
+Json github_runner(const PlannedJob& job) { return labels_of(job, {"ubuntu-24.04"}, {"ubuntu-24.04-arm"}); }
 
 Json github_entry(const Build& build) {
   const BuildSpec& spec = build.spec;
@@ -145,7 +145,7 @@ std::string github_outputs(const Plan& plan, const Pipeline& pipeline, bool json
 
 std::string gitlab_pipeline(const Pipeline& pipeline, const std::string& builder) {
   check_limit("GitLab", pipeline.builds.size() + pipeline.merges.size(), kGitlabJobs, "jobs");
-  const auto on_runner = [](const Job& job, Json::Members members) {
+  const auto on_runner = [](const PlannedJob& job, Json::Members members) {
     const Lines tags = labels_of(job, {}, {"saas-linux-small-arm64"});
     if (!tags.empty()) members.emplace_back("tags", tags);
     return Json::object(members);
@@ -173,7 +173,7 @@ std::string gitlab_pipeline(const Pipeline& pipeline, const std::string& builder
 
 std::string buildkite_pipeline(const Pipeline& pipeline, const std::string& builder) {
   check_limit("Buildkite", pipeline.builds.size() + pipeline.merges.size(), kBuildkiteJobs, "jobs");
-  const auto step = [](const std::string& key, const Job& job, const Lines& commands) {
+  const auto step = [](const std::string& key, const PlannedJob& job, const Lines& commands) {
     Json::Members agents;
     for (const std::string& label : labels_of(job, {}, {"arch=arm64"})) {
       const std::size_t equals = label.find('=');

@@ -84,7 +84,7 @@ Rows step_rows(const Plan& plan) {
 
 std::vector<Section> sections_of(const Plan& plan) {
   Rows jobs{{"Target", "Platforms", "Expected", "High", "Runner"}};
-  for (const Job& job : plan.jobs) {
+  for (const PlannedJob& job : plan.jobs) {
     if (plan.verdict == Verdict::fits && plan.jobs.size() == 1 && job.labels.empty()) break;
     jobs.push_back({plan.specs[job.spec].name, to_string(job.platforms), size_text(part(job.peak, &Estimate::expected)),
                     size_text(part(job.peak, &Estimate::high)),
@@ -174,7 +174,7 @@ std::string plan_markdown(const Plan& plan) {
 }
 
 std::string plan_json(const Plan& plan) {
-  const auto job_json = [&](const Job& job) {
+  const auto job_json = [&](const PlannedJob& job) {
     return Json::object({{"target", plan.specs[job.spec].name},
                          {"platforms", names_of(job.platforms)},
                          {"runner", job.runner},

@@ -26,10 +26,12 @@ Estimate blob_of(Bytes size) { return Estimate::exactly({size + kib(4), 1}, Evid
 /// The tar's length is often exact, but how its files round up to blocks is always sampled.
 Estimate on_disk(const LayerSize& size) {
   const double growth = size.tar.count > 0 ? size.on_disk.bytes.real() / size.tar.real() : 1;
-  const double high_growth = std::max(2 * growth - 1, 1.0) + 0.03;
   const Space expected = size.on_disk + kPerLayer;
-  const Space high =
-      Space{size.tar_high.scaled(high_growth), 2 * size.on_disk.inodes + size.tar.count / mib(1).count} + kPerLayer;
+  // Small files come in clumps, which samples can miss.
+  const bool many_files = size.on_disk.inodes > 20;
+  const double high_growth = 1 + 1.6 * std::max(growth - 1, 0.0) + (many_files ? 0.08 : 0.03);
+  const std::uint64_t high_inodes = 2 * size.on_disk.inodes + size.tar.count / (many_files ? kib(64) : mib(1)).count;
+  const Space high = Space{size.tar_high.scaled(high_growth), high_inodes} + kPerLayer;
   if (size.basis == LayerSize::Basis::exact) return {expected, high, {high.bytes, expected.inodes}, Evidence::probed};
   const bool sampled = size.basis == LayerSize::Basis::sampled;
   return {expected, high, {size.tar_low}, sampled ? Evidence::sampled : Evidence::assumed};

@@ -90,7 +90,7 @@ std::vector<BuildRecord> tidied(std::vector<BuildRecord> records) {
   std::vector<BuildRecord> kept;
   for (BuildRecord& record : records) {
     std::set<std::string>& same_build = seen[string_of(record.key) + "\n" + to_string(record.platform)];
-    const bool has_room = same_build.size() < History::kRecordsKept && kept.size() < kMostInAFile;
+    const bool has_room = same_build.size() < BuildHistory::kRecordsKept && kept.size() < kMostInAFile;
     if (has_room && same_build.insert(to_json(record).dump()).second) kept.push_back(std::move(record));
   }
   return kept;
@@ -114,7 +114,7 @@ BuildKey BuildKey::of(const BuildSpec& spec) {
           to_lower(spec.target)};
 }
 
-History::History(PlanStore& store, const std::vector<Path>& files) : store_{store} {
+BuildHistory::BuildHistory(PlanStore& store, const std::vector<Path>& files) : store_{store} {
   for (const Path& file : files) {
     try {
       read(file);
@@ -125,7 +125,7 @@ History::History(PlanStore& store, const std::vector<Path>& files) : store_{stor
   }
 }
 
-void History::read(const Path& file) {
+void BuildHistory::read(const Path& file) {
   const std::string text = normalize_text(read_file(file).value_or(""));
   if (trim(text).empty()) {
     log::info("{} has no history yet", file.native());
@@ -139,7 +139,7 @@ void History::read(const Path& file) {
   for (const auto& [registry, rate] : json["pull_rates"].members()) carried_rates_[registry] = rate.bytes();
 }
 
-std::vector<BuildRecord> History::stored(const BuildKey& key) {
+std::vector<BuildRecord> BuildHistory::stored(const BuildKey& key) {
   std::vector<BuildRecord> records;
   try {
     const std::string text = store_.get(PlanStore::Kind::history, string_of(key)).value_or("[]");
@@ -150,28 +150,28 @@ std::vector<BuildRecord> History::stored(const BuildKey& key) {
   return records;
 }
 
-std::vector<BuildRecord> History::find(const BuildKey& key) {
+std::vector<BuildRecord> BuildHistory::find(const BuildKey& key) {
   std::vector<BuildRecord> records = stored(key);
   std::ranges::copy_if(carried_, std::back_inserter(records),
                        [&](const BuildRecord& record) { return record.key == key; });
   return tidied(std::move(records));
 }
 
-void History::add(const BuildRecord& record) {
+void BuildHistory::add(const BuildRecord& record) {
   std::vector<BuildRecord> records = stored(record.key);
   records.insert(records.begin(), record);
   store_.put(PlanStore::Kind::history, string_of(record.key), Json::array(tidied(std::move(records)), to_json).dump());
   carried_.insert(carried_.begin(), record);
 }
 
-void History::write(const Path& file) const {
+void BuildHistory::write(const Path& file) const {
   const Json json = Json::object({{"schema", kSchema},
                                   {"history", Json::array(tidied(carried_), to_json)},
                                   {"pull_rates", Json::object({carried_rates_.begin(), carried_rates_.end()})}});
   write_file(file, json.pretty() + "\n");
 }
 
-std::optional<Bytes> History::pull_rate(const std::string& registry) {
+std::optional<Bytes> BuildHistory::pull_rate(const std::string& registry) {
   const Bytes rate =
       carried_rates_.contains(registry)
           ? carried_rates_.at(registry)
@@ -179,7 +179,7 @@ std::optional<Bytes> History::pull_rate(const std::string& registry) {
   return rate.count > 0 ? std::optional{rate} : std::nullopt;
 }
 
-void History::add_pull_rate(const std::string& registry, Bytes per_second) {
+void BuildHistory::add_pull_rate(const std::string& registry, Bytes per_second) {
   store_.put(PlanStore::Kind::pull_rate, registry, std::to_string(per_second.count));
   carried_rates_[registry] = per_second;
 }

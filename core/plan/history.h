@@ -40,13 +40,13 @@ struct BuildRecord {
 };
 
 /// Earlier builds, from the store and from files that carry them between machines. For one thread at a time.
-class History {
+class BuildHistory {
  public:
   /// For each build and platform.
   static constexpr std::size_t kRecordsKept = 8;
 
   /// A file that does not exist yet counts as empty; one that is no history throws a usage error.
-  explicit History(PlanStore& store, const std::vector<Path>& files = {});
+  explicit BuildHistory(PlanStore& store, const std::vector<Path>& files = {});
 
   /// Of every platform, newest first.
   std::vector<BuildRecord> find(const BuildKey& key);

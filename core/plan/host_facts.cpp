@@ -137,10 +137,9 @@ EngineState engine_of(const Json& json) {
   return engine;
 }
 
-/// A container builder's source is named after its container, `buildx_buildkit_NAME0`.
+/// A container builder's source is named after its container: "buildx_buildkit_NAME0@unix://…".
 bool is_builder_named(const std::string& source, const std::string& name) {
-  return source == name || source.ends_with("buildx_buildkit_" + name + "0") ||
-         source.ends_with("buildx_buildkit_" + name);
+  return source == name || source.starts_with(fmt::format("buildx_buildkit_{}0@", name));
 }
 
 void choose_engines(const std::vector<Json>& engines, const std::string& builder, std::optional<EngineKind> kind,

@@ -9,7 +9,7 @@
 namespace headroom {
 namespace {
 
-BuildSpec part_of(BuildSpec spec, const Job& job, const std::string& id) {
+BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) {
   spec.platforms = job.platforms;
   for (std::vector<Attributes>* caches : {&spec.cache_from, &spec.cache_to}) {
     for (Attributes& cache : *caches) cache = cache_of_job(cache, id);
@@ -102,7 +102,7 @@ void finish(Pipeline::Merge& merge, const std::vector<Pipeline::Build>& builds) 
 Pipeline make_pipeline(const Plan& plan, const PipelineOptions& options) {
   Pipeline pipeline;
   std::map<std::size_t, std::size_t> ordinals;
-  for (const Job& job : plan.jobs) {
+  for (const PlannedJob& job : plan.jobs) {
     if (ordinals.try_emplace(job.spec, ordinals.size()).first->second % options.shards != options.shard) continue;
     const BuildSpec& spec = plan.specs[job.spec];
     const std::string id = job_id(spec, job.platforms);

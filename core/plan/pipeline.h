@@ -14,7 +14,7 @@ using CommandLine = std::vector<std::string>;
 struct Pipeline {
   struct Build {
     std::string id;
-    Job job;
+    PlannedJob job;
     /// The target with only this job's platforms, its own caches, and outputs that push without a tag.
     BuildSpec spec;
     std::string metadata_file;  ///< Where buildx leaves the digest; empty if nothing is pushed.

@@ -281,12 +281,12 @@ class Placer {
 
   void add_job(const Builds& builds, const Trial& trial) {
     const Runner& runner = trial.runner();
-    Job job{.spec = builds.front()->target,
-            .runner = runner.name,
-            .labels = runner.labels,
-            .runner_platform = runner.platform,
-            .emulated = trial.foreign(),
-            .time = trial.time(Scenario::high)};
+    PlannedJob job{.spec = builds.front()->target,
+                   .runner = runner.name,
+                   .labels = runner.labels,
+                   .runner_platform = runner.platform,
+                   .emulated = trial.foreign(),
+                   .time = trial.time(Scenario::high)};
     if (trial.sized()) job.peak = trial.peak();
     for (const Build* build : builds) job.platforms.push_back(build->platform);
     result_.jobs.push_back(std::move(job));

@@ -30,7 +30,7 @@ struct Field {
 struct Placement {
   Verdict verdict = Verdict::impossible;
   std::vector<std::string> reasons;
-  std::vector<Job> jobs;
+  std::vector<PlannedJob> jobs;
 };
 
 /// The platform of the runner that a part gets where there is no pool.

@@ -16,7 +16,7 @@ enum class Verdict { fits, prune, split, impossible, unknown };
 std::string_view to_string(Verdict verdict);
 
 /// One target's share of the work on one runner.
-struct Job {
+struct PlannedJob {
   std::size_t spec = 0;
   std::vector<Platform> platforms;
   std::string runner;
@@ -48,7 +48,7 @@ struct Plan {
   std::vector<BuildSpec> specs;
   std::vector<Build> builds;
   std::vector<Skipped> skipped;
-  std::vector<Job> jobs;  ///< Empty for `impossible`.
+  std::vector<PlannedJob> jobs;  ///< Empty for `impossible`.
 
   Runner runner;                        ///< This host or the what-if; with only a pool, its first runner.
   std::optional<Estimate> peak;         ///< All builds together on `runner`.

@@ -95,6 +95,7 @@ class Planner {
                                            engine_name(host.runner.builder.kind)));
     }
     can_prune_ = host.has_engine;
+    disks_known_ = host.has_engine || host.problems.empty();
     field_.here = std::move(host.runner);
   }
 
@@ -233,7 +234,7 @@ class Planner {
     };
     const Placement least = under(Scenario::least);
     const Placement high = under(Scenario::high);
-    if (least.verdict == Verdict::impossible) {
+    if (least.verdict == Verdict::impossible && disks_known_) {
       adopt(high);
       plan_.reasons.emplace_back("it takes a runner that has what is missing, or a smaller build");
       return;
@@ -300,6 +301,7 @@ class Planner {
   std::vector<Target> targets_;
   Field field_;
   bool can_prune_ = false;
+  bool disks_known_ = true;
   PruneOffer offer_;
   std::vector<Build> builds_;
   std::vector<std::string> lacking_;

@@ -13,7 +13,7 @@ struct PlanSources {
   AskHost ask_host;            ///< Not called for a what-if, nor for CI.
   RegistryClient* registries;  ///< Null: use no network.
   PlanStore& store;
-  History& history;
+  BuildHistory& history;
 };
 
 /// Changes nothing but the store. Throws for bad input; a registry that cannot be reached gives `unknown`.

@@ -26,7 +26,7 @@ struct State {
 };
 
 /// What the walkers of linked bake targets share.
-struct Job {
+struct Walk {
   const std::vector<Target>& targets;
   const Platform& builder;
   const ConfigSource& configs;
@@ -43,8 +43,8 @@ std::pair<std::string, std::optional<std::string>> assignment(const std::string&
 /// Follows one Dockerfile for one platform.
 class Walker {
  public:
-  Walker(Job& job, const Target& target, Platform platform)
-      : job_{job},
+  Walker(Walk& walk, const Target& target, Platform platform)
+      : walk_{walk},
         spec_{target.spec},
         file_{target.file},
         platform_{std::move(platform)},
@@ -86,7 +86,7 @@ class Walker {
   void set_globals(const std::string& target_stage) {
     Variables& variables = globals_.variables;
     for (const auto& [prefix, platform] :
-         {std::pair<std::string, Platform>{"BUILD", job_.builder}, {"TARGET", platform_}}) {
+         {std::pair<std::string, Platform>{"BUILD", walk_.builder}, {"TARGET", platform_}}) {
       variables[prefix + "PLATFORM"] = to_string(platform);
       variables[prefix + "OS"] = platform.os;
       variables[prefix + "OSVERSION"] = "";
@@ -120,7 +120,7 @@ class Walker {
   State stage(std::size_t index) {
     if (stages_[index]) return *stages_[index];
     const Stage& stage = file_.stages[index];
-    if (++job_.depth > kDeepest) {
+    if (++walk_.depth > kDeepest) {
       throw file_.error(stage.from.line, "its stages or bake targets depend on each other in a circle",
                         Hint{"break the circle"});
     }
@@ -129,13 +129,13 @@ class Walker {
       const std::string text = expanded(stage.from, *flag, globals_);
       platform = at(stage.from, [&] { return Platform::parse(text); });
       if (flag->find('$') == std::string::npos) {
-        job_.recipe.fixed_architectures.push_back(
+        walk_.recipe.fixed_architectures.push_back(
             {file_.place(stage.from.line), "--platform=" + text, platform.architecture});
       }
     }
     stages_[index] = named_context(stage.name, platform, stage.from);
     if (!stages_[index]) stages_[index] = build(index, platform);
-    --job_.depth;
+    --walk_.depth;
     return *stages_[index];
   }
 
@@ -190,9 +190,9 @@ class Walker {
     if (value.starts_with("oci-layout://")) return image(ImageName::in_layout(rest), platform, instruction);
     if (is_remote(value)) return {.key = value, .remote = true};
     if (!value.starts_with("target:")) return {.key = value, .folder = value};
-    for (const Target& other : job_.targets) {
+    for (const Target& other : walk_.targets) {
       if (other.spec.name != value.substr(7) || other.file.stages.empty()) continue;
-      State state = Walker{job_, other, platform}.result();
+      State state = Walker{walk_, other, platform}.result();
       state.declared.clear();
       return state;
     }
@@ -203,10 +203,10 @@ class Walker {
   State image(ImageName name, const Platform& platform, const Instruction& instruction) {
     const ImageUse use{std::move(name), platform, file_.place(instruction.line)};
     const auto key_of = [](const ImageUse& other) { return other.image.string() + " " + to_string(other.platform); };
-    std::vector<ImageUse>& images = job_.recipe.images;
+    std::vector<ImageUse>& images = walk_.recipe.images;
     const auto position = static_cast<std::size_t>(std::ranges::find(images, key_of(use), key_of) - images.begin());
     if (position == images.size()) images.push_back(use);
-    const ImageConfig* config = job_.configs(use);
+    const ImageConfig* config = walk_.configs(use);
     State state{.root = {position}, .platform = platform, .key = key_of(use), .variables_known = config != nullptr};
     if (config == nullptr) return state;
     for (const std::string& entry : config->environment) {
@@ -250,7 +250,7 @@ class Walker {
     const std::string& keyword = instruction.keyword;
     if (keyword == "RUN" || keyword == "ENV" || keyword == "ADD") {
       if (const auto fixed = fixed_architecture(instruction.arguments + " " + join(instruction.heredocs, " "))) {
-        job_.recipe.fixed_architectures.push_back({file_.place(instruction.line), fixed->first, fixed->second});
+        walk_.recipe.fixed_architectures.push_back({file_.place(instruction.line), fixed->first, fixed->second});
       }
     }
     if (keyword == "ARG") declare_args(instruction, state);
@@ -346,11 +346,11 @@ class Walker {
     step.platform = state.platform;
     step.sees_variables = !variables.empty();
     state.key = step.key;
-    state.root.last_step = job_.recipe.steps.size();
-    job_.recipe.steps.push_back(std::move(step));
+    state.root.last_step = walk_.recipe.steps.size();
+    walk_.recipe.steps.push_back(std::move(step));
   }
 
-  Job& job_;
+  Walk& walk_;
   const BuildSpec& spec_;
   const Dockerfile& file_;
   Platform platform_;
@@ -391,13 +391,13 @@ std::vector<std::size_t> Recipe::steps_of(const Root& root) const {
 
 Recipe make_recipe(const Target& target, const std::vector<Target>& targets, const Platform& platform,
                    const Platform& builder, const ConfigSource& configs) {
-  Job job{targets, builder, configs};
-  for (const Reference& reference : target.spec.pulls) job.recipe.images.push_back({{reference}, platform});
+  Walk walk{targets, builder, configs};
+  for (const Reference& reference : target.spec.pulls) walk.recipe.images.push_back({{reference}, platform});
   if (target.spec.pulls.empty()) {
-    const Root result = Walker{job, target, platform}.result().root;
-    job.recipe.result = result;
+    const Root result = Walker{walk, target, platform}.result().root;
+    walk.recipe.result = result;
   }
-  return std::move(job.recipe);
+  return std::move(walk.recipe);
 }
 
 }  // namespace headroom

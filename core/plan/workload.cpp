@@ -138,7 +138,7 @@ void recall_resources(const Variant& variant) {
 }  // namespace
 
 void size_builds(std::vector<Build>& builds, const std::vector<Target>& targets, const EngineState& engine,
-                 Catalog& catalog, History& history) {
+                 Catalog& catalog, BuildHistory& history) {
   std::vector<Variant> variants;
   for (Build& build : builds) {
     const Target& target = targets[build.target];

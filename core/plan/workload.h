@@ -18,6 +18,6 @@ struct Build {
 /// Fills in the demands of `builds`, whose `on` has the builders to consider. Registries are asked in parallel, and
 /// `engine` is the one that this host would use.
 void size_builds(std::vector<Build>& builds, const std::vector<Target>& targets, const EngineState& engine,
-                 Catalog& catalog, History& history);
+                 Catalog& catalog, BuildHistory& history);
 
 }  // namespace headroom

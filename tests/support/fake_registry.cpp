@@ -123,17 +123,18 @@ std::string FakeRegistry::add(const std::string& name, const Image& image) {
   return host_ + "/" + name;
 }
 
+TestLayer FakeRegistry::serve_layer(const VirtualBlob& blob, Bytes tar_size) {
+  const std::scoped_lock lock{mutex_};
+  const Digest digest = Digest::of(fmt::format("{} {}", blob.size.count, blobs_.size()));
+  blobs_[digest.string()] = blob;
+  return {{Descriptor{std::string{media_type::kOciGzip}, digest, blob.size}}, Digest::of(digest.string()), tar_size};
+}
+
 TestLayer FakeRegistry::huge_layer(Bytes size, bool compressible) {
   const Bytes run = mib(4);
-  const std::string header = make_tar({{"huge", "x"}}).substr(0, 512);
-  const VirtualBlob blob =
-      long_gzip({{header}, {compressible ? std::string(run.count, '\0') : noise(run, 1), size.count / run.count}});
-  const std::scoped_lock lock{mutex_};
-  const Digest digest = Digest::of(fmt::format("{} {}", size.count, blobs_.size()));
-  blobs_[digest.string()] = blob;
-  return {{Descriptor{std::string{media_type::kOciGzip}, digest, blob.size}},
-          Digest::of(digest.string()),
-          run * (size.count / run.count) + Bytes{header.size()}};
+  const Stretch header{make_tar({{"huge", "x"}}).substr(0, 512)};
+  const Stretch content{compressible ? std::string(run.count, '\0') : noise(run, 1), size.count / run.count};
+  return serve_layer(long_gzip({header, content}), run * content.times + Bytes{header.content.size()});
 }
 
 std::vector<FakeRegistry::Request> FakeRegistry::take_requests() {
@@ -174,6 +175,7 @@ bool FakeRegistry::answer(const Fd& connection, Request request) {
   }
   bool open = transmit_head(connection, response, end - next);
   while (open && !head_only && next < end) {
+    std::this_thread::sleep_for(pause_.load());
     const std::string data = blob.read(next, std::min(end - next, kib(64).count));
     next += data.size();
     if (path.find("/blobs/") != std::string::npos) blob_bytes_sent_ += data.size();

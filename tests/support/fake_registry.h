@@ -54,8 +54,13 @@ class FakeRegistry {
 
   /// Serves the image as "NAME:TAG", and returns its whole reference.
   std::string add(const std::string& name, const Image& image);
+  /// Serves a gzip blob that unpacks to `tar_size`, under a made-up digest.
+  TestLayer serve_layer(const VirtualBlob& blob, Bytes tar_size);
   /// A layer of one file of this size that takes no memory. It is incompressible, or else all zeros.
   TestLayer huge_layer(Bytes size, bool compressible);
+
+  /// From now on, waits so long before each 64 KiB that it sends.
+  void throttle(Duration pause) { pause_ = pause; }
 
   /// Those since the last call.
   std::vector<Request> take_requests();
@@ -69,6 +74,7 @@ class FakeRegistry {
   Fd listener_;
   std::string host_;
   std::atomic<std::uint64_t> blob_bytes_sent_{0};
+  std::atomic<Duration> pause_{};
   std::mutex mutex_;
   std::map<std::string, std::string> tags_;
   std::map<std::string, VirtualBlob> blobs_;

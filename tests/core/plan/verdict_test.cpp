@@ -180,6 +180,38 @@ TEST_F(Verdicts, BadInputGetsOneMessageAndItsExitCode) {
   expect({"plan", "--runners=pool.toml"}, 2, "fre");
 }
 
+TEST_F(Verdicts, AnEngineThatDoesNotAnswerGivesUnknown) {
+  const Project project{fmt::format("[[source]]\nkind = 'docker'\nhost = '{}/dead.sock'\n", project_.path().native())};
+  const Json plan =
+      project.plan({"--image", registry_.add("huge:1", make_image({registry_.huge_layer(gib(4096), false)}))});
+  EXPECT_EQ(plan["verdict"].string(), "unknown");
+  EXPECT_THAT(reasons_of(plan), HasSubstr("dead.sock"));
+}
+
+TEST(RegistryAccess, GoesThroughTheProxyWithWhatTheCredentialHelperGives) {
+  FakeRegistry proxy{[](FakeRegistry::Request& request) -> std::optional<HttpResponse> {
+    if (!request.target.starts_with("http://registry.invalid/")) return HttpResponse{403};
+    request.target.erase(0, request.target.find("/v2/"));
+    if (request.header("authorization") == "Basic bWU6c2VjcmV0") return std::nullopt;
+    return HttpResponse{401, {{"WWW-Authenticate", "Basic realm=x"}}};
+  }};
+  proxy.add("base:1", make_image({noise_layer(kib(8), 1)}));
+  const Project project{"[[registry]]\nhost = 'registry.invalid'\ninsecure = true\n"};
+  const Path helper = project.write("docker-credential-test", R"(#!/bin/sh
+[ "$1 $(cat)" = "get registry.invalid" ] && echo '{"Username": "me", "Secret": "secret"}')");
+  permissions(helper, std::filesystem::perms::owner_all);
+
+  Invocation plan = project.invocation({"plan", "--free=1TB", "--image=registry.invalid/base:1"});
+  for (const char* name : {"http_proxy", "HTTP_PROXY", "https_proxy"})
+    plan.environment[name] = "http://" + proxy.host();
+  for (const char* name : {"no_proxy", "NO_PROXY"}) plan.environment[name] = "other.invalid";
+  plan.environment["PATH"] = project.path().native() + ":/usr/bin:/bin";
+  EXPECT_THAT(run_process(plan).out, AllOf(HasSubstr("Verdict: unknown"), HasSubstr("docker login registry.invalid")));
+  put(Path{plan.environment["DOCKER_CONFIG"]} / "config.json",
+      R"({"credsStore": "absent", "credHelpers": {"registry.invalid": "test"}})");
+  EXPECT_THAT(run_process(plan).out, HasSubstr("Verdict: fits"));
+}
+
 TEST(Example, TwoPlatformsFitApartInSixtyMegabytes) {
   const Scratch base;
   const Path example = source_folder() / "examples/two-platform";
