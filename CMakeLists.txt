@@ -62,8 +62,10 @@ endfunction()
 
 add_folder(base PUBLIC fmt::fmt Threads::Threads
                 PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml CURL::libcurl)
-add_folder(oci PUBLIC headroom_base PRIVATE OpenSSL::Crypto PkgConfig::isal PkgConfig::zstd)
-add_folder(store PUBLIC headroom_oci PRIVATE SQLite::SQLite3 PkgConfig::zstd)
+add_folder(oci PUBLIC headroom_base PRIVATE OpenSSL::Crypto PkgConfig::archive PkgConfig::isal PkgConfig::zstd)
+add_folder(store PUBLIC headroom_oci PRIVATE SQLite::SQLite3 OpenSSL::Crypto PkgConfig::isal PkgConfig::zstd)
+file(GLOB codec_sources store/cache/codec/*.cpp store/cache/segment_maker.cpp)
+set_source_files_properties(${codec_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 add_folder(core PUBLIC headroom_store)
 add_folder(render PUBLIC headroom_core)
 add_folder(agent PUBLIC headroom_render PRIVATE PkgConfig::systemd)

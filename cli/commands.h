@@ -14,6 +14,7 @@ Command prune_command();
 Command dedupe_command();
 Command plan_command();
 Command merge_command();
+Command cache_command();
 Command pin_command();
 Command unpin_command();
 Command replay_command();
@@ -30,6 +31,7 @@ inline std::vector<Command> all_commands() {
       dedupe_command(),
       plan_command(),
       merge_command(),
+      cache_command(),
       pin_command(),
       unpin_command(),
       replay_command(),

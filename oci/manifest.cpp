@@ -59,6 +59,11 @@ bool Descriptor::is_attestation() const {
   return annotation("vnd.docker.reference.type") == "attestation-manifest" || (platform && platform->os == "unknown");
 }
 
+bool Descriptor::is_foreign() const {
+  return !urls.empty() || media_type.find(".nondistributable.") != std::string::npos ||
+         media_type.find(".foreign.") != std::string::npos;
+}
+
 std::string Descriptor::annotation(std::string_view key) const {
   const auto found = annotations.find(key);
   return found == annotations.end() ? "" : found->second;

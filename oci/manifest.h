@@ -51,6 +51,8 @@ struct Descriptor {
   /// Whether it points to a manifest or an index, which points on. An index can also list plain blobs.
   bool is_manifest() const;
   bool is_attestation() const;
+  /// Whether it is a layer that is fetched from elsewhere, so that no copy of the image has to hold it.
+  bool is_foreign() const;
   /// Empty if absent.
   std::string annotation(std::string_view key) const;
   Json to_json() const;

@@ -168,7 +168,9 @@ class Walk {
         throw errno_error("examine", (task.folder->path() / entry.name).native());
       }
     }
-    if (totals.filesystem.shares_extents()) find_sharing(*task.folder, files, totals.filesystem);
+    // Our own databases are not opened: closing any descriptor of one ends this process's SQLite locks on it.
+    const bool ours = layer.owner == "state" || layer.owner == "cache";
+    if (totals.filesystem.shares_extents() && !ours) find_sharing(*task.folder, files, totals.filesystem);
     count(totals, task.prefix, files);
     for (const Entry& entry : folders) {
       guarded(totals, [&] {

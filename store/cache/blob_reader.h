@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string_view>
 
 #include "base/bytes.h"
 
@@ -18,5 +20,8 @@ class BlobReader {
   /// is fastest. Damage throws a `corrupt` error, at the latest in place of the last bytes of a read from the start.
   virtual std::size_t read(std::uint64_t offset, std::span<char> buffer) = 0;
 };
+
+/// Gives `take` the whole blob, part by part. Stops and returns false if `take` does.
+bool read_through(BlobReader& reader, const std::function<bool(std::string_view)>& take);
 
 }  // namespace headroom

@@ -1,17 +1,13 @@
 #include "store/cache/blobs.h"
 
-#include <array>
-
 #include "oci/manifest.h"
+#include "store/cache/recipe_reader.h"
 #include "store/cache/repository.h"
 
 namespace headroom::cache {
 namespace {
 
-constexpr std::array kForms{Form::pending, Form::whole, Form::recipe};
-
-/// Below this, a recipe and a pack would take more room than could ever be shared.
-constexpr Bytes kLeastToDeduplicate = kib(32);
+constexpr std::size_t kSegmentsAhead = 2;
 constexpr std::size_t kMostOutlines = 20'000;
 
 /// A file that holds the blob as it came. Bytes that are read in order from the start are checked against the digest.
@@ -67,8 +63,12 @@ std::optional<Form> Blobs::form(const Digest& digest) const {
 }
 
 std::optional<Bytes> Blobs::size(const Digest& digest) const {
-  const std::unique_ptr<BlobReader> reader = open(digest);
-  return reader ? std::optional{reader->size()} : std::nullopt;
+  for (const Form form : kForms) {
+    if (const std::optional<File> file = File::open(path(form, digest))) {
+      return form == Form::recipe ? Recipe::blob_size_in(*file) : Bytes{file->size()};
+    }
+  }
+  return std::nullopt;
 }
 
 Bytes Blobs::size_if_sound(const Digest& digest) const {
@@ -81,13 +81,17 @@ std::unique_ptr<BlobReader> Blobs::open(const Digest& digest) const {
       return std::make_unique<WholeReader>(std::move(*file), digest);
     }
   }
-  return nullptr;
+  std::optional<File> recipe = File::open(path(Form::recipe, digest));
+  if (!recipe) return nullptr;
+  recipe->lock(Sharing::shared);  // Collection spares a locked recipe, and so its pieces.
+  if (recipe->is_unlinked()) return open(digest);
+  return read_recipe(Recipe{std::move(*recipe)}, pieces_, kSegmentsAhead);
 }
 
 void Blobs::adopt(const File& file, const Digest& digest) const {
   const std::optional<Form> existing = form(digest);
   const Form kept = existing.value_or(file.size() < kLeastToDeduplicate.count ? Form::whole : Form::pending);
-  if (existing) {
+  if (existing && existing != Form::whole) {  // Replacing a whole one costs nothing, and heals it.
     remove_entry(file.path());
   } else {
     move_file(file.path(), path(kept, digest));

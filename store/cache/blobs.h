@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -8,6 +9,7 @@
 
 #include "oci/digest.h"
 #include "store/cache/blob_reader.h"
+#include "store/cache/pieces.h"
 #include "store/cache/root.h"
 
 namespace headroom::cache {
@@ -19,6 +21,11 @@ enum class Form {
   recipe,
 };
 
+inline constexpr std::array kForms{Form::pending, Form::whole, Form::recipe};
+
+/// Below this, a recipe and a pack would take more room than could ever be shared.
+constexpr Bytes kLeastToDeduplicate = kib(32);
+
 /// What collection needs to know of a manifest.
 struct Outline {
   std::vector<Digest> references;
@@ -28,7 +35,7 @@ struct Outline {
 /// The blobs' bytes by digest, whichever repositories hold them.
 class Blobs {
  public:
-  explicit Blobs(const Root& root) : root_{root} {}
+  Blobs(const Root& root, Pieces& pieces) : root_{root}, pieces_{pieces} {}
 
   Path folder(Form form) const;
   Path path(Form form, const Digest& digest) const { return folder(form) / digest.string(); }
@@ -53,6 +60,7 @@ class Blobs {
 
  private:
   const Root& root_;
+  Pieces& pieces_;
   mutable std::mutex mutex_;
   mutable std::map<Digest, std::shared_ptr<const Outline>> outlines_;
 };

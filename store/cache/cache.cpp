@@ -1,7 +1,10 @@
 #include "store/cache/cache.h"
 
+#include <algorithm>
+
 #include "oci/reference.h"
 #include "store/cache/collect.h"
+#include "store/cache/deduplicate.h"
 #include "store/cache/manifests.h"
 
 namespace headroom {
@@ -11,6 +14,17 @@ using cache::Form;
 using cache::Link;
 using cache::Repository;
 using cache::Sharing;
+
+Collection& Collection::operator+=(const Collection& later) {
+  blobs += later.blobs;
+  uploads += later.uploads;
+  spared = later.spared;
+  freed += later.freed;
+  for (const std::string& warning : later.warnings) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  }
+  return *this;
+}
 
 Cache::Cache(Path folder, Graces graces) : parts_{std::make_unique<Parts>(std::move(folder), graces)} {}
 
@@ -59,13 +73,14 @@ std::optional<Digest> Cache::put_manifest(std::string_view repository, const Sto
                              completeness == Completeness::required ? cache::Origin::push : cache::Origin::mirror);
 }
 
-std::optional<StoredManifest> Cache::manifest(std::string_view repository, std::string_view version) {
+std::optional<StoredManifest> Cache::manifest(std::string_view repository, std::string_view version, Reading reading) {
   const Repository names{parts_->root, repository};
   const Path tag = names.tag_path(version);
   if (!parts_->root.exists()) return std::nullopt;
   const File lock = parts_->root.lock_names(Sharing::shared);
   const std::optional<Digest> digest = is_tag(version) ? names.resolve(version) : Digest::parse(version);
-  if (!digest || !names.touch(Link::manifest, *digest)) return std::nullopt;
+  if (!digest) return std::nullopt;
+  if (reading == Reading::pull) names.touch(Link::manifest, *digest);
   cache::set_modified(tag, wall_time());
   return cache::find_manifest(*parts_, names, *digest);
 }
@@ -105,12 +120,19 @@ std::vector<Descriptor> Cache::referrers(std::string_view repository, const Dige
   return cache::find_referrers(*parts_, names, subject);
 }
 
-bool Cache::deduplicate_next(const std::stop_token& /*stop*/, std::size_t /*threads*/) { return false; }
+bool Cache::deduplicate_next(const std::stop_token& stop, std::size_t threads) {
+  const cache::Root& root = parts_->root;
+  if (!root.exists() || cache::digests_in(root.pending()).empty()) return false;
+  const std::optional<File> lock = root.try_lock_packs();
+  const std::vector<Digest> pending = lock ? cache::pending_blobs(*parts_) : std::vector<Digest>{};
+  const cache::Pace pace{threads, [&](double) { return !stop.stop_requested() && !root.packs_are_awaited(); }};
+  return !pending.empty() && cache::settle(*parts_, pending.front(), pace) != cache::Outcome::given_up;
+}
 
 Collection Cache::collect(const std::stop_token& stop) {
   if (!parts_->root.exists()) return {};
   const File lock = parts_->root.lock_packs(std::chrono::hours{1}, stop);
-  return cache::collect(*parts_, stop);
+  return cache::collect(*parts_, cache::Compaction::routine, stop);
 }
 
 CacheStats Cache::stats() {

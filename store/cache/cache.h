@@ -26,6 +26,12 @@ struct StoredManifest {
 /// Whether a manifest may name blobs and manifests that its repository lacks, as a mirrored one does.
 enum class Completeness { required, partial };
 
+/// What follows the reading of a manifest.
+enum class Reading {
+  pull,   ///< Its blobs may be asked for much later, so its grace starts.
+  brief,  ///< The caller reads all that it needs at once.
+};
+
 struct CacheStats {
   std::uint64_t tags = 0;
   std::uint64_t blobs = 0;         ///< Manifests included.
@@ -41,6 +47,9 @@ struct Collection {
   std::uint64_t spared = 0;  ///< Blobs that only a grace or a reader keeps.
   Bytes freed;
   std::vector<std::string> warnings;
+
+  /// Adds a later one.
+  Collection& operator+=(const Collection& later);
 };
 
 /// The deduplicating blob store, as a registry sees it. docs/cache-format.md describes its files.
@@ -74,8 +83,9 @@ class Cache {
   /// error if it is no manifest, is larger than `kManifestLimit` or does not match its digest.
   std::optional<Digest> put_manifest(std::string_view repository, const StoredManifest& manifest, std::string_view tag,
                                      Completeness completeness = Completeness::required);
-  /// `version` is a tag or a digest. Counts as a use of the tag, and starts the grace of the manifest.
-  std::optional<StoredManifest> manifest(std::string_view repository, std::string_view version);
+  /// `version` is a tag or a digest. Counts as a use of the tag.
+  std::optional<StoredManifest> manifest(std::string_view repository, std::string_view version,
+                                         Reading reading = Reading::pull);
   /// Also removes the tags that point at it.
   bool remove_manifest(std::string_view repository, const Digest& digest);
   bool remove_tag(std::string_view repository, std::string_view tag);

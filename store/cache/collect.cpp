@@ -42,7 +42,7 @@ std::set<Digest> sweep_names(Cache::Parts& parts, Collection& collection) {
 
 void sweep_blobs(Cache::Parts& parts, const std::set<Digest>& live, Collection& collection) {
   std::set<Digest> removed;
-  for (const Form form : {Form::pending, Form::whole, Form::recipe}) {
+  for (const Form form : kForms) {
     for (const Digest& digest : digests_in(parts.blobs.folder(form))) {
       const std::optional<File> file =
           live.contains(digest) ? std::nullopt : File::open(parts.blobs.path(form, digest));
@@ -61,8 +61,9 @@ void sweep_blobs(Cache::Parts& parts, const std::set<Digest>& live, Collection& 
 
 }  // namespace
 
-Collection collect(Cache::Parts& parts, const std::stop_token& /*stop*/) {
+Collection collect(Cache::Parts& parts, Compaction compaction, const std::stop_token& stop) {
   Collection collection;
+  parts.root.mend();
   const Bytes before = size_on_disk(parts.root.path());
   {
     const File lock = parts.root.lock_names(Sharing::exclusive);
@@ -70,6 +71,7 @@ Collection collect(Cache::Parts& parts, const std::stop_token& /*stop*/) {
     collection.uploads = parts.uploads.expire(parts.graces.upload);
     sweep_blobs(parts, sweep_names(parts, collection), collection);
   }
+  std::ranges::copy(compact(parts, compaction, stop), std::back_inserter(collection.warnings));
   collection.freed = before - size_on_disk(parts.root.path());
   return collection;
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "store/cache/parts.h"
+#include "store/cache/compact.h"
 
 namespace headroom::cache {
 
 /// As `Cache::collect`, for a caller that holds the packs' lock.
-Collection collect(Cache::Parts& parts, const std::stop_token& stop);
+Collection collect(Cache::Parts& parts, Compaction compaction, const std::stop_token& stop);
 
 }  // namespace headroom::cache

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <array>
@@ -21,6 +22,15 @@ void announce(Change change, const Path& path) {
 }
 
 int lock_operation(Sharing sharing) { return sharing == Sharing::shared ? LOCK_SH : LOCK_EX; }
+
+void make_folder_with(const Path& folder, mode_t mode) {
+  if (status_of(folder)) return;
+  const Path above = std::filesystem::absolute(folder).parent_path();
+  make_folder_with(above, 0755);  // The state folder may be among them, and holds the agent's socket.
+  announce(Change::create, folder);
+  if (::mkdir(folder.c_str(), mode) != 0 && errno != EEXIST) throw errno_error("create", folder.native());
+  sync_folder(above);
+}
 
 }  // namespace
 
@@ -62,6 +72,18 @@ std::string File::read(std::uint64_t offset, std::size_t count) const {
   return data;
 }
 
+void File::read_through(const std::function<void(std::string_view)>& take) const {
+  const std::uint64_t total = size();
+  const std::uint64_t step = mib(1).count;
+  for (std::uint64_t offset = 0; offset < total; offset += step) take(read(offset, std::min(step, total - offset)));
+}
+
+Digest File::digest(std::string_view algorithm) const {
+  Hasher hasher{algorithm};
+  read_through([&](std::string_view bytes) { hasher.add(bytes); });
+  return hasher.finish();
+}
+
 void File::append(std::string_view data) {
   announce(Change::write, path_);
   write_all(fd_, path_.native(), data);
@@ -70,6 +92,14 @@ void File::append(std::string_view data) {
 void File::truncate(std::uint64_t size) {
   announce(Change::write, path_);
   if (::ftruncate(fd_.get(), static_cast<off_t>(size)) != 0) throw errno_error("shorten", path_.native());
+}
+
+void File::allocate(std::uint64_t size) {
+  if (this->size() > size) truncate(size);
+  announce(Change::write, path_);
+  if (::fallocate(fd_.get(), 0, 0, static_cast<off_t>(size)) != 0 && errno != EOPNOTSUPP) {
+    throw errno_error("write", path_.native());
+  }
 }
 
 void File::start_writeback() { ::sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE); }
@@ -99,14 +129,7 @@ void StagedFile::commit(const Path& place) {
   sync_folder(place.parent_path());
 }
 
-void make_folder(const Path& folder) {
-  if (status_of(folder)) return;
-  const Path above = std::filesystem::absolute(folder).parent_path();
-  make_folder(above);
-  announce(Change::create, folder);
-  if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) throw errno_error("create", folder.native());
-  sync_folder(above);
-}
+void make_folder(const Path& folder) { make_folder_with(folder, 0700); }
 
 void sync_folder(const Path& folder) {
   announce(Change::sync, folder);
@@ -158,6 +181,16 @@ Bytes size_on_disk(const Path& path) {
     for (const std::string& name : names_in(path)) total += size_on_disk(path / name);
   }
   return total;
+}
+
+void require_room(const Path& folder) {
+  struct statvfs disk {};
+  if (::statvfs(folder.c_str(), &disk) != 0) throw errno_error("examine", folder.native());
+  const Bytes spared = std::min(mib(256), Bytes{disk.f_blocks * disk.f_frsize / 50});
+  if (Bytes{disk.f_bavail * disk.f_frsize} >= spared) return;
+  throw Error{ErrorKind::disk_full,
+              fmt::format("cannot write to {}: less than {} is free", folder.native(), to_string(spared)),
+              Hint{"free some space on that filesystem"}};
 }
 
 std::string random_uuid() {

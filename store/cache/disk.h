@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "oci/digest.h"
 
 /// The cache's one way to the disk. Every change to its files, the SQLite index apart, is a call in here.
 namespace headroom::cache {
@@ -40,6 +41,7 @@ enum class Sharing { shared, exclusive };
 /// An open file. Its lock ends with it, and works between threads as it does between processes.
 class File {
  public:
+  File(Fd fd, Path path) : fd_{std::move(fd)}, path_{std::move(path)} {}
   /// Nothing if there is no such file.
   static std::optional<File> open(const Path& path);
   static std::optional<File> open_for_appending(const Path& path);
@@ -53,8 +55,14 @@ class File {
 
   /// Throws a `corrupt` error if the file ends before.
   std::string read(std::uint64_t offset, std::size_t count) const;
+  /// Gives `take` the whole file, part by part.
+  void read_through(const std::function<void(std::string_view)>& take) const;
+  Digest digest(std::string_view algorithm) const;
+
   void append(std::string_view data);
   void truncate(std::uint64_t size);
+  /// Makes it so long, and takes the blocks for that.
+  void allocate(std::uint64_t size);
   /// Has the kernel begin to write, so that `sync` finds little left.
   void start_writeback();
   void sync();
@@ -63,7 +71,6 @@ class File {
   bool try_lock(Sharing sharing) const;
 
  private:
-  File(Fd fd, Path path) : fd_{std::move(fd)}, path_{std::move(path)} {}
   static std::optional<File> open_with(const Path& path, int flags);
   struct stat status() const;
 
@@ -101,6 +108,10 @@ std::optional<struct stat> status_of(const Path& path);
 std::vector<std::string> names_in(const Path& folder);
 /// The blocks of a file, or of a folder with all that is in it.
 Bytes size_on_disk(const Path& path);
+
+/// Throws a `disk_full` error if the filesystem is nearly full. Work that can wait must not take the last that jobs
+/// have.
+void require_room(const Path& folder);
 
 std::string random_uuid();
 

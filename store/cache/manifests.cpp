@@ -29,16 +29,11 @@ Manifest checked(const StoredManifest& manifest) {
   }
 }
 
-bool is_foreign(const Descriptor& descriptor) {
-  return !descriptor.urls.empty() || descriptor.media_type.find(".nondistributable.") != std::string::npos ||
-         descriptor.media_type.find(".foreign.") != std::string::npos;
-}
-
 std::optional<Digest> first_missing(Cache::Parts& parts, const Repository& repository, const Manifest& manifest) {
   for (const Descriptor& reference : manifest.references()) {
     const bool linked = repository.has(Link::manifest, reference.digest) ||
                         (!reference.is_manifest() && repository.has(Link::blob, reference.digest));
-    if (!is_foreign(reference) && !(linked && parts.blobs.form(reference.digest))) return reference.digest;
+    if (!reference.is_foreign() && !(linked && parts.blobs.form(reference.digest))) return reference.digest;
   }
   return std::nullopt;
 }

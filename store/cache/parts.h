@@ -12,8 +12,11 @@ struct Cache::Parts {
 
   cache::Root root;
   Graces graces;
-  cache::Blobs blobs{root};
+  cache::Pieces pieces{root};
+  cache::Blobs blobs{root, pieces};
   cache::Uploads uploads{root, blobs};
+  /// What the recipes and packs were after the last compaction. Guarded by the packs' lock.
+  std::optional<Digest> compacted;
 };
 
 }  // namespace headroom

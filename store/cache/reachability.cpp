@@ -36,17 +36,15 @@ Graph read_graph(Cache::Parts& parts, const Repository& repository) {
   Graph graph{.repository = repository};
   for (const std::string& name : repository.tags()) {
     if (!is_tag(name) && !Digest::parse(name)) continue;
-    const std::optional<struct stat> status = status_of(repository.tag_path(name));
-    if (!status) continue;
-    Tag& tag = graph.tags.emplace_back(Tag{.name = name, .last_used = modified_at(*status)});
+    Tag& tag = graph.tags.emplace_back(Tag{.name = name});
     noting_damage(graph, [&] { tag.manifest = repository.resolve(name); });
   }
   read_links(graph, parts.graces);
   for (const Digest& digest : repository.links(Link::manifest)) {
     noting_damage(graph, [&] {
       const std::shared_ptr<const Outline> outline = parts.blobs.outline(digest);
-      std::ranges::copy(outline->references, std::back_inserter(graph.edges[digest]));
-      if (outline->subject) graph.edges[*outline->subject].push_back(digest);
+      graph.references[digest] = outline->references;
+      if (outline->subject) graph.referrers[*outline->subject].push_back(digest);
     });
   }
   return graph;
@@ -60,8 +58,9 @@ std::set<Digest> Graph::reach(std::vector<Digest> roots) const {
     const Digest digest = std::move(roots.back());
     roots.pop_back();
     if (!linked.contains(digest) || !reached.insert(digest).second) continue;
-    if (const auto next = edges.find(digest); next != edges.end()) {
-      roots.insert(roots.end(), next->second.begin(), next->second.end());
+    for (const auto* edges : {&references, &referrers}) {
+      const auto next = edges->find(digest);
+      if (next != edges->end()) roots.insert(roots.end(), next->second.begin(), next->second.end());
     }
   }
   return reached;

@@ -12,18 +12,17 @@ namespace headroom::cache {
 struct Tag {
   std::string name;
   std::optional<Digest> manifest;  ///< Nothing if its file is damaged.
-  TimePoint last_used;
 };
 
 /// What leads to what in one repository, at one moment.
 struct Graph {
   Repository repository;
   std::vector<Tag> tags;
-  /// From each manifest to what it names, and from a subject to the manifests that refer to it.
-  std::map<Digest, std::vector<Digest>> edges;
-  std::set<Digest> linked;     ///< The repository's manifests and blobs.
-  std::vector<Digest> graced;  ///< Those whose grace runs.
-  /// Why some edges are unknown, in which case everything in the repository has to stay.
+  std::map<Digest, std::vector<Digest>> references;  ///< From each manifest to what it names.
+  std::map<Digest, std::vector<Digest>> referrers;   ///< From a subject to the manifests that refer to it.
+  std::set<Digest> linked;                           ///< The repository's manifests and blobs.
+  std::vector<Digest> graced;                        ///< Those whose grace runs.
+  /// Why some references are unknown, in which case everything in the repository has to stay.
   std::optional<std::string> problem;
 
   /// Those of `roots`, and of all that they lead to, which the repository has.

@@ -17,7 +17,7 @@ constexpr std::string_view kFormatName = "headroom cache ";
 constexpr std::uint64_t kFormat = 1;
 constexpr std::array<std::string_view, 8> kFolders{"locks",   "staging", "repositories", "pending",
                                                    "recipes", "whole",   "packs",        "uploads"};
-constexpr std::array<std::string_view, 4> kLocks{"names", "names-queue", "packs", "packs-queue"};
+constexpr std::array<std::string_view, 5> kLocks{"index", "names", "names-queue", "packs", "packs-queue"};
 
 }  // namespace
 
@@ -48,10 +48,15 @@ void Root::make() const {
     throw Error{ErrorKind::usage, fmt::format("{} is not empty, and is no cache of headroom's", path_.native()),
                 Hint{"name an empty or new folder as path in [cache]"}};
   }
-  for (const std::string_view folder : kFolders) make_folder(path_ / folder);
+  mend();
   for (const std::string_view name : kLocks) lock_file(name);
   const File lock = lock_names(Sharing::shared);
   write(path_ / "format", fmt::format("{}{}\n", kFormatName, kFormat));
+}
+
+void Root::mend() const {
+  make_folder(path_);
+  for (const std::string_view folder : kFolders) make_folder(path_ / folder);
 }
 
 void Root::write(const Path& place, std::string_view content) const {
@@ -99,5 +104,11 @@ std::optional<File> Root::try_lock_packs() const {
 }
 
 bool Root::packs_are_awaited() const { return !lock_file("packs-queue").try_lock(Sharing::exclusive); }
+
+File Root::lock_index() const {
+  File index = lock_file("index");
+  index.lock(Sharing::exclusive);
+  return index;
+}
 
 }  // namespace headroom::cache

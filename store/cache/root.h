@@ -16,6 +16,8 @@ class Root {
   /// Whether the cache has been made. Throws a usage error for a newer format.
   bool exists() const;
   void make() const;
+  /// Makes those of its folders that are missing.
+  void mend() const;
 
   const Path& path() const { return path_; }
   Path repositories() const { return path_ / "repositories"; }
@@ -41,6 +43,9 @@ class Root {
   /// The same for background work: nothing if another has the lock or waits for it.
   std::optional<File> try_lock_packs() const;
   bool packs_are_awaited() const;
+
+  /// For opening the index, which may mean rebuilding it.
+  File lock_index() const;
 
  private:
   File lock_file(std::string_view name) const;

@@ -11,15 +11,6 @@ namespace {
 
 constexpr Bytes kWritebackStep = mib(8);
 
-Digest digest_of(const File& file, std::string_view algorithm) {
-  Hasher hasher{algorithm};
-  const std::uint64_t size = file.size();
-  for (std::uint64_t offset = 0; offset < size; offset += mib(1).count) {
-    hasher.add(file.read(offset, std::min(mib(1).count, size - offset)));
-  }
-  return hasher.finish();
-}
-
 }  // namespace
 
 class Uploads::Open : public Upload {
@@ -78,7 +69,7 @@ class Uploads::Open : public Upload {
     File& file = file_.value();
     const bool hashed = progress_.size == file.size() && digest.algorithm() == "sha256";
     kept_.reset();  // After a failed sync the file cannot be trusted, so every failure from here on ends the upload.
-    if ((hashed ? progress_.hasher.finish() : digest_of(file, digest.algorithm())) != digest) {
+    if ((hashed ? progress_.hasher.finish() : file.digest(digest.algorithm())) != digest) {
       cancel();
       return false;
     }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/cache/cache.h"
+
+/// The cache as its keeper sees it: tags, and the files that each of them keeps.
+namespace headroom {
+
+struct CacheTag {
+  std::string repository;
+  std::string tag;
+  std::string name;                ///< "REPOSITORY:TAG"
+  std::optional<Digest> manifest;  ///< Nothing if the tag's file is damaged.
+  TimePoint last_used;
+  bool in_grace = false;  ///< Its manifest was pushed or read so lately that removing the tag frees nothing yet.
+  Bytes logical;          ///< The sum of the blobs that it leads to.
+  std::vector<std::size_t> files;  ///< Positions in `Holdings::files`.
+};
+
+/// A blob as it came, a recipe or a pack.
+struct CacheFile {
+  std::string path;  ///< From the cache's folder.
+  Bytes size;
+  bool held = false;  ///< A grace keeps it, whatever tags are removed.
+};
+
+struct Holdings {
+  std::vector<CacheFile> files;
+  std::vector<CacheTag> tags;
+  std::optional<std::string> problem;  ///< Damage that hides what some tags keep.
+};
+
+/// Sorted by name, and without their files.
+std::vector<CacheTag> list_tags(Cache& cache);
+
+/// A pack counts in full for each tag that needs a piece of it, so removing tags can free more than their files.
+Holdings survey_holdings(Cache& cache);
+
+/// Removes the tag unless it has been used or moved since it was listed. True if it is gone.
+bool evict(Cache& cache, const CacheTag& tag);
+
+}  // namespace headroom

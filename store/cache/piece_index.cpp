@@ -1,0 +1,239 @@
+#include "store/cache/piece_index.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "store/cache/pack.h"
+#include "store/database.h"
+
+namespace headroom::cache {
+namespace {
+
+constexpr std::array<std::string_view, 1> kMigrations{R"(
+  CREATE TABLE pieces (
+    key INTEGER PRIMARY KEY, content INTEGER NOT NULL, size INTEGER NOT NULL,
+    pack INTEGER NOT NULL, frame INTEGER NOT NULL);
+  CREATE INDEX pieces_by_content ON pieces (content) WHERE content != 0;
+  CREATE TABLE recipe_packs (recipe TEXT PRIMARY KEY, packs BLOB NOT NULL);
+  -- Has a row once every pack that was there when the index was made is in it.
+  CREATE TABLE complete (since INTEGER NOT NULL);
+)"};
+
+constexpr std::string_view kColumns = "SELECT key, content, size, pack, frame FROM pieces";
+/// Each row that is removed may change two pages, which the log has to hold.
+constexpr std::size_t kRowsAtOnce = 64;
+
+IndexedPiece piece_in(const Statement& row) {
+  return {row.integer(0), row.integer(1), row.count(2), {row.integer(3), static_cast<std::uint32_t>(row.count(4))}};
+}
+
+std::uint64_t number_from(Database& database, std::string_view sql) {
+  Statement row = database.query(sql);
+  return row.next() ? row.count(0) : 0;
+}
+
+void insert(Database& database, std::span<const IndexedPiece> pieces) {
+  Statement statement = database.query("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?, ?)");
+  for (const IndexedPiece& piece : pieces) {
+    statement.bind({piece.key, piece.content, piece.size, piece.place.pack, piece.place.frame}).next();
+  }
+}
+
+std::vector<IndexedPiece> sound_pieces_in(const Root& root, PackId id) {
+  std::vector<IndexedPiece> pieces;
+  const std::optional<Pack> pack = unless_damaged([&] { return Pack::open(pack_path(root, id)); });
+  for (std::uint32_t number = 0; pack && number < pack->frames(); ++number) {
+    const std::optional<Frame> frame = unless_damaged([&] { return std::optional{pack->read(number)}; });
+    if (!frame) continue;
+    for (const Piece& piece : frame->pieces()) {
+      pieces.push_back({piece.id.key(), piece.content, total_size(piece.streams), {id, number}});
+    }
+  }
+  return pieces;
+}
+
+void fill_from_packs(Database& database, const Root& root) {
+  const std::vector<PackId> packs = packs_on_disk(root);
+  if (!packs.empty()) log::info("rebuilding the cache's index from {}", counted(packs.size(), "pack"));
+  for (const PackId pack : packs) {
+    Transaction transaction{database};
+    insert(database, sound_pieces_in(root, pack));
+    transaction.commit();
+  }
+  database.run("INSERT INTO complete VALUES (?)", {wall_time()});
+}
+
+ino_t inode_of(const Path& path) {
+  const std::optional<struct stat> status = status_of(path);
+  return status ? status->st_ino : 0;
+}
+
+}  // namespace
+
+Path pack_path(const Root& root, PackId pack) { return root.packs() / fmt::format("{:016x}", pack); }
+
+std::vector<PackId> packs_on_disk(const Root& root) {
+  std::vector<PackId> packs;
+  for (const std::string& name : names_in(root.packs())) {
+    const auto id = static_cast<PackId>(parse_unsigned(name, 16).value_or(0));
+    if (id > 0 && pack_path(root, id).filename() == name) packs.push_back(id);
+  }
+  return packs;
+}
+
+struct PieceIndex::Connection {
+  explicit Connection(const Root& root)
+      : database{root.index(), kMigrations, Database::Durability::durable}, inode{inode_of(root.index())} {
+    database.run("PRAGMA wal_autocheckpoint = 128");
+    if (number_from(database, "SELECT count(*) FROM complete") == 0) fill_from_packs(database, root);
+  }
+
+  Database database;
+  ino_t inode;
+};
+
+PieceIndex::PieceIndex(const Root& root) : root_{root} {}
+
+PieceIndex::~PieceIndex() = default;
+
+void PieceIndex::connect(bool afresh) {
+  connection_.reset();
+  const File lock = root_.lock_index();
+  const Path file = root_.index();
+  if (!afresh && status_of(file)) {
+    try {
+      connection_ = std::make_unique<Connection>(root_);
+      return;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::corrupt) throw;
+      log::warning("{}; setting it aside", error.what());
+      move_file(file, file.native() + ".damaged");
+    }
+  }
+  for (const char* suffix : {"", "-wal", "-shm"}) remove_entry(file.native() + suffix);
+  connection_ = std::make_unique<Connection>(root_);
+}
+
+template <typename Use>
+auto PieceIndex::connected(Use use) {
+  const std::scoped_lock lock{mutex_};
+  if (!connection_ || connection_->inode != inode_of(root_.index())) connect(false);
+  return decoding(root_.index(), [&] { return use(connection_->database); });
+}
+
+std::vector<std::optional<Place>> PieceIndex::find(std::span<const std::int64_t> keys) {
+  return connected([&](Database& database) {
+    // While a statement is under way, the others share its read lock rather than each take their own.
+    Statement reading = database.query("SELECT 1 FROM complete");
+    reading.next();
+    Statement row = database.query(fmt::format("{} WHERE key = ?", kColumns));
+    std::vector<std::optional<Place>> places;
+    places.reserve(keys.size());
+    for (const std::int64_t key : keys) {
+      places.push_back(row.bind({key}).next() ? std::optional{piece_in(row).place} : std::nullopt);
+    }
+    return places;
+  });
+}
+
+std::vector<IndexedPiece> PieceIndex::spellings_of(std::int64_t content) {
+  return connected([&](Database& database) {
+    std::vector<IndexedPiece> pieces;
+    const std::string sql = fmt::format("{} WHERE content = ? AND content != 0 ORDER BY pack DESC LIMIT 4", kColumns);
+    for (Statement row = database.query(sql, {content}); row.next();) pieces.push_back(piece_in(row));
+    return pieces;
+  });
+}
+
+void PieceIndex::for_each(const std::function<void(const IndexedPiece&)>& visit) {
+  // A part at a time, as readers must not wait for a pass over all rows.
+  const std::string sql = fmt::format("{} WHERE key >= ? ORDER BY key LIMIT 4096", kColumns);
+  for (std::optional<std::int64_t> next = INT64_MIN; next;) {
+    connected([&](Database& database) {
+      for (Statement row = database.query(sql, {*std::exchange(next, std::nullopt)}); row.next();) {
+        const IndexedPiece piece = piece_in(row);
+        visit(piece);
+        next = piece.key < INT64_MAX ? std::optional{piece.key + 1} : std::nullopt;
+      }
+    });
+  }
+}
+
+void PieceIndex::add(std::span<const IndexedPiece> pieces) {
+  connected([&](Database& database) {
+    Transaction transaction{database};
+    insert(database, pieces);
+    transaction.commit();
+  });
+}
+
+void PieceIndex::forget(std::span<const std::int64_t> keys) {
+  for (std::size_t first = 0; first < keys.size(); first += kRowsAtOnce) {
+    connected([&](Database& database) {
+      Transaction transaction{database};
+      Statement statement = database.query("DELETE FROM pieces WHERE key = ?");
+      for (const std::int64_t key : keys.subspan(first, std::min(kRowsAtOnce, keys.size() - first))) {
+        statement.bind({key}).next();
+      }
+      transaction.commit();
+    });
+  }
+}
+
+std::optional<std::vector<PackId>> PieceIndex::packs_of(const Digest& recipe) {
+  return connected([&](Database& database) -> std::optional<std::vector<PackId>> {
+    Statement row = database.query("SELECT packs FROM recipe_packs WHERE recipe = ?", {recipe.string()});
+    if (!row.next()) return std::nullopt;
+    const std::string bytes = row.text(0);
+    std::vector<PackId> packs;
+    for (Fields fields{bytes}; !fields.empty();) packs.push_back(static_cast<PackId>(fields.fixed(8)));
+    return packs;
+  });
+}
+
+void PieceIndex::remember_packs(const Digest& recipe, const std::vector<PackId>& packs) {
+  std::string bytes;
+  for (const PackId pack : packs) put_fixed(bytes, pack, 8);
+  connected([&](Database& database) {
+    database.run("INSERT OR REPLACE INTO recipe_packs VALUES (?, ?)", {recipe.string(), Parameter::Blob{bytes}});
+  });
+}
+
+void PieceIndex::forget_packs_except(const std::vector<Digest>& recipes) {
+  connected([&](Database& database) {
+    std::vector<std::string> gone;
+    for (Statement row = database.query("SELECT recipe FROM recipe_packs"); row.next();) {
+      if (!std::ranges::binary_search(recipes, row.text(0), {}, &Digest::string)) gone.push_back(row.text(0));
+    }
+    for (const std::string& recipe : gone) database.run("DELETE FROM recipe_packs WHERE recipe = ?", {recipe});
+  });
+}
+
+void PieceIndex::shrink() {
+  connected([](Database& database) {
+    if (number_from(database, "PRAGMA freelist_count") * 2 > number_from(database, "PRAGMA page_count")) {
+      database.run("VACUUM");
+    }
+    database.run("PRAGMA wal_checkpoint(TRUNCATE)");
+  });
+}
+
+void PieceIndex::check() {
+  connected([](Database& database) {
+    Statement row = database.query("PRAGMA integrity_check(1)");
+    if (row.next() && row.text(0) != "ok") throw malformed(row.text(0));
+  });
+}
+
+void PieceIndex::rebuild() {
+  unless_damaged([&] { return find({}); });  // Refuses an index of a newer format.
+  const std::scoped_lock lock{mutex_};
+  connect(true);
+  remove_entry(root_.index().native() + ".damaged");
+}
+
+}  // namespace headroom::cache
