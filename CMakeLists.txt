@@ -38,6 +38,7 @@ pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 
 # Parsing the same standard headers is half the time of a build, so they are precompiled once for the program and once
 # for the tests. Each file still includes what it uses.
@@ -68,7 +69,7 @@ file(GLOB codec_sources store/cache/codec/*.cpp store/cache/segment_maker.cpp)
 set_source_files_properties(${codec_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 add_folder(core PUBLIC headroom_store)
 add_folder(render PUBLIC headroom_core)
-add_folder(agent PUBLIC headroom_render PRIVATE PkgConfig::systemd)
+add_folder(agent PUBLIC headroom_render PRIVATE PkgConfig::systemd PkgConfig::microhttpd OpenSSL::Crypto)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(headroom ${cli_sources})

@@ -6,8 +6,10 @@
 
 #include <csignal>
 
+#include "agent/http_service.h"
 #include "agent/keeper.h"
 #include "agent/operations.h"
+#include "agent/registry/upkeep.h"
 #include "agent/socket_server.h"
 #include "base/log.h"
 #include "base/socket.h"
@@ -62,10 +64,14 @@ class Agent {
         group_{socket_group(options.config)},
         host_{options.config, options.state_folder},
         watch_{options.config, options.dry_run},
-        keeper_{shared_, watch_, options.dry_run} {}
+        keeper_{shared_, watch_, options.dry_run} {
+    if (options.config.http) http_.emplace(*options.config.http, cache_, [this] { upkeep_.note_transfer(); });
+  }
 
   void tick() {
     keeper_.tick();
+    if (!options_.dry_run) upkeep_.tick(false);
+    if (http_) http_->tick();
     if (!server_) listen();
   }
 
@@ -99,6 +105,9 @@ class Agent {
   SharedHost shared_{host_};
   Watch watch_;
   Keeper keeper_;
+  Cache cache_{options_.config.cache.folder(options_.state_folder), options_.config.cache.graces};
+  registry::Upkeep upkeep_{cache_};
+  std::optional<HttpService> http_;
   std::optional<SocketServer> server_;
   bool complained_ = false;
 };

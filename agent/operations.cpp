@@ -12,6 +12,7 @@
 #include "core/sources/docker_api.h"
 #include "core/usage/explanation.h"
 #include "render/dedupe.h"
+#include "render/doctor.h"
 #include "render/items.h"
 #include "render/other.h"
 #include "render/prune.h"
@@ -163,6 +164,14 @@ Reply use(const Call& call) {
 Reply history(const Call& call) {
   const Inventory inventory = call.host.scan(Purpose::account);
   return {trace_text(call.host.index().history(), room_for_items(inventory)), inventory.warnings};
+Reply doctor(const Call& call, bool repair) {
+  Examination examination{call.host, repair};
+  if (const std::string builder = call.arguments["builder"].string(); !builder.empty()) {
+    examination.builder = {EngineKind::buildkit, builder, call.arguments["isolated"].boolean()};
+  }
+  const std::vector<Finding> findings = examine(examination);
+  const bool sound = std::ranges::count(findings, Finding::Level::problem, &Finding::level) == 0;
+  return {call.json ? doctor_json(findings) : doctor_text(findings), {}, sound ? ExitCode::done : ExitCode::failed};
 }
 
 enum class Effect { none, unless_dry_run, always };
@@ -182,6 +191,8 @@ constexpr std::array kOperations{
     Operation{"pin", pin, Effect::always},
     Operation{"unpin", unpin, Effect::always},
     Operation{"dedupe", dedupe_now, Effect::unless_dry_run},
+    Operation{"doctor", [](const Call& call) { return doctor(call, false); }, Effect::none},
+    Operation{"doctor-repair", [](const Call& call) { return doctor(call, true); }, Effect::always},
     Operation{kFactsOperation, plan_facts, Effect::none},
     Operation{kPruneOperation, plan_room, Effect::none},
     Operation{"du-other", du_other, Effect::always},  // It shows names that only root may list.

@@ -18,6 +18,7 @@ Command cache_command();
 Command pin_command();
 Command unpin_command();
 Command replay_command();
+Command doctor_command();
 Command agent_command();
 
 /// In the order of `--help`.
@@ -35,6 +36,7 @@ inline std::vector<Command> all_commands() {
       pin_command(),
       unpin_command(),
       replay_command(),
+      doctor_command(),
       agent_command(),
   };
   // clang-format on

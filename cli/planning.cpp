@@ -26,6 +26,8 @@ Json read_json(const Path& file) {
   }
 }
 
+Path buildx_folder() { return environment("BUILDX_CONFIG").value_or(docker_config_folder() / "buildx"); }
+
 }  // namespace
 
 std::vector<Option> build_options() {
@@ -91,7 +93,7 @@ BuildSpec read_build(const Arguments& arguments) {
 }
 
 std::string chosen_builder(const Arguments& arguments) {
-  const Path folder = environment("BUILDX_CONFIG").value_or(docker_config_folder() / "buildx");
+  const Path folder = buildx_folder();
   const std::optional<std::string> named =
       arguments.has("--builder") ? arguments.value("--builder") : environment("BUILDX_BUILDER");
   const Json current = read_json(folder / "current");
@@ -101,6 +103,16 @@ std::string chosen_builder(const Arguments& arguments) {
   const bool in_container =
       instance.is_object() && instance["Driver"].is_string() && instance["Driver"].string() != "docker";
   return in_container || (arguments.has("--builder") && name != "default") ? name : "";
+}
+
+bool is_isolated(const std::string& builder) try {
+  const Json instance = read_json(buildx_folder() / "instances" / builder);
+  const auto on_host = [](const Json& node) { return node["DriverOpts"]["network"].string() == "host"; };
+  const std::string driver = instance["Driver"].string();
+  return driver == "kubernetes" ||
+         (driver == "docker-container" && !std::ranges::all_of(instance["Nodes"].elements(), on_host));
+} catch (const Error&) {
+  return false;
 }
 
 RegistrySettings registry_settings(const Arguments& arguments) {

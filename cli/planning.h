@@ -33,6 +33,9 @@ auto parse_each(const Arguments& arguments, const std::string& name, Convert con
 /// The container builder that buildx would use; empty for the engine's own.
 std::string chosen_builder(const Arguments& arguments);
 
+/// Whether a buildx builder runs in a container that does not share the host's network.
+bool is_isolated(const std::string& builder);
+
 /// From the configuration and the caller's Docker settings.
 RegistrySettings registry_settings(const Arguments& arguments);
 

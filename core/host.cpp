@@ -33,7 +33,7 @@ Error Host::unreadable_ledger(const Error& cause) {
   if (cause.kind() != ErrorKind::corrupt) return cause;
   return Error{
       cause.kind(), cause.what(),
-      Hint{"it holds the pins, so nothing is pruned; restore it from a backup, or move it away and pin again"}};
+      Hint{"it holds the pins, so nothing is pruned; restore it from a backup, or run headroom doctor --repair"}};
 }
 
 /// A ledger that was never written holds nothing, and a full disk may not let one be made.

@@ -149,7 +149,7 @@ Json disks_json(const Plan& plan) {
 
 }  // namespace
 
-std::string plan_text(const Plan& plan) {
+std::string plan_text(const Plan& plan, const std::optional<CacheAdvice>& cache) {
   std::string text = fmt::format("Verdict: {}\n", to_string(plan.verdict));
   for (const std::string& reason : plan.reasons) text += printable("  - " + reason) + "\n";
   for (const Section& section : sections_of(plan)) {
@@ -161,6 +161,9 @@ std::string plan_text(const Plan& plan) {
     std::for_each(section.rows.begin() + 1, section.rows.end(), [&](const auto& row) { table.add(row); });
     text += fmt::format("\n{}:\n{}", section.title, table.text());
   }
+  if (!cache) return text;
+  text += "\nTo keep the build cache in headroom:\n";
+  for (const std::string& line : cache->lines()) text += printable("  " + line) + "\n";
   return text;
 }
 
@@ -175,6 +178,8 @@ std::string plan_markdown(const Plan& plan) {
 
 std::string plan_json(const Plan& plan) {
   const auto job_json = [&](const PlannedJob& job) {
+std::string plan_json(const Plan& plan, const std::optional<CacheAdvice>& cache) {
+  const auto job_json = [&](const Job& job) {
     return Json::object({{"target", plan.specs[job.spec].name},
                          {"platforms", names_of(job.platforms)},
                          {"runner", job.runner},
@@ -203,6 +208,7 @@ std::string plan_json(const Plan& plan) {
        {"builds", Json::array(plan.builds, [&](const Plan::Build& build) { return build_json(plan, build); })},
        {"jobs", Json::array(plan.jobs, job_json)},
        {"skipped", Json::array(plan.skipped, skipped_json)},
+       {"cache", cache ? Json::object({{"flags", cache->flags}, {"notes", cache->notes}}) : Json{}},
        {"prune", Json::array(plan.removals, removal_json)}});
 }
 

@@ -2,13 +2,15 @@
 
 #include <string>
 
+#include "core/plan/cache_flags.h"
 #include "core/plan/merge.h"
 #include "core/plan/plan.h"
 
 namespace headroom {
 
-std::string plan_text(const Plan& plan);
-std::string plan_json(const Plan& plan);
+/// `cache` is how the builds could use the agent's registry.
+std::string plan_text(const Plan& plan, const std::optional<CacheAdvice>& cache = {});
+std::string plan_json(const Plan& plan, const std::optional<CacheAdvice>& cache = {});
 std::string plan_markdown(const Plan& plan);
 
 /// A pool's `[[runner]]` table.

@@ -1,0 +1,56 @@
+#include "agent/http_service.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace headroom {
+namespace {
+
+std::string read_pem(const Path& file, std::string_view key) {
+  if (std::optional<std::string> text = read_file(file, mib(1))) return std::move(*text);
+  throw Error{ErrorKind::usage, fmt::format("http.{}: {} does not exist", key, file.native()),
+              Hint{"correct the path in the configuration"}};
+}
+
+std::optional<http::TlsIdentity> identity_of(const HttpConfig& config) {
+  if (!config.tls_certificate) return std::nullopt;
+  return {{read_pem(*config.tls_certificate, "tls_certificate"), read_pem(*config.tls_key, "tls_key")}};
+}
+
+/// With the usual 1,024, clients at the limit would leave none for a prune.
+void allow_many_descriptors() {
+  constexpr rlim_t kWanted = 16384;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= kWanted) return;
+  limit.rlim_cur = std::min(kWanted, limit.rlim_max);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+HttpService::HttpService(const HttpConfig& config, Cache& cache, std::function<void()> on_transfer)
+    : registry_{config, cache, std::move(on_transfer)} {
+  allow_many_descriptors();
+  const std::optional<http::TlsIdentity> tls = identity_of(config);
+  const std::string_view scheme = tls ? "https" : "http";
+  servers_.emplace_back(config.listen, tls, std::bind_front(&HttpService::answer, this));
+  log::info("serving the registry at {}://{}", scheme, address().string());
+  for (const MirrorConfig& mirror : config.mirrors) {
+    if (!mirror.listen) continue;
+    servers_.emplace_back(*mirror.listen, tls, [this, upstream = mirror.registry](const http::Request& request) {
+      return registry_.answer(request, upstream);
+    });
+    log::info("mirroring {} at {}://{}", mirror.registry, scheme, servers_.back().address().string());
+  }
+}
+
+http::Answer HttpService::answer(const http::Request& request) {
+  if (request.path == "/v2" || request.path.starts_with("/v2/")) return registry_.answer(request);
+  return http::plain_text(404, "there is nothing here; the registry is under /v2/");
+}
+
+}  // namespace headroom

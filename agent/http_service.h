@@ -1,0 +1,30 @@
+#pragma once
+
+#include <list>
+
+#include "agent/http/server.h"
+#include "agent/registry/registry.h"
+
+namespace headroom {
+
+/// All that `[http]` makes the agent serve: its ports, and which part answers which path.
+class HttpService {
+ public:
+  /// Reads the files that `config` names, and listens. `on_transfer` is the registry's.
+  HttpService(const HttpConfig& config, Cache& cache, std::function<void()> on_transfer);
+  ~HttpService() { registry_.stop(); }
+
+  /// The main port's.
+  const ListenAddress& address() const { return servers_.front().address(); }
+
+  /// Call it now and then.
+  void tick() { registry_.tidy(); }
+
+ private:
+  http::Answer answer(const http::Request& request);
+
+  registry::Registry registry_;
+  std::list<http::Server> servers_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include "agent/registry/endpoints.h"
+#include "agent/registry/responses.h"
+
+namespace headroom::registry {
+namespace {
+
+http::Response oversized_manifest() {
+  return refusal(413, "MANIFEST_INVALID", fmt::format("a manifest may have at most {}", to_string(kManifestLimit)));
+}
+
+http::Response store_manifest(const Call& call, std::string content) {
+  if (call.digest && !call.digest->matches(content)) {
+    return refusal(400, "DIGEST_INVALID", fmt::format("the manifest does not hash to {}", call.object));
+  }
+  StoredManifest manifest{.digest = call.digest.value_or(Digest::of(content)), .content = std::move(content)};
+  std::optional<Descriptor> subject;
+  try {
+    manifest.media_type = media_type_of(manifest.content, call.request.header("content-type"));
+    subject = Manifest::parse(manifest.content, "the manifest").subject;
+  } catch (const Error& error) {
+    return refusal(400, "MANIFEST_INVALID", error.what());
+  }
+  const std::string tag = call.digest ? "" : call.object;
+  if (const std::optional<Digest> missing = call.cache.put_manifest(call.repository, manifest, tag)) {
+    return refusal(400, "MANIFEST_BLOB_UNKNOWN",
+                   fmt::format("{} lacks {}; push that first", call.repository, missing->string()));
+  }
+  const std::string& digest = manifest.digest.string();
+  http::Response created{
+      201,
+      {{"Location", fmt::format("/v2/{}/manifests/{}", call.repository, digest)}, {"Docker-Content-Digest", digest}}};
+  if (subject) created.headers.emplace_back("OCI-Subject", subject->digest.string());
+  return created;
+}
+
+}  // namespace
+
+std::optional<http::Response> cached_blob(const Call& call) {
+  if (call.request.method == "HEAD") {
+    const std::optional<Bytes> size = call.cache.confirm_blob(call.repository, *call.digest);
+    if (!size) return std::nullopt;
+    return blob_response(call.request, *call.digest, {size});
+  }
+  const std::shared_ptr<BlobReader> reader = call.cache.open_blob(call.repository, *call.digest);
+  if (!reader) return std::nullopt;
+  return blob_response(call.request, *call.digest, {reader->size(), std::bind_front(&BlobReader::read, reader)});
+}
+
+http::Answer get_blob(const Call& call) {
+  if (std::optional<http::Response> found = cached_blob(call)) return std::move(*found);
+  return unknown_blob(call.repository, *call.digest);
+}
+
+http::Answer delete_blob(const Call& call) {
+  if (call.cache.remove_blob(call.repository, *call.digest)) return http::Response{202};
+  return unknown_blob(call.repository, *call.digest);
+}
+
+http::Answer get_manifest(const Call& call) {
+  std::optional<StoredManifest> manifest = call.cache.manifest(call.repository, call.object);
+  return manifest ? manifest_response(std::move(*manifest)) : unknown_manifest(call.repository, call.object);
+}
+
+http::Answer put_manifest(const Call& call) {
+  if (call.request.length().value_or(Bytes{}) > kManifestLimit) return oversized_manifest();
+  const auto content = std::make_shared<std::string>();
+  const auto take = [content](std::string_view data) -> std::optional<http::Response> {
+    if (content->size() + data.size() > kManifestLimit.count) return oversized_manifest();
+    content->append(data);
+    return std::nullopt;
+  };
+  return http::Receiver{take, [call, content] { return store_manifest(call, std::move(*content)); }};
+}
+
+http::Answer delete_manifest(const Call& call) {
+  const bool removed = call.digest ? call.cache.remove_manifest(call.repository, *call.digest)
+                                   : call.cache.remove_tag(call.repository, call.object);
+  return removed ? http::Response{202} : unknown_manifest(call.repository, call.object);
+}
+
+}  // namespace headroom::registry

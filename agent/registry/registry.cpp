@@ -1,0 +1,168 @@
+#include "agent/registry/registry.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/registry/responses.h"
+#include "base/text.h"
+#include "oci/reference.h"
+
+namespace headroom::registry {
+namespace {
+
+http::Answer ping(const Call& /*call*/) { return json_response(Json::object({})); }
+
+struct Method {
+  Endpoint endpoint;
+  std::string_view name;  ///< GET stands for HEAD too.
+  http::Answer (*run)(const Call&);
+};
+
+constexpr std::array kMethods{
+    Method{Endpoint::ping, "GET", ping},
+    Method{Endpoint::catalog, "GET", list_repositories},
+    Method{Endpoint::blob, "GET", get_blob},
+    Method{Endpoint::blob, "DELETE", delete_blob},
+    Method{Endpoint::new_upload, "POST", begin_upload},
+    Method{Endpoint::upload, "GET", get_upload},
+    Method{Endpoint::upload, "PATCH", continue_upload},
+    Method{Endpoint::upload, "PUT", continue_upload},
+    Method{Endpoint::upload, "DELETE", cancel_upload},
+    Method{Endpoint::manifest, "GET", get_manifest},
+    Method{Endpoint::manifest, "PUT", put_manifest},
+    Method{Endpoint::manifest, "DELETE", delete_manifest},
+    Method{Endpoint::tags, "GET", list_tags},
+    Method{Endpoint::referrers, "GET", list_referrers},
+};
+
+bool writes(const http::Request& request, const Route& route) {
+  return !request.is_read() || route.endpoint == Endpoint::upload;
+}
+
+http::Response wrong_method(const http::Request& request, Endpoint endpoint) {
+  std::vector<std::string> allowed;
+  for (const Method& method : kMethods) {
+    if (method.endpoint == endpoint) allowed.emplace_back(method.name == "GET" ? "GET, HEAD" : method.name);
+  }
+  return refusal(405, "UNSUPPORTED", fmt::format("{} is not allowed here", request.method))
+      .with("Allow", allowed.empty() ? "GET" : join(allowed, ", "));
+}
+
+http::Response invalid_name(std::string_view name) {
+  return refusal(400, "NAME_INVALID",
+                 fmt::format("\"{}\" is no repository's name: use up to 255 lower-case letters and digits, joined by "
+                             ". _ - or /",
+                             name));
+}
+
+std::optional<http::Response> refuse_object(const http::Request& request, const Route& route) {
+  const bool is_manifest = route.endpoint == Endpoint::manifest;
+  const bool names_digest = route.endpoint == Endpoint::blob || route.endpoint == Endpoint::referrers ||
+                            (is_manifest && route.object.find(':') != std::string::npos);
+  if (names_digest && !Digest::parse(route.object)) return invalid_digest(route.object);
+  if (names_digest || !is_manifest || is_tag(route.object)) return std::nullopt;
+  if (request.method != "PUT") return unknown_manifest(route.repository, route.object);
+  return refusal(400, "MANIFEST_INVALID", "a tag has 1 to 128 letters, digits, dots, dashes and underscores");
+}
+
+/// The registry that the client takes this one for, unless that is this one.
+std::optional<std::string> namespace_of(const http::Request& request) {
+  const std::string named = to_lower(request.parameter("ns").value_or(""));
+  return named.empty() || named == to_lower(request.header("host")) ? std::nullopt : std::optional{named};
+}
+
+template <typename Action>
+auto or_failure(const http::Request& request, Action action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    return failure(request, error);
+  }
+}
+
+}  // namespace
+
+Registry::Registry(const HttpConfig& config, Cache& cache, std::function<void()> on_transfer)
+    : cache_{cache}, on_transfer_{std::move(on_transfer)}, access_{config} {
+  for (const MirrorConfig& mirror : config.mirrors) mirrors_.emplace_back(mirror);
+}
+
+http::Answer Registry::answer(const http::Request& request, const std::optional<std::string>& upstream) {
+  const std::optional<std::string> named = namespace_of(request);
+  http::Answer answer = or_failure(request, [&] { return dispatch(request, named ? named : upstream); });
+  if (auto* const response = std::get_if<http::Response>(&answer)) {
+    response->headers.emplace_back("Docker-Distribution-API-Version", "registry/2.0");
+    if (named && response->status < 300) response->headers.emplace_back("OCI-Namespace", *named);
+  }
+  return watched(request, std::move(answer));
+}
+
+http::Answer Registry::dispatch(const http::Request& request, const std::optional<std::string>& upstream) {
+  const std::optional<Route> route = Route::parse(request.path);
+  if (!route) return refusal(404, "UNSUPPORTED", "the distribution API has no such path");
+  if (route->endpoint == Endpoint::token && request.is_read()) return access_.issue_token(request);
+  const auto* const method = std::ranges::find_if(kMethods, [&](const Method& known) {
+    return known.endpoint == route->endpoint && known.name == (request.is_read() ? "GET" : request.method);
+  });
+  if (method == kMethods.end()) return wrong_method(request, route->endpoint);
+  if (route->has_repository() && !is_repository_name(route->repository)) return invalid_name(route->repository);
+
+  std::optional<http::Response> refused = access_.refuse(request, *route, writes(request, *route));
+  if (!refused) refused = refuse_object(request, *route);
+  if (refused) return std::move(*refused);
+  if (!route->has_repository()) return method->run({cache_, request});
+  on_transfer_();
+  return serve(request, *route, upstream, method->run);
+}
+
+http::Answer Registry::serve(const http::Request& request, const Route& route,
+                             const std::optional<std::string>& upstream, http::Answer (*run)(const Call&)) {
+  Call call{cache_, request, route.repository, route.object, Digest::parse(route.object)};
+  const auto mirror = std::ranges::find_if(mirrors_, [&](const Mirror& one) {
+    return upstream ? one.config().registry == *upstream : is_under(route.repository, one.config().prefix);
+  });
+  if (mirror == mirrors_.end()) {
+    // What a job pushed here must never pass for another registry's image of that name.
+    return upstream ? refusal(404, "NAME_UNKNOWN", fmt::format("{} is not mirrored here", *upstream)) : run(call);
+  }
+  const MirrorConfig& config = mirror->config();
+  if (writes(request, route)) {
+    return refusal(403, "DENIED", fmt::format("{} mirrors {}, and is read-only", route.repository, config.registry));
+  }
+  if (!upstream) call.repository.erase(0, config.prefix.size() + 1);
+  call.repository = mirror->name_in_cache(call.repository);
+  if (!is_repository_name(call.repository)) return invalid_name(call.repository);
+  return mirror->answer(route.endpoint, call);
+}
+
+/// Reports the progress of bodies, and words the errors of a receiver as the API does.
+http::Answer Registry::watched(const http::Request& request, http::Answer answer) const {
+  if (auto* const receiver = std::get_if<http::Receiver>(&answer)) {
+    receiver->take = [this, &request, take = std::move(receiver->take)](std::string_view data) {
+      on_transfer_();
+      return or_failure(request, [&] { return take(data); });
+    };
+    receiver->finish = [this, &request, finish = std::move(receiver->finish)] {
+      http::Response response = or_failure(request, finish);
+      on_transfer_();  // Only now does the blob wait for deduplication, and its sync may have taken long.
+      return response;
+    };
+  } else if (std::optional<http::Stream>& stream = std::get<http::Response>(answer).stream) {
+    stream->read = [this, read = std::move(stream->read)](std::uint64_t offset, std::span<char> buffer) {
+      on_transfer_();
+      return read(offset, buffer);
+    };
+  }
+  return answer;
+}
+
+void Registry::tidy() {
+  for (Mirror& mirror : mirrors_) mirror.tidy();
+}
+
+void Registry::stop() {
+  for (Mirror& mirror : mirrors_) mirror.stop();
+}
+
+}  // namespace headroom::registry

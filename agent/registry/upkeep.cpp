@@ -1,0 +1,73 @@
+#include "agent/registry/upkeep.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace headroom::registry {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLull = 3s;
+/// A runner that is never idle must not fill its disk with whole layers.
+constexpr Duration kLongestDelay = 2min;
+constexpr Duration kCollectionInterval = 15min;
+
+constexpr int kDeduplicationNice = 19;
+/// Pushes wait while a collection removes names, so that must not starve.
+constexpr int kCollectionNice = 10;
+
+void be_nice(int nice) {
+  const auto thread = static_cast<id_t>(::gettid());
+  if (::getpriority(PRIO_PROCESS, thread) < nice) ::setpriority(PRIO_PROCESS, thread, nice);
+}
+
+}  // namespace
+
+Upkeep::Upkeep(Cache& cache)
+    : cache_{cache},
+      deduplicator_{std::bind_front(&Upkeep::deduplicate, this)},
+      collector_{std::bind_front(&Upkeep::collect, this)} {}
+
+void Upkeep::tick(bool jobs_running) {
+  const bool transferred = transferred_.exchange(false);
+  if (transferred || jobs_running) since_busy_ = {};
+  if (!backlog_ && !deduplicator_.busy()) backlog_age_ = {};
+  if (transferred) backlog_ = true;
+  const bool lull = since_busy_.elapsed() >= kLull;
+
+  may_deduplicate_ = lull || backlog_age_.elapsed() >= kLongestDelay;
+  if (may_deduplicate_ && !deduplicator_.busy() && backlog_.exchange(false)) deduplicator_.wake();
+  if (since_collection_.elapsed() >= kCollectionInterval + (lull ? 0s : kLongestDelay)) {
+    since_collection_ = {};
+    collector_.wake();
+  }
+}
+
+void Upkeep::deduplicate(const std::stop_token& stop) {
+  be_nice(kDeduplicationNice);
+  use_idle_io_priority();
+  const std::size_t threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 2U);
+  while (cache_.deduplicate_next(stop, threads)) {
+    if (may_deduplicate_) continue;
+    backlog_ = true;
+    return;
+  }
+}
+
+void Upkeep::collect(const std::stop_token& stop) {
+  be_nice(kCollectionNice);
+  const Collection collection = cache_.collect(stop);
+  backlog_ = true;  // Also takes up what a collection, a command or a failure has interrupted.
+  for (const std::string& warning : collection.warnings) log::write(log::Level::warning, warning);
+  if (collection.blobs + collection.uploads == 0) return;
+  log::info("the cache dropped {} and {}, which freed {}", counted(collection.blobs, "unused blob"),
+            counted(collection.uploads, "abandoned upload"), to_string(collection.freed));
+}
+
+}  // namespace headroom::registry

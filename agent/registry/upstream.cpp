@@ -1,0 +1,62 @@
+#include "agent/registry/upstream.h"
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+
+namespace headroom::registry {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kDownFor = 15s;
+/// A `RegistryServer` keeps a token for each repository that it was asked for, so it is replaced now and then.
+constexpr std::size_t kUsesOfOneServer = 10000;
+
+}  // namespace
+
+Upstream::Upstream(const MirrorConfig& config) : url_{config.url} {
+  if (config.ca && !read_file(*config.ca)) {
+    throw Error{ErrorKind::usage, fmt::format("{}, the CA of {}, does not exist", config.ca->native(), config.registry),
+                Hint{"correct ca in its [[http.mirror]] table"}};
+  }
+  settings_.registries = {{.host = RegistryServer{url_, settings_}.host(), .ca = config.ca}};
+  std::optional<Credentials> login;
+  if (!config.user.empty()) login = {config.user, read_password(config.password_file)};
+  settings_.login = [login](const std::string& /*host*/) { return login; };
+}
+
+HttpResponse Upstream::ask(const std::string& repository, HttpRequest request) {
+  request.url = fmt::format("/v2/{}/{}", repository, request.url);
+  request.stop = stopping_.get_token();
+  try {
+    HttpResponse response = server()->exchange(std::move(request), fmt::format("repository:{}:pull", repository));
+    if (stopping_.stop_requested()) throw Error{ErrorKind::unreachable, "the agent is stopping"};
+    const std::scoped_lock lock{mutex_};
+    if (std::exchange(since_failure_, std::nullopt)) log::info("{} answers again", url_);
+    return response;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unreachable && !stopping_.stop_requested()) note_failure(error);
+    throw;
+  }
+}
+
+bool Upstream::is_down() {
+  const std::scoped_lock lock{mutex_};
+  return since_failure_ && since_failure_->elapsed() < kDownFor;
+}
+
+std::shared_ptr<RegistryServer> Upstream::server() {
+  const std::scoped_lock lock{mutex_};
+  if (!server_ || ++uses_ % kUsesOfOneServer == 0) server_ = std::make_shared<RegistryServer>(url_, settings_);
+  return server_;
+}
+
+void Upstream::note_failure(const Error& error) {
+  const std::scoped_lock lock{mutex_};
+  if (!since_failure_) log::warning("{}; until it is back, the mirror serves what it has", error.what());
+  since_failure_.emplace();
+  server_.reset();  // It would remember the silence for ever.
+}
+
+}  // namespace headroom::registry

@@ -1,0 +1,36 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "core/doctor/checks.h"
+#include "store/ledger_repair.h"
+
+namespace headroom {
+namespace {
+
+Finding report_of(const LedgerRepair& repair) {
+  Finding finding{.level = repair.has_all_pins ? Finding::Level::ok : Finding::Level::advice,
+                  .summary = fmt::format("Repaired, with {}. Pruning goes on.", counted(repair.pins.size(), "pin"))};
+  for (const std::string& pin : repair.pins) finding.details.push_back("Kept the pin " + pin);
+  if (!repair.has_all_pins)
+    finding.details.emplace_back("Other pins may be lost. Set them again now: headroom pin NAME");
+  if (!repair.lost_tables.empty()) finding.details.push_back("Lost the records of: " + join(repair.lost_tables, ", "));
+  finding.details.push_back("The damaged file is kept as " + repair.kept_as.native());
+  return finding;
+}
+
+}  // namespace
+
+Findings check_ledger(const Examination& examination) {
+  Host& host = examination.host;
+  const Path file = host.state_folder() / Ledger::kFileName;
+  host.close_ledger();  // A connection that is open may still have in memory what the disk has lost.
+  const std::optional<std::string> damage = ledger_damage(file);
+  if (!damage) return {{.summary = fmt::format("Sound, with {}.", counted(host.pins().size(), "pin"))}};
+  if (examination.repair) return {report_of(repair_ledger(file, wall_time()))};
+  return {{.level = Finding::Level::problem,
+           .summary = *damage,
+           .details = {"It holds the pins, and nothing is pruned while they cannot be read.",
+                       "Restore it from a backup, or keep what can be read with: headroom doctor --repair"}}};
+}
+
+}  // namespace headroom

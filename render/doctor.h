@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/doctor/doctor.h"
+
+namespace headroom {
+
+std::string doctor_text(const std::vector<Finding>& findings);
+std::string doctor_json(const std::vector<Finding>& findings);
+
+}  // namespace headroom
