@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "agent/http_service.h"
+#include "agent/job_operations.h"
 #include "agent/keeper.h"
 #include "agent/operations.h"
 #include "agent/registry/upkeep.h"
@@ -67,8 +68,11 @@ class Agent {
         keeper_{shared_, watch_, options.dry_run} {
     if (options.config.http) http_.emplace(*options.config.http, cache_, [this] { upkeep_.note_transfer(); });
   }
+        foreman_{desk_, watch_, options.dry_run},
+        keeper_{shared_, watch_, foreman_, options.dry_run} {}
 
   void tick() {
+    foreman_.sample_soon();
     keeper_.tick();
     if (!options_.dry_run) upkeep_.tick(false);
     if (http_) http_->tick();
@@ -88,6 +92,7 @@ class Agent {
   }
 
   Reply answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
+    if (is_about_jobs(request)) return carry_out(desk_, request, {caller.uid, caller.pid}, stop);
     if (caller.uid != 0 && caller.uid != ::geteuid() && !is_query(request)) {
       throw Error{ErrorKind::denied, fmt::format("only the agent's own user may {}", request.operation),
                   Hint{"run it with sudo"}};
@@ -103,7 +108,14 @@ class Agent {
   std::optional<gid_t> group_;
   Host host_;
   SharedHost shared_{host_};
+  const Desk desk_{options_.config, options_.state_folder,
+                   [this](const std::stop_token& stop, const auto& action) {
+                     shared_.use(SharedHost::Rank::room, stop,
+                                 [&](Host& host, const std::stop_token&) { action(host); });
+                   },
+                   options_.dry_run};
   Watch watch_;
+  Foreman foreman_;
   Keeper keeper_;
   Cache cache_{options_.config.cache.folder(options_.state_folder), options_.config.cache.graces};
   registry::Upkeep upkeep_{cache_};

@@ -21,13 +21,15 @@ constexpr Duration kQuietTime = 2s;
 constexpr Duration kLongestLag = 30s;
 /// Layouts and builders send no events, and new engines appear.
 constexpr Duration kScanInterval = 5min;
+constexpr Duration kScanIntervalDuringJobs = 10s;
 constexpr Duration kLongestPrunePause = 16s;
 
 }  // namespace
 
-Keeper::Keeper(SharedHost& host, Watch& watch, bool dry_run)
+Keeper::Keeper(SharedHost& host, Watch& watch, Foreman& foreman, bool dry_run)
     : host_{host},
       watch_{watch},
+      foreman_{foreman},
       dry_run_{dry_run},
       scanner_{[this](const std::stop_token& stop) {
         host_.use(Rank::request, stop, [&](Host& taken, const std::stop_token&) { scan(taken); });
@@ -60,7 +62,8 @@ void Keeper::tick() {
   const Duration since_scan = now - last_scan_.load();
   const bool behind = last_activity_.load() > last_scan_.load();
   const bool quiet = now - last_activity_.load() >= kQuietTime;
-  if (since_scan >= kScanInterval || (behind && (quiet || since_scan >= kLongestLag))) {
+  if (since_scan >= (watch_.has_jobs() ? kScanIntervalDuringJobs : kScanInterval) ||
+      (behind && (quiet || since_scan >= kLongestLag))) {
     scanner_.wake();
   } else if (!deduper_.busy() && dedupe_due_.exchange(false)) {
     deduper_.wake();
@@ -76,6 +79,7 @@ void Keeper::scan(Host& host) {
   watch_.adopt(inventory.filesystems);
   watch_.restore_ballast();
   follow(host);
+  foreman_.observe(host, inventory);
 
   std::size_t fingerprint = 0;
   for (const Layer& layer : inventory.layers) {
@@ -93,6 +97,7 @@ void Keeper::follow(Host& host) {
     followers_.try_emplace(source->name(), [this, &host, source](const std::stop_token& stop) {
       source->follow(stop, [&](const Activity& activity) {
         host.note(source->name(), activity);
+        foreman_.sample_soon();  // The command that caused the event is about to end.
         last_activity_ = clock_.elapsed();
       });
     });
@@ -108,9 +113,11 @@ void Keeper::prune(Host& host, const std::stop_token& stop) {
     done = headroom::prune(host, {[&](const Filesystem& filesystem) { return watch_.take_room(filesystem); }, dry_run_},
                            stop);
   } catch (const Error& error) {
+    foreman_.after_prune();
     return warn_once(prune_warnings_, {error.describe()});
   }
   report(done);
+  foreman_.after_prune();
   if (done.removed.empty() || dry_run_) return;
   prune_pause_ = Duration{};
   watch_.set_reaction_time(took.elapsed() / done.removed.size());

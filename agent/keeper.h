@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "agent/foreman.h"
 #include "agent/shared_host.h"
 #include "agent/watch.h"
 #include "agent/worker.h"
@@ -14,7 +15,7 @@ namespace headroom {
 /// What the agent does of its own accord: it follows the sources, keeps the index current, prunes and dedupes.
 class Keeper {
  public:
-  Keeper(SharedHost& host, Watch& watch, bool dry_run);
+  Keeper(SharedHost& host, Watch& watch, Foreman& foreman, bool dry_run);
   ~Keeper();
 
   /// Starts whatever is due, and does not wait for it. Call it from one thread, every `Watch::kInterval`.
@@ -31,6 +32,7 @@ class Keeper {
 
   SharedHost& host_;
   Watch& watch_;
+  Foreman& foreman_;
   const bool dry_run_;
   const Stopwatch clock_;
 

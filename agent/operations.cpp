@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "core/jobs/leases.h"
 #include "core/plan/host_facts.h"
 #include "core/prune/prune.h"
 #include "core/replay/replay.h"
@@ -18,6 +19,7 @@
 #include "render/prune.h"
 #include "render/status.h"
 #include "render/table.h"
+#include "store/job_book.h"
 
 namespace headroom {
 namespace {
@@ -32,10 +34,26 @@ struct Call {
   const std::stop_token& stop;
 };
 
+/// Jobs that run or wait. A ledger that is not there yet is not made.
+std::vector<Lease> current_jobs(const Host& host, std::vector<std::string>& warnings) {
+  const Path file = host.state_folder() / Ledger::kFileName;
+  std::vector<Lease> jobs;
+  try {
+    if (::access(file.c_str(), F_OK) == 0) jobs = JobBook{file}.open();
+  } catch (const Error& error) {
+    warnings.push_back("jobs are not shown: " + error.describe());
+  }
+  end_lapsed(jobs, wall_time());
+  std::erase_if(jobs, [](const Lease& job) { return job.ended.has_value(); });
+  return jobs;
+}
+
 Reply status(const Call& call) {
-  const Inventory inventory = call.host.scan(Purpose::account, {call.arguments["folder"].string()});
+  Inventory inventory = call.host.scan(Purpose::account, {call.arguments["folder"].string()});
   const Resources resources = read_resources();
-  return {call.json ? status_json(inventory, resources) : status_text(inventory, resources), inventory.warnings};
+  const std::vector<Lease> jobs = current_jobs(call.host, inventory.warnings);
+  return {call.json ? status_json(inventory, resources, jobs) : status_text(inventory, resources, jobs),
+          inventory.warnings};
 }
 
 /// For showing, an unreadable ledger costs only the pins.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "core/jobs/desk.h"
 #include "core/prune/ballast.h"
 
 namespace headroom {
@@ -37,8 +38,19 @@ Bytes Watch::ballast_for(const Filesystem& filesystem) const {
 }
 
 std::optional<Room> Watch::room_for(const Watched& watched, const Filesystem& now) const {
-  return room_to_make(now, config_.watermarks, watched.rate.within(kInterval + reaction_time_),
-                      ballast_for(now) - watched.filesystem.ballast.bytes);
+  return with_reservations(room_to_make(now, config_.watermarks, watched.rate.within(kInterval + reaction_time_),
+                                        ballast_for(now) - watched.filesystem.ballast.bytes),
+                           now, leases_);
+}
+
+void Watch::set_leases(std::vector<Lease> leases) {
+  const std::lock_guard lock{mutex_};
+  leases_ = std::move(leases);
+}
+
+bool Watch::has_jobs() {
+  const std::lock_guard lock{mutex_};
+  return !leases_.empty();
 }
 
 Watch::Pressure Watch::look(bool pruning) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/prune/pressure.h"
+#include "store/lease.h"
 
 namespace headroom {
 
@@ -32,6 +33,10 @@ class Watch {
   /// How long a prune takes, which is how far ahead the fill rate must look.
   void set_reaction_time(Duration time);
 
+  /// What running jobs have reserved is kept available too.
+  void set_leases(std::vector<Lease> leases);
+  bool has_jobs();
+
   void restore_ballast();
 
  private:
@@ -50,6 +55,7 @@ class Watch {
   const Stopwatch clock_;
   std::mutex mutex_;
   std::map<std::string, Watched> watched_;
+  std::vector<Lease> leases_;
   Duration reaction_time_ = std::chrono::milliseconds{500};
 };
 

@@ -15,6 +15,9 @@ Command dedupe_command();
 Command plan_command();
 Command merge_command();
 Command cache_command();
+Command run_command();
+Command hook_command();
+Command report_command();
 Command pin_command();
 Command unpin_command();
 Command replay_command();
@@ -33,6 +36,9 @@ inline std::vector<Command> all_commands() {
       plan_command(),
       merge_command(),
       cache_command(),
+      run_command(),
+      hook_command(),
+      report_command(),
       pin_command(),
       unpin_command(),
       replay_command(),

@@ -86,8 +86,12 @@ Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
     }
     return Hint{fmt::format("see headroom {}--help", words)};
   };
+  // What follows `run --` is another program's, and CLI11 would take words such as "[a,b]" apart.
+  const auto is = [](std::string_view word) { return [word](const char* given) { return given == word; }; };
+  const auto dashes = std::ranges::find_if(argv, is("--"));
+  const auto own_end = std::any_of(argv.begin(), dashes, is("run")) ? dashes : argv.end();
   try {
-    app.parse(static_cast<int>(argv.size()), argv.data());
+    app.parse(static_cast<int>(own_end - argv.begin()), argv.data());
   } catch (const CLI::CallForVersion&) {
     return {.output = app.version() + '\n'};
   } catch (const CLI::CallForHelp&) {
@@ -100,6 +104,10 @@ Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
   collect(app, global_options(), given);
   const Command* command = chosen_command(app, commands, given);
   if (command == nullptr) throw Error{ErrorKind::usage, "no command was given", help_hint()};
+  if (own_end != argv.end()) {
+    if (command->name != "run") throw Error{ErrorKind::usage, "only run takes a command after --", help_hint()};
+    given["COMMAND"].insert(given["COMMAND"].end(), own_end + 1, argv.end());
+  }
   const Arguments arguments{std::move(given)};
   const log::Level least = arguments.has("--verbose") ? log::Level::debug
                            : arguments.has("--quiet") ? log::Level::error

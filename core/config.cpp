@@ -100,6 +100,26 @@ void check_order(const TomlTable& table, std::string_view low_key, Amount low, s
                     Hint{fmt::format("both say how much should be available; set {} to at least as much", high_key)});
 }
 
+JobsConfig read_jobs(const TomlTable& table) {
+  table.allow_only({"need", "max_need", "max_time", "on_no_room", "on_room"});
+  JobsConfig jobs;
+  jobs.need = table.parsed("need", parse_size).value_or(jobs.need);
+  jobs.max_need = table.parsed("max_need", parse_size).value_or(jobs.max_need);
+  jobs.max_time = table.parsed("max_time", parse_duration).value_or(jobs.max_time);
+  if (jobs.max_time < std::chrono::seconds{1}) {
+    throw table.error("max_time", "too short for any job", Hint{"set it to more than the longest job takes"});
+  }
+  jobs.on_no_room = table.texts("on_no_room");
+  jobs.on_room = table.texts("on_room");
+  for (const char* key : {"on_no_room", "on_room"}) {
+    const std::vector<std::string> words = table.texts(key);
+    if (words.size() != 1 || words.front().find(' ') == std::string::npos) continue;
+    throw table.error(key, "no shell reads this command",
+                      Hint{"list its words, like [\"systemctl\", \"stop\", \"runner\"]"});
+  }
+  return jobs;
+}
+
 Watermarks read_watermarks(const TomlTable& table) {
   table.allow_only({"low", "high", "inodes_low", "inodes_high"});
   Watermarks marks;
@@ -132,7 +152,7 @@ Space Watermarks::high_of(Space size) const {
 
 Config parse_config(std::string_view text, std::string_view file_name) {
   const TomlTable table = TomlTable::parse(text, file_name);
-  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "watermarks", "http",
+  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "http",
                     "source", "registry"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
@@ -145,6 +165,7 @@ Config parse_config(std::string_view text, std::string_view file_name) {
     config.dedupe = agent->boolean("dedupe").value_or(config.dedupe);
     config.group = agent->text("group");
   }
+  if (const std::optional<TomlTable> jobs = table.table("jobs")) config.jobs = read_jobs(*jobs);
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
   for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));

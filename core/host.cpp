@@ -6,7 +6,10 @@
 #include <algorithm>
 
 #include "core/cache/source.h"
+#include "core/jobs/leases.h"
+#include "core/jobs/ownership.h"
 #include "core/sources/catalog.h"
+#include "store/job_book.h"
 
 namespace headroom {
 namespace {
@@ -78,7 +81,21 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
 }
 
 Holds Host::holds(const Inventory& inventory) {
-  return find_holds(inventory, {config_.min_age, pins(), config_.prune_unpushed});
+  KeepRules rules{config_.min_age, pins(), config_.prune_unpushed};
+  std::vector<Lease> leases;
+  try {
+    if (has_ledger()) {
+      JobBook book{state_folder_ / Ledger::kFileName};
+      rules.built_by_jobs = book.built_images();
+      leases = book.relevant();
+    }
+  } catch (const Error& error) {
+    throw unreadable_ledger(error);
+  }
+  end_lapsed(leases, wall_time());
+  Holds holds = find_holds(inventory, rules);
+  apply_leases(inventory, leases, config_.min_age, holds);
+  return holds;
 }
 
 void Host::note(const std::string& source, const Activity& activity) {

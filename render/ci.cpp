@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/shell.h"
 #include "base/text.h"
 #include "render/table.h"
 
@@ -35,16 +36,6 @@ std::string replace_all(std::string_view text, std::string_view old, std::string
     text.remove_prefix(at + old.size());
   }
   return result.append(text);
-}
-
-std::string shell_line(const CommandLine& command) {
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
-  Lines words;
-  for (const std::string& word : command) {
-    const bool plain = !word.empty() && word.find_first_not_of(kPlain) == std::string::npos;
-    words.push_back(plain ? word : "'" + replace_all(word, "'", "'\\''") + "'");
-  }
-  return join(words, " ");
 }
 
 Lines script_of(const Build& build, const std::string& builder = {}) {

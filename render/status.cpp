@@ -49,6 +49,27 @@ std::string resources_text(const Resources& resources) {
   return table.text();
 }
 
+std::string jobs_text(const std::vector<Lease>& jobs, TimePoint now) {
+  using enum Table::Align;
+  Table table{{{"JOB"}, {"STATE"}, {"NEEDS", right}, {"PEAK", right}}};
+  for (const Lease& job : jobs) {
+    table.add({shortened(job.job),
+               (job.admitted ? "running for " : "waiting for ") + to_string(now - job.admitted.value_or(job.asked)),
+               to_string(job.total(&JobDisk::need).bytes), to_string(job.total(&JobDisk::peak).bytes)});
+  }
+  return table.empty() ? "" : "\n" + table.text();
+}
+
+Json job_json(const Lease& job) {
+  return Json::object({{"job", job.job},
+                       {"run", job.run},
+                       {"runner", job.runner},
+                       {"waiting", !job.admitted},
+                       {"since", to_rfc3339(job.admitted.value_or(job.asked))},
+                       {"need", job.total(&JobDisk::need).bytes},
+                       {"peak", job.total(&JobDisk::peak).bytes}});
+}
+
 Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account& account) {
   const auto owner_json = [](const Account::Owner& owner) {
     return Json::object({{"kind", owner.kind},
@@ -73,14 +94,14 @@ Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account
 
 }  // namespace
 
-std::string status_text(const Inventory& inventory, const Resources& resources) {
+std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs) {
   const std::vector<Account> accounts = draw_accounts(inventory);
   std::string text;
   for (std::size_t i = 0; i < accounts.size(); ++i) text += filesystem_text(inventory.filesystems[i], accounts[i]);
-  return text + resources_text(resources);
+  return text + resources_text(resources) + jobs_text(jobs, inventory.time);
 }
 
-std::string status_json(const Inventory& inventory, const Resources& resources) {
+std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs) {
   const std::vector<Account> accounts = draw_accounts(inventory);
   std::vector<Json> filesystems;
   for (std::size_t i = 0; i < accounts.size(); ++i)
@@ -99,6 +120,7 @@ std::string status_json(const Inventory& inventory, const Resources& resources) 
        {"gpus", Json::array(resources.gpus, gpu_json)},
        {"platforms",
         Json::object({{"native", names_of(resources.native)}, {"emulated", names_of(resources.emulated)}})},
+       {"jobs", Json::array(jobs, job_json)},
        {"warnings", inventory.warnings}});
 }
 

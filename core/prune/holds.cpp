@@ -36,13 +36,14 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
   if (const auto pin = std::ranges::find_if(rules.pins, means_item); pin != rules.pins.end()) {
     return Hold{Kind::pinned, "pinned by " + *pin};
   }
-  if (item.restore == Restore::never && std::ranges::none_of(rules.prune_unpushed, means_item)) {
+  const bool only_copy = item.restore == Restore::never && !rules.built_by_jobs.contains(item.id);
+  if (only_copy && std::ranges::none_of(rules.prune_unpushed, means_item)) {
     return Hold{Kind::only_copy, "no registry is known to have it"};
   }
   const Duration age = std::max(inventory.time - item.last_used, Duration{});
   if (age >= rules.min_age) return std::nullopt;
   return Hold{Kind::young, fmt::format("used {} ago, within min_age ({})", to_string(age), to_string(rules.min_age)),
-              age >= kLeastAge && item.restore != Restore::never};
+              age >= kLeastAge && !only_copy};
 }
 
 }  // namespace

@@ -42,6 +42,15 @@ void check_is_engines_own(const Folder& root, const Json& info) {
               Hint{"run headroom where the engine runs, outside any container or VM"}};
 }
 
+ContainerFacts facts_of(const DockerContainer& container) {
+  const Json& summary = container.summary;
+  ContainerFacts facts{container.id,       container.name,    summary["Image"].string(),
+                       container.image_id, container.created, summary["State"].string() == "running"};
+  for (const auto& [name, value] : summary["Labels"].members()) facts.labels[name] = value.string();
+  for (const Json& mount : summary["Mounts"].elements()) facts.mounts.emplace_back(mount["Source"].string());
+  return facts;
+}
+
 void add_image_uses(const std::vector<DockerContainer>& containers, std::map<std::string, TimePoint> uses,
                     std::vector<Item>& items) {
   std::map<std::string, std::string> users;
@@ -79,6 +88,7 @@ Survey DockerSource::survey(Purpose purpose) {
     survey.problem =
         fmt::format("its sizes are the engine's estimates and nothing of it is pruned: {}", error.describe());
   }
+  std::ranges::transform(containers, std::back_inserter(survey.containers), facts_of);
   add_image_uses(containers, api_.uses_since(TimePoint{1s}), survey.listing.items);
   return survey;
 }

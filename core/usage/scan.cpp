@@ -36,7 +36,7 @@ class Assembler {
  public:
   void add(const Source& source, Survey survey) {
     const std::size_t position = inventory_.sources.size();
-    inventory_.sources.push_back({source.kind(), source.name(), survey.engine, survey.problem});
+    inventory_.sources.push_back({source.kind(), source.name(), survey.engine, survey.problem, survey.containers});
     if (survey.problem) survey.warnings.push_back(*survey.problem);
     for (const std::string& warning : survey.warnings) {
       inventory_.warnings.push_back(fmt::format("{} {}: {}", source.kind(), source.name(), warning));
@@ -150,6 +150,7 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   time_layers(inventory, index);
   record_history(inventory, sightings, index);
   for (Filesystem& filesystem : inventory.filesystems) filesystem.refresh();
+  inventory.started = started;
   inventory.time = wall_time();
   return inventory;
 }

@@ -18,6 +18,11 @@ constexpr std::size_t kLayersAtOnce = 128;
 
 using Positions = std::vector<std::size_t>;
 
+bool last_size_will_do(const Layer& changing, Purpose purpose) {
+  if (purpose == Purpose::account || changing.owner == "containers") return false;  // Jobs are measured by theirs.
+  return changing.held || purpose == Purpose::catch_up;
+}
+
 class Sizer {
  public:
   Sizer(Inventory& inventory, Index& index)
@@ -62,9 +67,7 @@ class Sizer {
     Positions wanted;
     for (std::size_t i = 0; i < known_.size(); ++i) {
       const Layer& layer = inventory_.layers[i];
-      const bool current = layer.stamp.empty()
-                               ? purpose != Purpose::account && (layer.held || purpose == Purpose::catch_up)
-                               : layer.stamp == known_[i].stamp;
+      const bool current = layer.stamp.empty() ? last_size_will_do(layer, purpose) : layer.stamp == known_[i].stamp;
       if (layer.estimate) {
         known_[i] = {.size = {*layer.estimate}};
       } else if (!recorded[i] || !current || std::ranges::any_of(known_[i].shared, lost_a_link)) {

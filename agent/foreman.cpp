@@ -1,0 +1,83 @@
+#include "agent/foreman.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace headroom {
+namespace {
+
+/// So that an agent which restarts while the runner is offline still brings it back.
+constexpr const char* kNoRoomNote = "no room";
+
+/// Room is back only a little above the low watermark, so that a runner does not flap around it.
+constexpr double kMarginToRecover = 1.1;
+
+}  // namespace
+
+Foreman::Foreman(const Desk& desk, Watch& watch, bool dry_run)
+    : desk_{desk},
+      watch_{watch},
+      dry_run_{dry_run},
+      teller_{[this](const std::stop_token&) { tell_operator(); }},
+      sampling_{[this](const std::stop_token&) { sample(); }} {}
+
+void Foreman::sample_soon() { sampling_.wake(); }
+
+void Foreman::sample() {
+  try {
+    if (!book_) book_.emplace(desk_.ledger_file());
+    if (!std::exchange(recalled_, true) && book_->note(kNoRoomNote) == "yes") no_room_ = told_no_room_ = true;
+    watch_.set_leases(sampler_.sample(*book_));
+  } catch (const Error& error) {
+    book_.reset();  // `observe` reports it, and the file may be replaced.
+    log::debug("jobs are not sampled: {}", error.what());
+  }
+  if (no_room_ && !watch_.filesystems().empty() && !is_below_low_watermark(kMarginToRecover)) {
+    no_room_ = false;
+    teller_.wake();
+  }
+}
+
+void Foreman::observe(Host& host, const Inventory& inventory) {
+  try {
+    observe_jobs(host, inventory);
+    scan_trouble_.clear();
+  } catch (const Error& error) {
+    if (std::exchange(scan_trouble_, error.what()) != error.what())
+      log::warning("jobs are not measured: {}", error.describe());
+  }
+}
+
+bool Foreman::is_below_low_watermark(double margin) {
+  return std::ranges::any_of(watch_.filesystems(), [&](Filesystem filesystem) {
+    filesystem.refresh();
+    const Space low = desk_.config.watermarks.low_of(filesystem.size);
+    return !shortfall(filesystem, {low.bytes.scaled(margin), Bytes{low.inodes}.scaled(margin).count}).empty();
+  });
+}
+
+void Foreman::after_prune() {
+  if (!dry_run_ && is_below_low_watermark(1) && !no_room_.exchange(true)) teller_.wake();
+}
+
+void Foreman::tell_operator() {
+  const bool no_room = no_room_;
+  if (told_no_room_.exchange(no_room) == no_room) return;
+  log::write(no_room ? log::Level::warning : log::Level::info,
+             no_room ? "the host can no longer make room" : "the host has room again");
+  try {
+    JobBook{desk_.ledger_file()}.set_note(kNoRoomNote, no_room ? "yes" : "no");
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
+  const std::vector<std::string>& command = no_room ? desk_.config.jobs.on_no_room : desk_.config.jobs.on_room;
+  if (command.empty() || dry_run_) return;
+  const ProcessResult result = run_process({.arguments = command});
+  if (result.exit_code != 0)
+    log::error("{} ended with {}: {}", command.front(), result.exit_code, trim(result.err).substr(0, 500));
+}
+
+}  // namespace headroom

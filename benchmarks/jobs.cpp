@@ -1,0 +1,129 @@
+// Four runners work through pull and build jobs that write ten times the disk's size, beside one job that lasts the
+// whole run: once with headroom's hooks, once under a periodic `docker system prune -af`. Then it times the start hook.
+//
+//   jobs_benchmark [runners|hook]
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <thread>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "benchmarks/timing.h"
+#include "tests/support/ci_runner.h"
+
+namespace headroom::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kJobs = 100;
+constexpr int kRunners = 4;
+/// Every fifth job repeats one of these, as real work does.
+constexpr int kFavourites = 2;
+constexpr Bytes kJobSize = mib(50);
+constexpr Duration kPruneInterval = 10s;
+
+/// What the registry has sent, from the sizes in its access log.
+Bytes bytes_pulled(const LabRegistry& registry) {
+  Bytes sum;
+  const std::string log = read_file(registry.folder() / "registry.log").value_or("");
+  for (const std::string_view line : split(log, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() > 9 && fields[5] == "\"GET" && fields[6].find("/blobs/") != std::string_view::npos)
+      sum += {parse_unsigned(fields[9]).value_or(0)};
+  }
+  return sum;
+}
+
+void run_jobs(bool with_headroom) {
+  const DockerHost host{
+      {.store = DockerStore::containerd, .size = mib(400), .config = "ballast = '8MiB'\n" + std::string{kRunnerGroup}}};
+  const std::string base = host.publish("base", {busybox_layer()});
+  std::vector<std::string> scripts;
+  scripts.reserve(kJobs);
+  for (int i = 0; i < kJobs; ++i)
+    scripts.push_back(i % 5 == 4 ? scripts[i / 5 % kFavourites] : busy_job(host, i, kJobSize, base));
+
+  std::optional<RunningAgent> agent;
+  std::jthread cron;
+  if (with_headroom) agent.emplace(host.headroom);
+  if (!with_headroom) {
+    cron = std::jthread{[&](const std::stop_token& stop) {
+      while (sleep_for(kPruneInterval, stop)) host.docker.try_run({"system", "prune", "-af"});
+    }};
+  }
+  const auto runner_called = [&](const std::string& name, const std::vector<std::string>& options) {
+    auto runner = std::make_unique<GithubRunner>(host, name, options);
+    if (!with_headroom) put(runner->folder() / ".env", "");
+    return runner;
+  };
+
+  std::atomic<int> no_space{0};
+  std::atomic<int> lost{0};
+  std::atomic<int> other{0};
+  const auto count = [&](const ProcessResult& result) {
+    if (result.exit_code == 0) return;
+    const bool full = result.err.find("no space left") != std::string::npos;
+    ++(full ? no_space : result.exit_code == 42 ? lost : other);
+    if (with_headroom) fmt::print("{}", result.err);
+  };
+  const Stopwatch clock;
+  const auto slow = runner_called("slow", {});
+  Process long_job{slow->job(
+      "long",
+      fmt::format("docker pull -q {0}; until [ -e ../go ]; do sleep 1; done; docker image inspect {0} || exit 42",
+                  host.publish("long", {noise_layer(mib(1), 1000)})))};
+  std::atomic<int> next{0};
+  parallel_for(kRunners, kRunners, [&](std::size_t number) {
+    const auto runner = runner_called(fmt::format("runner-{}", number), {"--need", "56MiB"});
+    for (int i = next++; i < kJobs; i = next++) count(run_process(runner->job(fmt::format("job-{}", i), scripts[i])));
+  });
+  put(slow->folder() / "go", "");
+  count(long_job.wait());
+  fmt::print("{}: {} jobs on a disk of {}: {} hit ENOSPC, {} lost an image, {} failed otherwise; {} pulled; {:.0f} s\n",
+             with_headroom ? "headroom" : "docker system prune -af", kJobs + 1,
+             to_string(host.disk.used().bytes + host.disk.available().bytes), no_space.load(), lost.load(),
+             other.load(), to_string(bytes_pulled(host.registry)), to_seconds(clock.elapsed()));
+  if (!with_headroom) return;
+  Bytes written;
+  for (const Json& job : host.headroom.json({"report", "--since", "1d"})["jobs"].elements())
+    written += job["peak"].bytes();
+  fmt::print("the jobs wrote {}\n", to_string(written));
+}
+
+void time_hook(DockerStore store) {
+  const DockerHost host{{.store = store}};
+  for (int i = 0; i < 100; ++i) host.pull(fmt::format("image-{}", i), {noise_layer(kib(8), i)});
+  const RunningAgent agent{host.headroom};
+  std::vector<double> hook;
+  std::vector<double> images;
+  for (int i = 0; i < 21; ++i) {
+    hook.push_back(seconds_of(host.headroom.invocation({"hook", "job-started", "--need", "10MiB"})));
+    output_of(host.headroom.invocation({"hook", "job-completed"}));
+    images.push_back(seconds_of(host.docker.invocation({"images"})));
+  }
+  fmt::print("{} store, 100 images: hook job-started {:.3f} s, docker images {:.3f} s, ratio {:.2f}\n", name_of(store),
+             median(hook), median(images), median(hook) / median(images));
+}
+
+}  // namespace
+}  // namespace headroom::test
+
+int main(int argc, char** argv) try {
+  using namespace headroom::test;
+  enter_lab(argv);
+  const std::string_view only = argc > 1 ? argv[1] : "";
+  for (const bool with_headroom : {true, false}) {
+    if (only != "hook") run_jobs(with_headroom);
+    std::fflush(stdout);
+  }
+  for (const DockerStore store : {DockerStore::classic, DockerStore::containerd}) {
+    if (only != "runners") time_hook(store);
+  }
+  fmt::print("load average {}", headroom::read_file("/proc/loadavg").value_or("unknown\n"));
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

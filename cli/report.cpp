@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/job_client.h"
+#include "cli/planning.h"
+#include "core/jobs/image_sizes.h"
+#include "render/jobs.h"
+
+namespace headroom {
+namespace {
+
+using Takes = Option::Takes;
+using Renderer = std::string (*)(const std::vector<JobAccount>&);
+
+Renderer parse_format(const std::string& text) {
+  const std::map<std::string, Renderer> formats{
+      {"text", report_text}, {"json", report_json}, {"junit", report_junit}, {"markdown", report_markdown}};
+  if (const auto found = formats.find(to_lower(text)); found != formats.end()) return found->second;
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is no format", text), Hint{"use text, json, junit or markdown"}};
+}
+
+Budgets read_budgets(const Arguments& arguments) {
+  const std::optional<Path> file = arguments.has("--budget") ? std::optional<Path>{arguments.value("--budget")}
+                                                             : find_budget_file(std::filesystem::current_path());
+  const std::optional<std::string> text = file ? read_file(*file, mib(1)) : "";
+  if (!text)
+    throw Error{ErrorKind::usage, fmt::format("{} does not exist", file->native()), Hint{"check the path of --budget"}};
+  Budgets budgets = parse_budgets(*text, file.value_or("").native());
+  if (arguments.has("--max-peak")) budgets.peak = arguments.parsed("--max-peak", parse_bytes);
+  if (arguments.has("--max-left-behind")) budgets.left_behind = arguments.parsed("--max-left-behind", parse_bytes);
+  if (arguments.has("--max-growth")) budgets.growth = arguments.parsed("--max-growth", parse_size);
+  std::ranges::copy(parse_each(arguments, "--max-image-size", Budgets::ImageLimit::parse),
+                    std::back_inserter(budgets.image_size));
+  return budgets;
+}
+
+/// A period's jobs; else, inside a CI job, that job or the commands that it ran; else the latest.
+std::vector<Lease> choose_jobs(const Arguments& arguments, std::vector<Lease> jobs) {
+  if (const std::optional<std::string> pattern = arguments.value("--job")) {
+    std::erase_if(jobs,
+                  [&](const Lease& lease) { return lease.job != *pattern && !matches_pattern(*pattern, lease.job); });
+  }
+  if (const std::optional<Duration> period = arguments.parsed("--since", parse_duration)) {
+    std::erase_if(jobs, [&](const Lease& lease) { return lease.ended && *lease.ended < wall_time() - *period; });
+    return jobs;
+  }
+  const JobIdentity here = identify_job();
+  if (!arguments.has("--job") && here.system != CiSystem::none) {
+    std::erase_if(jobs, [&](const Lease& lease) { return lease.run != here.run || lease.runner != here.runner; });
+    const auto whole = std::ranges::find(jobs, false, &Lease::is_command);
+    if (whole == jobs.end() && !jobs.empty()) return jobs;
+    jobs.erase(jobs.begin(), whole);
+  }
+  if (jobs.empty()) {
+    throw Error{ErrorKind::failed, "no such job has been recorded",
+                Hint{"start jobs with headroom run or its hooks; --since lists them"}};
+  }
+  return {jobs.front()};
+}
+
+std::vector<ImageSize> measure_images(const Arguments& arguments, const Lease& lease,
+                                      std::vector<std::string>& warnings) {
+  RegistryClient client{registry_settings(arguments)};
+  std::vector<ImageSize> sizes;
+  for (const Reference& image : parse_each(arguments, "--image", Reference::parse)) {
+    std::ranges::copy(sizes_in_registry(image, client), std::back_inserter(sizes));
+  }
+  if (arguments.has("--image")) return sizes;
+  for (const std::string& name : lease.claims.built) {
+    try {
+      const bool pushed = lease.claims.pushed.contains(name);
+      std::ranges::copy(pushed ? sizes_in_registry(Reference::parse(name), client) : std::vector{size_in_engine(name)},
+                        std::back_inserter(sizes));
+    } catch (const Error& error) {
+      warnings.push_back(fmt::format("the size of {} is unknown: {}", name, error.describe()));
+    }
+  }
+  return sizes;
+}
+
+Reply run_report(const Arguments& arguments) {
+  const Renderer render =
+      arguments.parsed("--format", parse_format).value_or(arguments.has("--json") ? report_json : report_text);
+  const Budgets budgets = read_budgets(arguments);
+  const std::vector<Lease> jobs = JobClient{arguments}.list();
+  Reply reply;
+  std::vector<JobAccount> accounts;
+  for (const Lease& lease : choose_jobs(arguments, jobs)) {
+    // Over a period, tags have moved on since.
+    const bool with_images = arguments.has("--image") ? accounts.empty() : !arguments.has("--since");
+    accounts.push_back(judge(lease, jobs,
+                             with_images ? measure_images(arguments, lease, reply.warnings) : std::vector<ImageSize>{},
+                             budgets));
+  }
+  if (!budgets.image_size.empty() &&
+      std::ranges::all_of(accounts, [](const auto& account) { return account.images.empty(); })) {
+    reply.warnings.emplace_back("no image was checked against its budget; name one with --image");
+  }
+  if (!arguments.has("--no-summary")) publish_summary(report_markdown(accounts));
+  reply.output = render(accounts);
+  if (std::ranges::any_of(accounts, &JobAccount::over)) reply.exit_code = ExitCode::no_room;
+  return reply;
+}
+
+}  // namespace
+
+Command report_command() {
+  return {"report",
+          "Account for a job or a period, and check it against disk budgets",
+          "headroom report --max-peak 30GB --max-image-size linux/arm64=600MB",
+          {{"--job", "The job's name, or a pattern (default: this CI job, else the latest)", Takes::one, "NAME"},
+           {"--since", "Every job of this period", Takes::one, "TIME"},
+           {"--format", "text, json, junit or markdown", Takes::one, "FORMAT"},
+           {"--no-summary", "Write no step summary or annotation"},
+           {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"},
+           {"--max-peak", "The most that a job may add to the disks", Takes::one, "SIZE"},
+           {"--max-left-behind", "The most that it may leave there", Takes::one, "SIZE"},
+           {"--max-growth", "The most that its peak may exceed that of earlier runs, also as a percentage", Takes::one,
+            "SIZE"},
+           {"--max-image-size", "The largest that its images may be, on every platform or on one", Takes::many,
+            "[PLATFORM=]SIZE"},
+           {"--image", "An image in a registry to check (default: those that the job built)", Takes::many, "REF"}},
+          run_report};
+}
+
+}  // namespace headroom

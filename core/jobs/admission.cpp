@@ -1,0 +1,248 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/scope_exit.h"
+#include "base/text.h"
+#include "core/host/resources.h"
+#include "core/jobs/desk.h"
+#include "core/jobs/leases.h"
+#include "core/jobs/outlook.h"
+#include "core/jobs/processes.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kLookInterval = 100ms;
+/// While nothing else changes, items grow old enough to go and jobs write what they had reserved.
+constexpr Duration kScanInterval = 3s;
+constexpr std::ptrdiff_t kMostLeasesPerUser = 256;
+constexpr std::size_t kPrunedListed = 20;
+
+class Applicant {
+ public:
+  Applicant(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop)
+      : desk_{desk}, start_{start}, caller_{caller}, stop_{stop}, book_{desk.ledger_file()} {}
+
+  Admission run() {
+    Lease wanted = draft();
+    if (!limit_need(wanted)) return std::move(result_);
+    enqueue(std::move(wanted));
+    const ScopeExit leave_queue{[&] { withdraw(); }};
+    std::set<std::int64_t> running_at_last_scan;
+    std::optional<Stopwatch> since_scan;
+    for (const Stopwatch waited; !result_.lease; sleep_for(kLookInterval, stop_)) {
+      if (stop_.stop_requested()) throw Error{ErrorKind::unreachable, "the wait for room was cut short"};
+      const bool changed = running_ != running_at_last_scan || (since_scan && since_scan->elapsed() >= kScanInterval);
+      if (try_to_begin(desk_.dry_run)) break;
+      if (!since_scan || (first_in_line_ && changed)) {
+        running_at_last_scan = running_;
+        make_room(false);
+        since_scan.emplace();
+        if (try_to_begin(false)) break;
+      }
+      if (!outlook_.hopeful || waited.elapsed() >= start_.wait) return give_up(waited.elapsed());
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool is_explicit() const { return start_.need || start_.need_inodes || start_.need_memory; }
+
+  Lease draft() {
+    lineage_ = lineage_of(caller_.pid);
+    const auto followed = std::ranges::find(lineage_, start_.process, [](const auto& each) { return each.id.pid; });
+    if (lineage_.empty())
+      throw Error{ErrorKind::failed, "the job's process cannot be seen from here",
+                  Hint{"run the hook on the agent's own host"}};
+    // A caller in another PID namespace names processes by other numbers.
+    const ProcessId process = followed != lineage_.end()
+                                  ? followed->id
+                                  : lineage_[std::min<std::size_t>(start_.is_command ? 0 : 2, lineage_.size() - 1)].id;
+
+    if (!known_engine_roots(book_))
+      desk_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
+    std::vector<Path> places = known_engine_roots(book_).value_or(std::vector<Path>{});
+    if (start_.workspace.is_absolute()) places.push_back(start_.workspace);
+    Lease lease{.job = start_.job,
+                .run = start_.run,
+                .runner = start_.runner,
+                .user = caller_.user,
+                .process = process,
+                .workspace = start_.workspace,
+                .asked = wall_time(),
+                .expires = wall_time() + desk_.config.jobs.max_time,
+                .disks = expected_disks(book_, desk_.config, start_.job, places),
+                .memory_need = start_.need_memory.value_or(Bytes{}),
+                .claims = start_.claims,
+                .is_command = start_.is_command,
+                .is_build = start_.builds};
+    result_.basis = start_.need || start_.need_inodes          ? "asked"
+                    : !start_.planned.empty()                  ? "planned"
+                    : book_.history(start_.job, {}, 1).empty() ? "default"
+                                                               : "history";
+    for (JobDisk& disk : lease.disks) {
+      const Space size = filesystem_of(disk).size;
+      if (result_.basis == "asked") {
+        disk.need = {parse_size(start_.need.value_or("0")).of(size.bytes),
+                     parse_count(start_.need_inodes.value_or("0")).of(size.inodes)};
+      } else if (result_.basis == "planned") {
+        disk.need = start_.planned.contains(disk.mount) ? start_.planned.at(disk.mount) : Space{};
+      }
+      if (size.inodes == 0) disk.need.inodes = 0;
+    }
+    return lease;
+  }
+
+  /// False if another user asks for more than the configuration lets one job have.
+  bool limit_need(Lease& lease) {
+    if (caller_.user == 0 || caller_.user == ::geteuid()) return true;
+    for (JobDisk& disk : lease.disks) {
+      const Space size = filesystem_of(disk).size;
+      const Bytes most = std::min(desk_.config.jobs.max_need.of(size.bytes), size.bytes);
+      const Space limit{most, Bytes{size.inodes}.scaled(most.real() / size.bytes.real()).count};
+      if (result_.basis == "asked" && !limit.covers(disk.need)) {
+        result_.shortages.push_back(
+            fmt::format("{} and {} were asked of {}, where a job may reserve {} and {} (jobs.max_need)",
+                        to_string(disk.need.bytes), counted(disk.need.inodes, "inode"), disk.mount.native(),
+                        to_string(limit.bytes), counted(limit.inodes, "inode")));
+      }
+      disk.need -= disk.need - limit;
+    }
+    return result_.shortages.empty();
+  }
+
+  void enqueue(Lease wanted) {
+    const auto append = [&](std::vector<Lease>& leases) {
+      const TimePoint now = wall_time();
+      end_lapsed(leases, now);
+      for (Lease& other : leases) {
+        if (other.ended || other.user != wanted.user) continue;
+        const bool same_runner =
+            wanted.runner.empty() ? other.process == wanted.process : other.runner == wanted.runner;
+        const bool above = other.process && std::ranges::count(lineage_, *other.process, &ProcessFacts::id) > 0;
+        if (!wanted.is_command && !other.is_command && same_runner) end_lease(other, now);
+        if (wanted.is_command && above && other.running()) wanted.parent = other.family();
+      }
+      if (std::ranges::count(leases, wanted.user, &Lease::user) >= kMostLeasesPerUser) {
+        throw Error{ErrorKind::failed, fmt::format("this user has {} leases, which is the limit", kMostLeasesPerUser)};
+      }
+      leases.push_back(wanted);
+    };
+    try {
+      id_ = book_.update(append).back().id;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::disk_full) throw;
+      const auto to_low = [&](const Filesystem& filesystem) {
+        const Space low = desk_.config.watermarks.low_of(filesystem.size);
+        return Room{low, low, low};
+      };
+      desk_.with_host(stop_, [&](Host& host) { prune(host, {to_low, desk_.dry_run}, stop_); });
+      id_ = book_.update(append).back().id;
+    }
+  }
+
+  /// The check and the admission are one step, so two jobs cannot both take the last of the room.
+  bool try_to_begin(bool regardless) {
+    book_.update([&](std::vector<Lease>& leases) {
+      end_lapsed(leases, wall_time());
+      const auto own = std::ranges::find(leases, id_, &Lease::id);
+      if (own == leases.end() || own->ended) throw Error{ErrorKind::failed, "the job ended while it waited for room"};
+      running_.clear();
+      for (const Lease& lease : leases) {
+        if (lease.running()) running_.insert(lease.id);
+      }
+      // A command does not queue behind jobs that may be waiting for its own job to end.
+      const bool needs_nothing = own->total(&JobDisk::need).empty() && own->memory_need == Bytes{};
+      first_in_line_ = own->parent != 0 || std::none_of(leases.begin(), own, [](const Lease& lease) {
+                         return !lease.admitted && !lease.ended;
+                       });
+      if (!regardless && !needs_nothing && !(first_in_line_ && has_room(*own, leases))) return;
+      begin_lease(*own, leases, desk_.config);
+      own->pruned = pruned_;
+      own->pruned_bytes = pruned_bytes_;
+      result_.lease = *own;
+    });
+    return result_.lease.has_value();
+  }
+
+  static bool has_room(const Lease& own, const std::vector<Lease>& leases) {
+    const std::vector<Lease> with_own = as_if_admitted(leases, own.id);
+    if (own.memory_need > Bytes{} && reserved_memory(with_own) > read_resources().memory) return false;
+    return std::ranges::all_of(own.disks, [&](const JobDisk& disk) {
+      return disk.need.empty() || shortfall(filesystem_of(disk), reserved_on(with_own, disk.mount)).empty();
+    });
+  }
+
+  /// Prunes if that gets the job in. As a `last_resort`, it frees what it can of what has passed `min_age`.
+  void make_room(bool last_resort) {
+    desk_.with_host(stop_, [&](Host& host) {
+      const Inventory inventory = host.scan(Purpose::decide, {start_.workspace});
+      observe_jobs(host, inventory);
+      outlook_ = find_outlook(inventory, host.holds(inventory), book_.open(), id_);
+      result_.warnings = inventory.warnings;
+      sources_readable_ =
+          std::ranges::none_of(inventory.sources, [](const auto& source) { return source.problem.has_value(); });
+      if (!last_resort && !(first_in_line_ && outlook_.prune_suffices)) return;
+      if (std::ranges::all_of(inventory.sources, [](const auto& source) { return source.problem.has_value(); })) return;
+      const auto room = [&](const Filesystem& filesystem) {
+        const Space wanted = outlook_.wanted[filesystem.mount];
+        return Room{wanted, std::nullopt, last_resort ? Space{} : wanted};
+      };
+      const PruneReport report = prune(host, {room}, stop_);
+      pruned_bytes_ += report.planned.bytes;
+      for (const RemovalRecord& removal : report.removed) {
+        if (pruned_.size() < kPrunedListed) pruned_.push_back({removal.kind, removal.name, removal.planned.bytes});
+      }
+    });
+  }
+
+  Admission give_up(Duration waited) {
+    // With a source unreadable, the room may be there for the taking: that is headroom's trouble, not the job's.
+    const bool refused = is_explicit() && sources_readable_;
+    if (!refused) make_room(true);
+    if (try_to_begin(false)) return std::move(result_);
+    result_.shortages = outlook_.shortages;
+    if (result_.shortages.empty()) result_.shortages.emplace_back("jobs that came earlier are still waiting for room");
+    result_.shortages.push_back(outlook_.hopeful ? fmt::format("it waited {}", to_string(waited))
+                                                 : "no wait could help");
+    if (!refused) try_to_begin(true);
+    return std::move(result_);
+  }
+
+  void withdraw() noexcept {
+    try {
+      book_.update([&](std::vector<Lease>& leases) {
+        for (Lease& lease : leases) {
+          if (lease.id == id_ && !lease.admitted) end_lease(lease, wall_time());
+        }
+      });
+    } catch (const std::exception&) {  // It lapses with its process.
+    }
+  }
+
+  const Desk& desk_;
+  const JobStart& start_;
+  const Caller& caller_;
+  const std::stop_token& stop_;
+  JobBook book_;
+  std::vector<ProcessFacts> lineage_;
+  std::int64_t id_ = 0;
+  bool first_in_line_ = false;
+  bool sources_readable_ = true;
+  std::set<std::int64_t> running_;
+  Outlook outlook_;
+  std::vector<Part> pruned_;
+  Bytes pruned_bytes_;
+  Admission result_;
+};
+
+}  // namespace
+
+Admission admit(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
+  return Applicant{desk, start, caller, stop}.run();
+}
+
+}  // namespace headroom

@@ -1,0 +1,197 @@
+#include "core/jobs/desk.h"
+
+#include <algorithm>
+
+#include "core/jobs/ci.h"
+#include "core/jobs/footprints.h"
+#include "core/jobs/leases.h"
+#include "core/jobs/ownership.h"
+#include "core/jobs/sampler.h"
+
+namespace headroom {
+namespace {
+
+constexpr const char* kEngineRootsNote = "engine roots";
+
+/// A job is expected to need the most that it took in its last runs, and some more: far more after a run that a
+/// full disk cut short.
+constexpr int kRunsConsidered = 10;
+constexpr double kMargin = 1.15;
+constexpr double kMarginAfterFullDisk = 1.5;
+
+/// GitLab runs a job in several containers one after another, with gaps between them.
+constexpr Duration kLongestGap = std::chrono::seconds{20};
+
+Space larger_of(Space a, Space b) { return a + (b - a); }
+
+std::vector<Path> engine_roots_of(const Inventory& inventory) {
+  std::vector<Path> roots;
+  for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
+    if (!filesystem.engine_roots.empty()) roots.push_back(filesystem.mount);
+  }
+  return roots;
+}
+
+/// Jobs of GitLab's Docker executor have no hook on the host, so their containers stand in for one.
+void follow_container_jobs(JobBook& book, const Config& config, const Inventory& inventory) {
+  std::map<std::string, std::pair<JobIdentity, std::vector<const ContainerFacts*>>> jobs;
+  for (const Inventory::SourceFacts& source : inventory.sources) {
+    for (const ContainerFacts& container : source.containers) {
+      const std::optional<JobIdentity> job = job_of(container);
+      if (job && container.running) jobs.try_emplace(job->run, *job, 0).first->second.second.push_back(&container);
+    }
+  }
+  if (jobs.empty()) return;
+  book.update([&](std::vector<Lease>& leases) {
+    for (const auto& [run, entry] : jobs) {
+      const auto& [job, containers] = entry;
+      auto lease =
+          std::ranges::find_if(leases, [&run = run](const Lease& each) { return each.run == run && !each.process; });
+      if (lease == leases.end()) {
+        leases.push_back({.job = job.job,
+                          .run = run,
+                          .asked = inventory.time,
+                          .disks = expected_disks(book, config, job.job, engine_roots_of(inventory))});
+        begin_lease(leases.back(), leases, config);
+        lease = leases.end() - 1;
+      }
+      lease->expires = std::min(inventory.time + kLongestGap, lease->asked + config.jobs.max_time);
+      for (const ContainerFacts* container : containers) lease->claims.images.insert(container->image_id);
+    }
+  });
+}
+
+void take_footprint(Lease& lease, const JobFootprint& footprint) {
+  for (JobDisk& disk : lease.disks) {
+    const auto found = footprint.by_mount.find(disk.mount);
+    disk.written = found == footprint.by_mount.end() ? Space{} : found->second;
+    disk.peak = larger_of(disk.peak, disk.written);
+    disk.used_at_scan = filesystem_of(disk).used;
+    disk.recent = lease.alone ? disk.used_at_scan - disk.used_before - disk.written : Space{};
+  }
+  lease.parts = footprint.parts;
+  lease.layers = footprint.layers;
+}
+
+void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
+  for (const Item& item : inventory.items) {
+    if (item.restore != Restore::never) continue;
+    const auto built_it = [&](const Lease* lease) { return is_named(item, lease->claims.built); };
+    if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) book.add_built_image(item.id);
+  }
+}
+
+}  // namespace
+
+std::optional<std::vector<Path>> known_engine_roots(JobBook& book) {
+  const std::optional<std::string> note = book.note(kEngineRootsNote);
+  if (!note) return std::nullopt;
+  const std::vector<std::string> roots = Json::parse(*note, "a note in the ledger").strings();
+  return std::vector<Path>{roots.begin(), roots.end()};
+}
+
+std::vector<JobDisk> expected_disks(JobBook& book, const Config& config, const std::string& job,
+                                    const std::vector<Path>& places) {
+  Filesystems filesystems;
+  for (const Path& place : places) filesystems.add(place);
+  const std::vector<Lease> runs = job.empty() ? std::vector<Lease>{} : book.history(job, {}, kRunsConsidered);
+  std::vector<JobDisk> disks;
+  for (const Filesystem& filesystem : filesystems.all()) {
+    JobDisk& disk = disks.emplace_back(JobDisk{filesystem.mount});
+    if (runs.empty()) disk.need.bytes = config.jobs.need.of(filesystem.size.bytes);
+    for (const Lease& run : runs) {
+      const auto earlier = std::ranges::find(run.disks, disk.mount, &JobDisk::mount);
+      if (earlier == run.disks.end()) continue;
+      const double margin = earlier->filled ? kMarginAfterFullDisk : kMargin;
+      disk.need =
+          larger_of(disk.need, {earlier->peak.bytes.scaled(margin), Bytes{earlier->peak.inodes}.scaled(margin).count});
+    }
+  }
+  return disks;
+}
+
+void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config) {
+  lease.admitted = wall_time();
+  lease.expires = *lease.admitted + config.jobs.max_time;
+  if (lease.is_build) lease.claims.builds = {{*lease.admitted, TimePoint::max()}};
+  for (JobDisk& disk : lease.disks) {
+    const Filesystem filesystem = filesystem_of(disk);
+    disk.used_before = disk.used_at_scan = filesystem.used;
+    disk.available_before = filesystem.available.bytes;
+  }
+  for (Lease& other : all) {
+    if (&other != &lease && other.running() && other.family() != lease.family()) other.alone = lease.alone = false;
+  }
+}
+
+void observe_jobs(Host& host, const Inventory& inventory) {
+  JobBook book{host.state_folder() / Ledger::kFileName};
+  // An engine that is down now is on the same disk when it comes back.
+  const std::vector<Path> roots = engine_roots_of(inventory);
+  if (!roots.empty() || !known_engine_roots(book)) {
+    book.set_note(kEngineRootsNote, Json{std::vector<std::string>{roots.begin(), roots.end()}}.dump());
+  }
+  follow_container_jobs(book, host.config(), inventory);
+
+  std::vector<Lease> leases = book.relevant();
+  if (leases.empty()) return;
+  end_lapsed(leases, wall_time());
+  std::map<std::int64_t, JobFootprint> footprints = find_footprints(inventory, leases);
+  const std::set<std::int64_t> unmeasured = book.unmeasured();
+  for (const Lease& lease : leases) {
+    if (unmeasured.contains(lease.id)) add_workspace(lease, footprints[lease.id]);
+  }
+  note_built_images(book, inventory, leases);
+
+  book.update([&](std::vector<Lease>& open) {
+    end_lapsed(open, wall_time());
+    for (Lease& lease : open) {
+      if (lease.admitted && unmeasured.contains(lease.id)) take_footprint(lease, footprints[lease.id]);
+    }
+  });
+  for (Lease& lease : leases) {
+    // One that ended after the scan began may have written more than the scan saw.
+    if (!unmeasured.contains(lease.id) || !lease.admitted || !lease.ended || *lease.ended > inventory.started) continue;
+    take_footprint(lease, footprints[lease.id]);
+    book.close(lease);
+  }
+}
+
+std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller& caller, const std::stop_token& stop) {
+  const auto is_meant = [&](const Lease& lease) {
+    if (caller.user != 0 && caller.user != lease.user) return false;
+    if (end.lease != 0) return lease.id == end.lease;
+    if (lease.parent != 0 || lease.is_command) return false;
+    return end.runner.empty() ? lease.process && lease.process->pid == end.process : lease.runner == end.runner;
+  };
+  JobBook book{desk.ledger_file()};
+  std::optional<std::int64_t> id;
+  // The lease ends first, so that a scan which hangs cannot keep others waiting.
+  book.update([&](std::vector<Lease>& leases) {
+    const auto lease = std::ranges::find_if(leases, is_meant);
+    if (lease == leases.end()) return;
+    id = lease->id;
+    for (JobDisk& disk : lease->disks) {
+      note_use(*lease, disk, filesystem_of(disk).used);
+      if (end.highest_use.contains(disk.mount)) note_use(*lease, disk, end.highest_use.at(disk.mount));
+      disk.filled = disk.filled || std::ranges::count(end.filled, disk.mount.native()) > 0;
+    }
+    lease->exit_code = end.exit_code;
+    lease->released = end.release;
+    end_lease(*lease, wall_time());
+  });
+  if (!id) return std::nullopt;
+  desk.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
+  return book.find(*id);
+}
+
+std::optional<Room> with_reservations(std::optional<Room> room, const Filesystem& filesystem,
+                                      const std::vector<Lease>& leases) {
+  const Space reserved = reserved_on(leases, filesystem.mount);
+  if (shortfall(filesystem, reserved).empty()) return room;
+  if (!room) room = Room{.fallback = Space{}};
+  room->wanted = larger_of(room->wanted, reserved);
+  return room;
+}
+
+}  // namespace headroom

@@ -1,0 +1,115 @@
+#include "core/jobs/engine_command.h"
+
+#include <algorithm>
+#include <span>
+
+#include "base/text.h"
+#include "core/sources/docker_api.h"
+#include "oci/reference.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::size_t kMostClaims = 1000;
+
+constexpr std::string_view kPrograms = "docker docker-buildx buildx podman buildah nerdctl";
+constexpr std::string_view kGroups = "buildx builder image container compose manifest";
+constexpr std::string_view kUsingVerbs = "build bake pull push run create tag save commit import";
+/// Before the verb, these take a value; after it, all but the switches do.
+constexpr std::string_view kGlobalsWithValue =
+    "--config -c --context -H --host -l --log-level --tlscacert --tlscert --tlskey --builder --root --runroot --url "
+    "--connection --storage-driver --runtime --tmpdir --cgroup-manager";
+constexpr std::string_view kSwitches =
+    "--push --load --no-cache --pull -q --quiet --rm --force-rm --squash --squash-all --compress --check --print "
+    "--list "
+    "-D --debug -h --help --disable-content-trust --layers --pull-always --pull-never --all-platforms --tls-verify "
+    "--no-hosts --omit-history --skip-unused-stages --identity-label --http-proxy --logsplit --stdin "
+    "--disable-compression --no-hostname --compat-volumes --rewrite-timestamp --detach";
+
+bool is_among(std::string_view word, std::string_view list) { return std::ranges::count(split(list, ' '), word) > 0; }
+
+std::string long_form(const std::string& flag) {
+  return flag == "-t" ? "--tag" : flag == "-f" ? "--file" : flag == "-o" ? "--output" : flag;
+}
+
+void read_flags(std::span<const std::string> rest, EngineCommand& command) {
+  for (bool flags_ended = false; !rest.empty(); rest = rest.subspan(1)) {
+    const std::string& word = rest.front();
+    if (flags_ended || word.size() < 2 || word.front() != '-') {
+      command.operands.push_back(word);
+      continue;
+    }
+    flags_ended = word == "--";
+    if (flags_ended) continue;
+    // "--tag=x", "-t=x" and "-tx" carry their value.
+    const std::size_t end = word.starts_with("--") ? std::min(word.find('='), word.size()) : 2;
+    EngineCommand::Flag flag{long_form(word.substr(0, end))};
+    if (end < word.size()) {
+      flag.value = word.substr(word[end] == '=' ? end + 1 : end);
+    } else if (!is_among(flag.name, kSwitches) && rest.size() > 1) {
+      rest = rest.subspan(1);
+      flag.value = rest.front();
+    }
+    command.flags.push_back(std::move(flag));
+  }
+}
+
+void claim(const std::string& word, std::set<std::string>& names) {
+  if (names.size() < kMostClaims && (Reference::try_parse(word) || Digest::parse(word)))
+    names.insert(familiar_name(word));
+}
+
+}  // namespace
+
+std::optional<EngineCommand> EngineCommand::parse(const std::vector<std::string>& words) {
+  const std::string program = words.empty() ? "" : Path{words.front()}.filename().native();
+  if (!is_among(program, kPrograms)) return std::nullopt;
+  std::size_t verb = 1;
+  while (verb < words.size() && (words[verb].starts_with('-') || is_among(words[verb], kGroups))) {
+    verb += is_among(words[verb], kGlobalsWithValue) ? 2 : 1;
+  }
+  if (verb >= words.size()) return std::nullopt;
+
+  const auto rest = words.begin() + static_cast<std::ptrdiff_t>(verb) + 1;
+  EngineCommand command{{words.begin(), rest},
+                        program == "podman" || program == "buildah" ? "podman" : "docker",
+                        is_among(words[verb], "b bud") ? "build" : words[verb]};
+  if (command.builds()) {
+    read_flags({rest, words.end()}, command);
+  } else {
+    command.operands.assign(rest, words.end());
+  }
+  return command;
+}
+
+std::vector<std::string> EngineCommand::values(std::string_view flag) const {
+  std::vector<std::string> found;
+  for (const Flag& each : flags) {
+    if (each.name == flag) found.push_back(each.value.value_or(""));
+  }
+  return found;
+}
+
+bool EngineCommand::has(std::string_view flag) const {
+  const std::vector<std::string> given = values(flag);
+  return !given.empty() && !is_among(to_lower(given.back()), "false f 0");
+}
+
+std::vector<std::string> EngineCommand::words() const {
+  std::vector<std::string> all = head;
+  for (const Flag& flag : flags) all.push_back(flag.value ? flag.name + "=" + *flag.value : flag.name);
+  if (builds()) all.emplace_back("--");
+  all.insert(all.end(), operands.begin(), operands.end());
+  return all;
+}
+
+void add_claims(const EngineCommand& command, Claims& claims) {
+  if (!is_among(command.verb, kUsingVerbs)) return;
+  for (const std::string& name : command.builds() ? command.values("--tag") : command.operands) {
+    claim(name, claims.images);
+    if (command.builds()) claim(name, claims.built);
+    if (command.verb == "push" || command.has("--push")) claim(name, claims.pushed);
+  }
+}
+
+}  // namespace headroom

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "core/host/filesystem.h"
+#include "store/lease.h"
+
+namespace headroom {
+
+/// Ends the leases whose process has gone or whose time is up.
+void end_lapsed(std::vector<Lease>& leases, TimePoint now);
+void end_lease(Lease& lease, TimePoint now);
+
+/// What running jobs may still write on a filesystem. A command's reservation lies within that of its job.
+Space reserved_on(const std::vector<Lease>& leases, const Path& mount);
+Bytes reserved_memory(const std::vector<Lease>& leases);
+
+/// The filesystem of a job's disk, with its figures of now.
+Filesystem filesystem_of(const JobDisk& disk);
+
+}  // namespace headroom

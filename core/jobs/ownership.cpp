@@ -1,0 +1,111 @@
+#include "core/jobs/ownership.h"
+
+#include <algorithm>
+
+#include "core/jobs/ci.h"
+#include "core/sources/cache_records.h"
+#include "core/sources/docker_stores.h"
+
+namespace headroom {
+namespace {
+
+/// An engine writes its times a moment before a command starts to wait for it, or after that has ended.
+constexpr Duration kSlack = std::chrono::milliseconds{500};
+
+bool ran_at(const Lease& lease, TimePoint time) {
+  return lease.admitted && time >= *lease.admitted && (!lease.ended || time <= *lease.ended + kSlack);
+}
+
+bool built_at(const Lease& lease, TimePoint time) {
+  return std::ranges::any_of(lease.claims.builds,
+                             [&](const auto& span) { return time >= span.from && time - kSlack <= span.to; });
+}
+
+template <typename Claimed>
+Owners find_owners(const std::vector<Lease>& leases, TimePoint time, Claimed claimed) {
+  Owners known{.known = true};
+  Owners present;
+  for (const Lease& lease : leases) {
+    if (!ran_at(lease, time)) continue;
+    present.leases.push_back(&lease);
+    if (claimed(lease)) known.leases.push_back(&lease);
+  }
+  return known.leases.empty() ? present : known;
+}
+
+/// A job may give up what no other job has had a part in.
+bool is_released(const Item& item, const Owners& users, const std::vector<Lease>& leases) {
+  const Owners makers = owners_of(item, item.arrived, leases);
+  const auto released = std::ranges::find_if(makers.leases, &Lease::released);
+  if (!makers.known || !users.known || released == makers.leases.end()) return false;
+  const auto agrees = [&](const Lease* lease) {
+    return lease->id == (*released)->parent || (lease->released && lease->family() == (*released)->family());
+  };
+  return std::ranges::all_of(makers.leases, agrees) && std::ranges::all_of(users.leases, agrees);
+}
+
+/// The job that holds an item which it may or may not have used itself.
+const Lease* sharing_holder(const Item& item, const Owners& users, Duration age, Duration min_age) {
+  // Build cache and the like cost only time to lose. An image may be about to be run or pushed.
+  if (item.kind != kImageKind || (item.restore == Restore::pull && age >= min_age)) return nullptr;
+  const auto running = std::ranges::find_if(users.leases, &Lease::running);
+  return running == users.leases.end() ? nullptr : *running;
+}
+
+}  // namespace
+
+bool is_named(const Item& item, const std::set<std::string>& names) {
+  if (names.contains(item.id)) return true;
+  return !names.empty() && item.kind == kImageKind &&
+         std::ranges::any_of(item.names, [&](const std::string& name) { return names.contains(familiar_name(name)); });
+}
+
+Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases) {
+  return find_owners(leases, time, [&](const Lease& lease) {
+    return item.kind == kCacheRecordKind ? built_at(lease, time) : is_named(item, lease.claims.images);
+  });
+}
+
+Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leases) {
+  if (const std::optional<JobIdentity> job = job_of(container)) {
+    Owners owners{.known = true};
+    for (const Lease& lease : leases) {
+      if (lease.run == job->run && !lease.process) owners.leases.push_back(&lease);
+    }
+    return owners;
+  }
+  // The engine gives the time in whole seconds.
+  return find_owners(leases, container.created + std::chrono::seconds{1} - kSlack, [&](const Lease& lease) {
+    const auto in_workspace = [&](const Path& mounted) {
+      return !lease.workspace.empty() && lies_in(mounted, lease.workspace);
+    };
+    return lease.claims.images.contains(familiar_name(container.image)) ||
+           std::ranges::any_of(container.mounts, in_workspace);
+  });
+}
+
+void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds) {
+  if (leases.empty()) return;
+  for (std::size_t i = 0; i < holds.size(); ++i) {
+    const Item& item = inventory.items[i];
+    std::optional<Hold>& hold = holds[i];
+    if (hold && hold->kind != Hold::Kind::young && !hold->yields) continue;
+    const Owners users = owners_of(item, item.last_used, leases);
+    const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
+      // A job that waits for room holds what it is going to use, too.
+      return !lease.ended &&
+             (is_named(item, lease.claims.images) || (users.known && std::ranges::count(users.leases, &lease) > 0));
+    });
+    if (is_released(item, users, leases) &&
+        (holder == leases.end() || std::ranges::count(users.leases, &*holder) > 0)) {
+      if (hold && hold->kind == Hold::Kind::young) hold.reset();
+    } else if (holder != leases.end()) {
+      hold = {Hold::Kind::leased, "held by the job " + holder->job};
+    } else if (const Lease* sharer = sharing_holder(item, users, inventory.time - item.last_used, min_age)) {
+      hold = {Hold::Kind::leased, "used while the job " + sharer->job + " ran, which has not ended"};
+    }
+  }
+  hold_parents(inventory, holds);
+}
+
+}  // namespace headroom

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "core/prune/holds.h"
+#include "store/lease.h"
+
+namespace headroom {
+
+/// The jobs that something is put down to.
+struct Owners {
+  std::vector<const Lease*> leases;
+  bool known = false;  ///< Their own commands named it. Otherwise they only ran at the time.
+};
+
+/// Whose doing it was that an item arrived, or was used, at `time`.
+Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases);
+Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leases);
+
+/// Whether one of these names, as a job's commands had them, is the item's.
+bool is_named(const Item& item, const std::set<std::string>& names);
+
+/// Changes the holds that `find_holds` gave by what jobs hold and have released.
+void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds);
+
+}  // namespace headroom

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/jobs/processes.h"
+#include "store/job_book.h"
+
+namespace headroom {
+
+/// Takes the quick looks at running jobs: which images their commands name, when they build, and how much disk and
+/// memory there is in use. It needs no scan and no lock. For one thread at a time.
+class Sampler {
+ public:
+  /// Samples the open leases, or only the one with this id, and ends those that have lapsed. Returns them all.
+  std::vector<Lease> sample(JobBook& book, std::optional<std::int64_t> only = {});
+
+ private:
+  void sample(Lease& lease, std::size_t jobs, TimePoint now);
+  Bytes builders_memory(const Lease& lease);
+
+  ProcessTree processes_;
+  std::map<std::int64_t, Bytes> daemons_memory_;  ///< By lease, at its first sample.
+};
+
+/// Counts a level of use that a filesystem reached while the job ran.
+void note_use(const Lease& lease, JobDisk& disk, Space used);
+
+}  // namespace headroom
