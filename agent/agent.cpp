@@ -65,16 +65,15 @@ class Agent {
         group_{socket_group(options.config)},
         host_{options.config, options.state_folder},
         watch_{options.config, options.dry_run},
-        keeper_{shared_, watch_, options.dry_run} {
+        foreman_{desk_, watch_, options.dry_run},
+        keeper_{shared_, watch_, foreman_, options.dry_run} {
     if (options.config.http) http_.emplace(*options.config.http, cache_, [this] { upkeep_.note_transfer(); });
   }
-        foreman_{desk_, watch_, options.dry_run},
-        keeper_{shared_, watch_, foreman_, options.dry_run} {}
 
   void tick() {
     foreman_.sample_soon();
     keeper_.tick();
-    if (!options_.dry_run) upkeep_.tick(false);
+    if (!options_.dry_run) upkeep_.tick(watch_.has_jobs());
     if (http_) http_->tick();
     if (!server_) listen();
   }

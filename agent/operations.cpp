@@ -182,6 +182,8 @@ Reply use(const Call& call) {
 Reply history(const Call& call) {
   const Inventory inventory = call.host.scan(Purpose::account);
   return {trace_text(call.host.index().history(), room_for_items(inventory)), inventory.warnings};
+}
+
 Reply doctor(const Call& call, bool repair) {
   Examination examination{call.host, repair};
   if (const std::string builder = call.arguments["builder"].string(); !builder.empty()) {

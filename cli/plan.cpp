@@ -154,6 +154,8 @@ void count_as_use(const Plan& plan, const Arguments& arguments, Reply& reply) tr
   perform(arguments, "use", Json::object({{"images", images}, {"contents", contents}}));
 } catch (const Error& error) {
   reply.warnings.push_back("its bases were not counted as used: " + error.describe());
+}
+
 /// Nothing unless the builds run on this host, and it serves a registry.
 std::optional<CacheAdvice> cache_advice(const Arguments& arguments, const PlanRequest& request, const Plan& plan) {
   const std::optional<HttpConfig> http = load_config(arguments.value("--config")).http;
@@ -179,7 +181,6 @@ Reply run_plan(const Arguments& arguments) {
               .exit_code = plan.verdict == Verdict::impossible ? ExitCode::no_room : ExitCode::done};
   if (!request.for_ci) {
     count_as_use(plan, arguments, reply);
-    reply.output = format == "json" ? plan_json(plan) : format == "markdown" ? plan_markdown(plan) : plan_text(plan);
     const std::optional<CacheAdvice> cache = cache_advice(arguments, request, plan);
     reply.output = format == "json"       ? plan_json(plan, cache)
                    : format == "markdown" ? plan_markdown(plan)

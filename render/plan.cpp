@@ -176,10 +176,8 @@ std::string plan_markdown(const Plan& plan) {
   return text;
 }
 
-std::string plan_json(const Plan& plan) {
-  const auto job_json = [&](const PlannedJob& job) {
 std::string plan_json(const Plan& plan, const std::optional<CacheAdvice>& cache) {
-  const auto job_json = [&](const Job& job) {
+  const auto job_json = [&](const PlannedJob& job) {
     return Json::object({{"target", plan.specs[job.spec].name},
                          {"platforms", names_of(job.platforms)},
                          {"runner", job.runner},

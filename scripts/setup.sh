@@ -7,8 +7,7 @@ readonly checkout
 readonly program_packages=(g++ cmake ninja-build ccache pkgconf libsqlite3-dev libarchive-dev libzstd-dev libisal-dev
   libssl-dev libspdlog-dev libfmt-dev libcurl4-openssl-dev libmicrohttpd-dev nlohmann-json3-dev libtomlplusplus-dev
   libcli11-dev libsystemd-dev)
-readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl)
-readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev pigz isal libdeflate-tools)
+readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools)
 
 fail() {
   echo "$0: $*" >&2

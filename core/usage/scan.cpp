@@ -60,16 +60,14 @@ class Assembler {
   Inventory finish(const ScanRequest& request) {
     for (const Inventory::LayerFacts& layer : inventory_.layers)
       inventory_.filesystems[layer.filesystem].watched = true;
-    add_layer({.root = request.state_folder, .except = {std::string{Ballast::kFolder}}, .owner = "state", .held = true},
-              std::nullopt);
-    for (Layer& layer : inventory_.layers) layer.held = layer.held || layer.foreign;
-    separate_nested_sources(inventory_);
     Layer state{
         .root = request.state_folder, .except = {std::string{Ballast::kFolder}}, .owner = "state", .held = true};
     for (const auto& source : inventory_.sources) {
       if (source.kind == "cache") state.except.push_back(Path{source.name}.lexically_relative(request.state_folder));
     }
     add_layer(std::move(state), std::nullopt);
+    for (Layer& layer : inventory_.layers) layer.held = layer.held || layer.foreign;
+    separate_nested_sources(inventory_);
     for (const Path& folder : request.also) filesystem_of(folder);
     const std::size_t state_filesystem = filesystem_of(request.state_folder);
     for (std::size_t i = 0; i < inventory_.filesystems.size(); ++i) {

@@ -308,9 +308,9 @@ Trace shifting(std::uint64_t seed) {
 
 const std::vector<TraceMaker>& workloads() {
   static const std::vector<TraceMaker> all{{"services", services, {gb(30), gb(60), gb(120)}},
-                                         {"models", models, {gb(100), gb(150), gb(250)}},
-                                         {"pull-requests", pull_requests, {gb(30), gb(60), gb(120)}},
-                                         {"shifting", shifting, {gb(30), gb(60), gb(120)}}};
+                                           {"models", models, {gb(100), gb(150), gb(250)}},
+                                           {"pull-requests", pull_requests, {gb(30), gb(60), gb(120)}},
+                                           {"shifting", shifting, {gb(30), gb(60), gb(120)}}};
   return all;
 }
 
