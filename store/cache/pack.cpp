@@ -55,7 +55,10 @@ PieceId PieceId::read(Fields& fields) {
 std::int64_t PieceId::key() const { return static_cast<std::int64_t>(Fields{text()}.fixed(8)); }
 
 std::int64_t content_key(std::string_view content) {
-  return static_cast<std::int64_t>(content.size() << 32 | checksum(content));
+  // A file that is made anew in each build, such as Python's bytecode, often differs only by a time in its header.
+  constexpr std::size_t kHeader = 64;
+  return static_cast<std::int64_t>(content.size() << 32 |
+                                   checksum(content.substr(std::min(kHeader, content.size() / 2))));
 }
 
 bool FrameBuilder::has_room_for(const Piece& piece) const {

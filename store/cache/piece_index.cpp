@@ -27,6 +27,12 @@ constexpr std::string_view kColumns = "SELECT key, content, size, pack, frame FR
 /// Each row that is removed may change two pages, which the log has to hold.
 constexpr std::size_t kRowsAtOnce = 64;
 
+/// Resets a statement that is kept, so that it holds no read lock between uses.
+struct Borrowed {
+  Statement& row;
+  ~Borrowed() { row.bind({}); }
+};
+
 IndexedPiece piece_in(const Statement& row) {
   return {row.integer(0), row.integer(1), row.count(2), {row.integer(3), static_cast<std::uint32_t>(row.count(4))}};
 }
@@ -94,6 +100,11 @@ struct PieceIndex::Connection {
 
   Database database;
   ino_t inode;
+  // Asked for each piece, so prepared once.
+  Statement any_row = database.query("SELECT 1 FROM complete");
+  Statement by_key = database.query(fmt::format("{} WHERE key = ?", kColumns));
+  Statement by_content =
+      database.query(fmt::format("{} WHERE content = ? AND content != 0 ORDER BY pack DESC LIMIT 4", kColumns));
 };
 
 PieceIndex::PieceIndex(const Root& root) : root_{root} {}
@@ -126,25 +137,25 @@ auto PieceIndex::connected(Use use) {
 }
 
 std::vector<std::optional<Place>> PieceIndex::find(std::span<const std::int64_t> keys) {
-  return connected([&](Database& database) {
+  return connected([&](Database& /*database*/) {
     // While a statement is under way, the others share its read lock rather than each take their own.
-    Statement reading = database.query("SELECT 1 FROM complete");
-    reading.next();
-    Statement row = database.query(fmt::format("{} WHERE key = ?", kColumns));
+    const Borrowed reading{connection_->any_row};
+    reading.row.next();
+    const Borrowed query{connection_->by_key};
     std::vector<std::optional<Place>> places;
     places.reserve(keys.size());
     for (const std::int64_t key : keys) {
-      places.push_back(row.bind({key}).next() ? std::optional{piece_in(row).place} : std::nullopt);
+      places.push_back(query.row.bind({key}).next() ? std::optional{piece_in(query.row).place} : std::nullopt);
     }
     return places;
   });
 }
 
 std::vector<IndexedPiece> PieceIndex::spellings_of(std::int64_t content) {
-  return connected([&](Database& database) {
+  return connected([&](Database& /*database*/) {
+    const Borrowed query{connection_->by_content};
     std::vector<IndexedPiece> pieces;
-    const std::string sql = fmt::format("{} WHERE content = ? AND content != 0 ORDER BY pack DESC LIMIT 4", kColumns);
-    for (Statement row = database.query(sql, {content}); row.next();) pieces.push_back(piece_in(row));
+    for (query.row.bind({content}); query.row.next();) pieces.push_back(piece_in(query.row));
     return pieces;
   });
 }
