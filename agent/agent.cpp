@@ -117,7 +117,7 @@ class Agent {
   Foreman foreman_;
   Keeper keeper_;
   Cache cache_{options_.config.cache.folder(options_.state_folder), options_.config.cache.graces};
-  registry::Upkeep upkeep_{cache_};
+  registry::Upkeep upkeep_{cache_, options_.config, options_.state_folder};
   std::optional<HttpService> http_;
   std::optional<SocketServer> server_;
   bool complained_ = false;

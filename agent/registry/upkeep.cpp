@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "core/cache/limit.h"
 
 namespace headroom::registry {
 namespace {
@@ -17,6 +18,7 @@ constexpr Duration kLull = 3s;
 /// A runner that is never idle must not fill its disk with whole layers.
 constexpr Duration kLongestDelay = 2min;
 constexpr Duration kCollectionInterval = 15min;
+constexpr Duration kTrimmingInterval = 10s;
 
 constexpr int kDeduplicationNice = 19;
 /// Pushes wait while a collection removes names, so that must not starve.
@@ -29,8 +31,10 @@ void be_nice(int nice) {
 
 }  // namespace
 
-Upkeep::Upkeep(Cache& cache)
+Upkeep::Upkeep(Cache& cache, const Config& config, Path state_folder)
     : cache_{cache},
+      config_{config},
+      state_folder_{std::move(state_folder)},
       deduplicator_{std::bind_front(&Upkeep::deduplicate, this)},
       collector_{std::bind_front(&Upkeep::collect, this)} {}
 
@@ -45,6 +49,11 @@ void Upkeep::tick(bool jobs_running) {
   if (may_deduplicate_ && !deduplicator_.busy() && backlog_.exchange(false)) deduplicator_.wake();
   if (since_collection_.elapsed() >= kCollectionInterval + (lull ? 0s : kLongestDelay)) {
     since_collection_ = {};
+    collection_due_ = true;
+    collector_.wake();
+  } else if (since_trimming_.elapsed() >= kTrimmingInterval && !deduplicator_.busy() &&
+             may_have_grown_.exchange(false)) {
+    since_trimming_ = {};
     collector_.wake();
   }
 }
@@ -52,6 +61,7 @@ void Upkeep::tick(bool jobs_running) {
 void Upkeep::deduplicate(const std::stop_token& stop) {
   be_nice(kDeduplicationNice);
   use_idle_io_priority();
+  may_have_grown_ = true;
   const std::size_t threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 2U);
   while (cache_.deduplicate_next(stop, threads)) {
     if (may_deduplicate_) continue;
@@ -62,9 +72,16 @@ void Upkeep::deduplicate(const std::stop_token& stop) {
 
 void Upkeep::collect(const std::stop_token& stop) {
   be_nice(kCollectionNice);
-  const Collection collection = cache_.collect(stop);
-  backlog_ = true;  // Also takes up what a collection, a command or a failure has interrupted.
-  for (const std::string& warning : collection.warnings) log::write(log::Level::warning, warning);
+  const bool collects = collection_due_.exchange(false);
+  Collection collection = collects ? cache_.collect(stop) : Collection{};
+  const Trimming trimming = trim_cache(cache_, config_, state_folder_, stop);
+  collection += trimming.collection;
+  if (collects || !trimming.tags.empty()) backlog_ = true;  // Takes up what was interrupted, or had failed.
+
+  if (!std::exchange(has_warned_, !collection.warnings.empty())) {
+    for (const std::string& warning : collection.warnings) log::write(log::Level::warning, warning);
+  }
+  for (const std::string& tag : trimming.tags) log::info("removed {} from the cache, which was over its limit", tag);
   if (collection.blobs + collection.uploads == 0) return;
   log::info("the cache dropped {} and {}, which freed {}", counted(collection.blobs, "unused blob"),
             counted(collection.uploads, "abandoned upload"), to_string(collection.freed));

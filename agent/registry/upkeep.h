@@ -3,16 +3,17 @@
 #include <atomic>
 
 #include "agent/worker.h"
+#include "core/config.h"
 #include "store/cache/cache.h"
 
 namespace headroom::registry {
 
-/// The cache's background work: deduplicating what came in, and collecting what nothing needs.
+/// The cache's background work: deduplicating what came in, collecting what nothing needs, and keeping its limit.
 ///
 /// It gives way to jobs twice. Work starts in a lull, unless it has waited for long; and it runs at low priority.
 class Upkeep {
  public:
-  explicit Upkeep(Cache& cache);
+  Upkeep(Cache& cache, const Config& config, Path state_folder);
 
   /// Tells of a request or of bytes on the move. Cheap, and safe from any thread.
   void note_transfer() { transferred_.store(true, std::memory_order_relaxed); }
@@ -25,13 +26,19 @@ class Upkeep {
   void collect(const std::stop_token& stop);
 
   Cache& cache_;
+  const Config& config_;
+  const Path state_folder_;
   std::atomic<bool> transferred_{false};
   std::atomic<bool> may_deduplicate_{false};
   std::atomic<bool> backlog_{true};  ///< Blobs may be waiting, at first from the agent's last run.
+  std::atomic<bool> may_have_grown_{false};
+  std::atomic<bool> collection_due_{false};
+  bool has_warned_ = false;  ///< For the collector. Trouble is logged once for as long as it lasts.
 
   Stopwatch since_busy_;
   Stopwatch backlog_age_;
   Stopwatch since_collection_;
+  Stopwatch since_trimming_;
 
   Worker deduplicator_;
   Worker collector_;

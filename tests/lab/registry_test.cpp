@@ -112,6 +112,18 @@ TEST_F(ServingAgent, DeduplicatesAtTheLowestPriorityAndServesAtTheUsualOne) {
   EXPECT_EQ(::getpriority(PRIO_PROCESS, pid), ::getpriority(PRIO_PROCESS, 0));
 }
 
+TEST(ServedCacheOverItsLimit, LosesItsOldestTagsAfterAPush) {
+  const std::string host = free_address();
+  const Headroom headroom{
+      fmt::format("ballast = 0\nmin_age = 0\n[cache]\nlimit = \"8MiB\"\ngrace = \"3s\"\n[http]\nlisten = "
+                  "\"{}\"\nanonymous_push = true",
+                  host)};
+  const RunningAgent agent{headroom};
+  for (int i = 1; i <= 2; ++i) push(make_image({noise_layer(mib(5), i)}), fmt::format("{}/app:{}", host, i));
+  ASSERT_TRUE(agent.logs("removed app:1 from the cache")) << agent.log();
+  EXPECT_TRUE(send({.url = "http://" + host + "/v2/app/manifests/2"}).ok());
+}
+
 /// Each step writes random bytes, so two builds agree only on those that came from a cache.
 class FreshBuilder : public ServingAgent {
  protected:
