@@ -9,7 +9,7 @@ namespace headroom::cache {
 namespace {
 
 /// Reading a blob apart is the work of one thread, which keeps no more than these busy.
-constexpr std::size_t kMostThreads = 4;
+constexpr std::size_t kMostThreads = 3;
 /// A first build gains nothing yet, so it may take this much more room than it did whole.
 constexpr double kLargestGrowth = 1.25;
 constexpr double kReadBackShare = 0.25;

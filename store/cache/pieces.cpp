@@ -5,7 +5,7 @@
 namespace headroom::cache {
 namespace {
 
-constexpr Bytes kKeptMemory = mib(48);
+constexpr Bytes kKeptMemory = mib(32);
 constexpr std::size_t kMostKept = 512;
 
 }  // namespace
