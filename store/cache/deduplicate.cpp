@@ -52,13 +52,14 @@ class Work {
   std::optional<Outcome> outcome_;
 };
 
-Outcome write_recipe(Cache::Parts& parts, Splitter& splitter, const File& blob, File& recipe_file, const Pace& pace) {
-  PackWriter packs{parts.root, parts.pieces.index()};
+Outcome write_recipe(const Root& root, Pieces& pieces, Splitter& splitter, const File& blob, File& recipe_file,
+                     const Pace& pace) {
+  PackWriter packs{root, pieces.index()};
   RecipeWriter recipe{recipe_file};
   Work work{splitter, blob, pace};
   const std::size_t threads = std::clamp<std::size_t>(pace.threads, 1, kMostThreads);
   parallel_for(threads, threads, [&](std::size_t) {
-    SegmentMaker maker{blob, parts.pieces, packs};
+    SegmentMaker maker{blob, pieces, packs};
     Batch batch;
     try {
       while (const std::optional<std::size_t> number = work.next(batch)) recipe.add(*number, maker.make(batch));
@@ -73,10 +74,10 @@ Outcome write_recipe(Cache::Parts& parts, Splitter& splitter, const File& blob, 
   return added <= Bytes{blob.size()}.scaled(kLargestGrowth) ? Outcome::deduplicated : Outcome::better_whole;
 }
 
-Outcome read_back(Cache::Parts& parts, const Path& recipe, const Digest& digest, const Pace& pace) {
+Outcome read_back(Pieces& pieces, const Path& recipe, const Digest& digest, const Pace& pace) {
   try {
     const std::size_t ahead = pace.threads > 1 ? std::min(pace.threads, kMostThreads) : 0;
-    const std::unique_ptr<BlobReader> reader = read_recipe(Recipe{File::open(recipe).value()}, parts.pieces, ahead);
+    const std::unique_ptr<BlobReader> reader = read_recipe(Recipe{File::open(recipe).value()}, pieces, ahead);
     Hasher hasher{digest.algorithm()};
     Bytes done;
     const bool whole = read_through(*reader, [&](std::string_view bytes) {
@@ -99,14 +100,16 @@ Outcome read_back(Cache::Parts& parts, const Path& recipe, const Digest& digest,
 Outcome deduplicate(Cache::Parts& parts, const File& blob, const Digest& digest, const Pace& pace) {
   const std::unique_ptr<Splitter> splitter = Splitter::of(blob);
   if (!splitter) return Outcome::better_whole;
+  require_room(parts.root.path());
   StagedFile recipe{parts.root.staging()};
-  Outcome outcome = write_recipe(parts, *splitter, blob, recipe.file(), pace);
-  parts.pieces.drop_frames();  // It is the disk that has to have them.
-  if (outcome == Outcome::deduplicated) outcome = read_back(parts, recipe.file().path(), digest, pace);
-  parts.pieces.drop_frames();
+  // With an index connection and frames of its own, so that no pull waits for a mutex that low-priority work holds.
+  Pieces pieces{parts.root};
+  Outcome outcome = write_recipe(parts.root, pieces, *splitter, blob, recipe.file(), pace);
+  pieces.drop_frames();  // It is the disk that has to have them.
+  if (outcome == Outcome::deduplicated) outcome = read_back(pieces, recipe.file().path(), digest, pace);
   if (outcome != Outcome::deduplicated) return outcome;
   keep_reserve(parts.root);
-  parts.pieces.index().shrink();
+  pieces.index().shrink();
   recipe.commit(parts.blobs.path(Form::recipe, digest));
   return outcome;
 }
