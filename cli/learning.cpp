@@ -97,7 +97,7 @@ void learn_afterwards(const Arguments& arguments, const Lease& lease, const Path
   try {
     RegistryClient registries{registry_settings(arguments)};
     PlanStore store{plan_store_folders(arguments)};
-    History history{store, {history_file}};
+    BuildHistory history{store, {history_file}};
     PlanRequest request{.specs = {read_build(arguments)}, .free = Amount{kUnlimited}};
     const std::string builder = chosen_builder(arguments);
     request.engine = ask_facts(host_asker(arguments), builder, {}).runner.builder.kind;

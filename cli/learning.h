@@ -25,7 +25,7 @@ class BuildLearner {
   PlanRequest request_;
   RegistryClient registries_;
   PlanStore store_;
-  History history_;
+  BuildHistory history_;
   Plan plan_;
 };
 
