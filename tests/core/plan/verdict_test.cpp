@@ -197,8 +197,8 @@ TEST(RegistryAccess, GoesThroughTheProxyWithWhatTheCredentialHelperGives) {
   }};
   proxy.add("base:1", make_image({noise_layer(kib(8), 1)}));
   const Project project{"[[registry]]\nhost = 'registry.invalid'\ninsecure = true\n"};
-  const Path helper = project.write("docker-credential-test", R"(#!/bin/sh
-[ "$1 $(cat)" = "get registry.invalid" ] && echo '{"Username": "me", "Secret": "secret"}')");
+  const Path helper = project.write("docker-credential-test", R"sh(#!/bin/sh
+[ "$1 $(cat)" = "get registry.invalid" ] && echo '{"Username": "me", "Secret": "secret"}')sh");
   permissions(helper, std::filesystem::perms::owner_all);
 
   Invocation plan = project.invocation({"plan", "--free=1TB", "--image=registry.invalid/base:1"});
