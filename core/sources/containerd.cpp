@@ -59,6 +59,7 @@ void add_images(const std::vector<Holder>& holders, Listing& listing) {
     image.names.push_back(holder.name);
     std::ranges::stable_sort(image.names, {}, rank_of);
     image.last_used = std::max(image.last_used, holder.updated);
+    if (image.arrived == TimePoint{} || holder.updated < image.arrived) image.arrived = holder.updated;
     if (holder.from_registry) image.restore = Restore::pull;
     if (holder.labels.contains("io.cri-containerd.pinned")) image.hold = "pinned in containerd";
     for (const Holder* container : containers) {
