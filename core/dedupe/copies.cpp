@@ -8,6 +8,9 @@
 namespace headroom {
 namespace {
 
+/// 32 MB of copies.
+constexpr std::uint64_t kFilesPerRound = 1'000'000;
+
 /// Shared storage has this bit, and a file's own, which is named by its place, has not.
 constexpr std::uint64_t kSharedBit = 1ULL << 63;
 
@@ -19,6 +22,21 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
 std::uint64_t storage_of(const FileRecord& file, FilePlace place) {
   if (is_settled(file)) return Copy::kSettled;
   return shared_storage(file).value_or(((std::uint64_t{place.layer} + 1) << 32) | place.file);
+}
+
+/// The hashed files whose content falls to one of `rounds` equal parts.
+std::vector<Copy> collect_copies(const Pool& pool, std::uint64_t round, std::uint64_t rounds) {
+  std::vector<Copy> copies;
+  for (std::uint32_t layer = 0; layer < pool.layers.size(); ++layer) {
+    if (pool.stopped()) return {};
+    const std::vector<FileRecord> files = pool.files(layer);
+    for (std::uint32_t i = 0; i < files.size(); ++i) {
+      const std::optional<std::uint64_t> content = content_of(files[i]);
+      if (!content || *content % rounds != round) continue;
+      copies.push_back({*content, files[i].size, storage_of(files[i], {layer, i}), {layer, i}});
+    }
+  }
+  return copies;
 }
 
 /// Takes off the front of `rest` the copies that are `alike` its first.
@@ -60,20 +78,6 @@ std::optional<std::uint64_t> shared_storage(const FileRecord& file) {
   return covered >= file.size ? std::optional{hash | kSharedBit} : std::nullopt;
 }
 
-std::vector<Copy> collect_copies(const Pool& pool, std::uint64_t round, std::uint64_t rounds) {
-  std::vector<Copy> copies;
-  for (std::uint32_t layer = 0; layer < pool.layers.size(); ++layer) {
-    if (pool.stopped()) return {};
-    const std::vector<FileRecord> files = pool.files(layer);
-    for (std::uint32_t i = 0; i < files.size(); ++i) {
-      const std::optional<std::uint64_t> content = content_of(files[i]);
-      if (!content || *content % rounds != round) continue;
-      copies.push_back({*content, files[i].size, storage_of(files[i], {layer, i}), {layer, i}});
-    }
-  }
-  return copies;
-}
-
 SharingPlan plan_sharing(std::vector<Copy> copies, Bytes block) {
   std::ranges::sort(copies);
   const auto same_content = [](const Copy& a, const Copy& b) { return a.content == b.content && a.size == b.size; };
@@ -81,6 +85,13 @@ SharingPlan plan_sharing(std::vector<Copy> copies, Bytes block) {
   for (std::span<const Copy> rest = copies; !rest.empty();) plan_content(take_run(rest, same_content), block, plan);
   std::ranges::sort(plan.steps);
   return plan;
+}
+
+void plan_in_rounds(Pool& pool, const std::function<void(const SharingPlan&)>& use) {
+  const std::uint64_t rounds = (hash_candidates(pool) + kFilesPerRound - 1) / kFilesPerRound;
+  for (std::uint64_t round = 0; round < rounds && !pool.stopped(); ++round) {
+    use(plan_sharing(collect_copies(pool, round, rounds), pool.filesystem.block));
+  }
 }
 
 }  // namespace headroom

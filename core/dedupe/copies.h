@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -45,10 +46,11 @@ struct SharingPlan {
 /// Names the blocks or the inode that a file shares whole. Nothing if any of it is the file's own.
 std::optional<std::uint64_t> shared_storage(const FileRecord& file);
 
-/// The hashed files whose content falls to one of `rounds` equal parts, so that a round fits in memory.
-std::vector<Copy> collect_copies(const Pool& pool, std::uint64_t round, std::uint64_t rounds);
-
 /// Keeps, of each content, the storage that most files already use. Touches no disk.
 SharingPlan plan_sharing(std::vector<Copy> copies, Bytes block);
+
+/// Hashes what needs it, then calls `use` with a plan for each part of the pool's contents. There are as many parts
+/// as it takes for each to fit in a fixed amount of memory.
+void plan_in_rounds(Pool& pool, const std::function<void(const SharingPlan&)>& use);
 
 }  // namespace headroom

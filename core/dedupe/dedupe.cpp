@@ -11,9 +11,6 @@
 namespace headroom {
 namespace {
 
-/// 32 MB of copies. A host with more files takes several rounds.
-constexpr std::uint64_t kFilesPerRound = 1'000'000;
-
 std::vector<const Layer*> committed_layers(const Inventory& inventory, std::size_t filesystem, bool only_layouts) {
   std::vector<const Layer*> layers;
   for (const Inventory::LayerFacts& layer : inventory.layers) {
@@ -21,15 +18,6 @@ std::vector<const Layer*> committed_layers(const Inventory& inventory, std::size
     if (only_layouts ? layer.form == LayerForm::layout_blob : layer.form != LayerForm::other) layers.push_back(&layer);
   }
   return layers;
-}
-
-/// Calls `use` with a plan for each round.
-template <typename Use>
-void plan_in_rounds(Pool& pool, Use use) {
-  const std::uint64_t rounds = (hash_candidates(pool) + kFilesPerRound - 1) / kFilesPerRound;
-  for (std::uint64_t round = 0; round < rounds && !pool.stopped(); ++round) {
-    use(plan_sharing(collect_copies(pool, round, rounds), pool.filesystem.block));
-  }
 }
 
 using Executor = void (*)(Pool&, const SharingPlan&);
