@@ -18,7 +18,7 @@ using cache::Sharing;
 Collection& Collection::operator+=(const Collection& later) {
   blobs += later.blobs;
   uploads += later.uploads;
-  spared = later.spared;
+  spared = std::max(spared, later.spared);  // Both count the same blobs.
   freed += later.freed;
   for (const std::string& warning : later.warnings) {
     if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);

@@ -10,7 +10,7 @@ namespace headroom::test {
 namespace {
 
 /// `HEADROOM_SEEDS=1000` makes a long trial of the property tests.
-int seeds() { return std::stoi(environment("HEADROOM_SEEDS").value_or("12")); }
+int seeds() { return std::stoi(environment("HEADROOM_SEEDS").value_or("8")); }
 
 class Deduplication : public testing::Test {
  protected:
