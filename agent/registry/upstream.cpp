@@ -37,7 +37,9 @@ HttpResponse Upstream::ask(const std::string& repository, HttpRequest request) {
     return response;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::unreachable && !stopping_.stop_requested()) note_failure(error);
-    throw;
+    // The client's hint is about a table that a mirror does not read.
+    if (error.hint().find("[[registry]]") == std::string::npos) throw;
+    throw Error{error.kind(), error.what(), Hint{"check the network and the proxy, and url and ca in [[http.mirror]]"}};
   }
 }
 

@@ -20,11 +20,12 @@ Words operator+(Words words, const Words& more) {
 /// The real agent, where anyone pulls, `main` pushes anywhere and `pr` under pr/.
 class ServingAgent : public testing::Test {
  protected:
-  /// Waits for the agent to deduplicate in the background, so that what follows is served from recipes.
-  void await_deduplication() const {
-    const auto stats = [&] { return headroom_.json({"cache", "stats"}); };
-    ASSERT_TRUE(eventually([&] { return stats()["pending_blobs"].integer() == 0; }, std::chrono::minutes{4}));
-    ASSERT_GT(stats()["deduplicated_blobs"].integer(), 0);
+  /// So that what follows is served from recipes. The agent would get there itself, but slowly on a busy machine.
+  void deduplicate() const {
+    headroom_.json({"cache", "gc"});
+    const Json stats = headroom_.json({"cache", "stats"});
+    ASSERT_EQ(stats["pending_blobs"].integer(), 0);
+    ASSERT_GT(stats["deduplicated_blobs"].integer(), 0);
   }
 
   void log_in(const LabDaemon& client, const std::string& user) const {
@@ -61,7 +62,7 @@ TEST_P(DockerClient, PushesWithinItsRightsAndPullsWithoutAny) {
   log_in(docker, "main");
   docker.run({"push", name_});
 
-  await_deduplication();
+  deduplicate();
   docker.run({"logout", host_});
   docker.run({"rmi", original, name_});
   EXPECT_EQ(docker.run({"run", "--rm", "--network=none", name_, "cat", "/greeting"}), "hello\n");
@@ -76,7 +77,7 @@ TEST_F(ServingAgent, PodmanPushesAndPulls) {
   const std::string original = push(image_, origin.host() + "/app:1");
   podman.run({"pull", original});
   podman.run({"push", "--creds", "main:main-secret", original, name_});
-  await_deduplication();
+  deduplicate();
   podman.run({"rmi", "--all"});
   EXPECT_EQ(podman.run({"run", "--rm", name_, "cat", "/greeting"}), "hello\n");
 }
@@ -89,7 +90,7 @@ TEST_F(ServingAgent, CopiesAnIndexInAndOutWithCrane) {
   };
   crane({"auth", "login", host_, "--username", "main", "--password", "main-secret"});
   crane({"push", scratch_ / "in", name_});
-  await_deduplication();
+  deduplicate();
   crane({"copy", name_, host_ + "/copy:1"});
   crane({"pull", "--format", "oci", host_ + "/copy:1", scratch_ / "out"});
   for (const Blob& blob : index.blobs) {
@@ -102,7 +103,8 @@ TEST_F(ServingAgent, DeduplicatesAtTheLowestPriorityAndServesAtTheUsualOne) {
   write_layout(scratch_ / "in", image_);
   output_of({{"skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false", "--dest-creds=main:main-secret",
               "oci:" + (scratch_ / "in").native(), "docker://" + name_}});
-  await_deduplication();
+  const auto done = [&] { return headroom_.json({"cache", "stats"})["deduplicated_blobs"].integer() > 0; };
+  ASSERT_TRUE(eventually(done, std::chrono::minutes{4}));
   const pid_t pid = agent_.process().pid();
   std::vector<int> priorities;
   for (const Path& thread : std::filesystem::directory_iterator{fmt::format("/proc/{}/task", pid)}) {
@@ -151,7 +153,7 @@ RUN head -c 32 /dev/urandom > /third && cat /first /second /third > /all
   void expect_cached(const std::function<std::string(const Path&)>& build) const {
     const std::string first = build(disk_ / "first");
     ASSERT_EQ(first.size(), 96U);
-    await_deduplication();
+    deduplicate();
     EXPECT_TRUE(build(disk_ / "second") == first);
   }
 
