@@ -16,7 +16,7 @@ namespace {
 
 /// The policy's constants were chosen on seeds below 100.
 constexpr std::uint64_t kFirstSeed = 1001;
-constexpr std::uint64_t kSeeds = 3;
+constexpr std::uint64_t kSeeds = 5;
 
 /// One queue for images and cache records alike. No engine has this; it shows how much is gained by one budget alone.
 Cleaner one_queue_cleaner() {
@@ -84,7 +84,7 @@ void run(std::uint64_t first_seed, std::uint64_t seeds) {
   Ratios to_one_queue;
   Ratios foresight_in_all;
   fmt::print(
-      "| TraceMaker | Disk | First time | headroom | LRU | Prune all | One LRU queue | Foresight | headroom / LRU |\n"
+      "| Workload | Disk | First time | headroom | LRU | Prune all | One LRU queue | Foresight | headroom / LRU |\n"
       "|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
   for (const test::TraceMaker& workload : test::workloads()) {
     std::vector<Trace> traces;

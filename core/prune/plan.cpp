@@ -76,14 +76,19 @@ PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds
 
   PrunePlan plan{.freed = selection.freed(), .missing = missing_of(goal.wanted, selection.freed())};
   Usage::Tally tally{usage};
+  std::vector<PrunePlan::Step*> step_of(holds.size());
+  plan.steps.reserve(selection.items().size());
   for (const std::size_t item : selection.items()) {
     const Space before = total(tally.freed());
     tally.remove(item);
-    const Space freed = total(tally.freed()) - before;
-    plan.steps.push_back(
-        {item, freed,
-         fmt::format("{}; {}", reason_for(inventory, item, holds, freed), shortage(inventory, usage, item, target)),
-         selection.group_of_item(item)});
+    step_of[item] = &plan.steps.emplace_back(PrunePlan::Step{item, total(tally.freed()) - before});
+  }
+  // In the inventory's order, which reads a large one much faster than the plan's.
+  for (std::size_t item = 0; item < step_of.size(); ++item) {
+    if (step_of[item] == nullptr) continue;
+    step_of[item]->group = selection.group_of_item(item);
+    step_of[item]->reason = fmt::format("{}; {}", reason_for(inventory, item, holds, step_of[item]->freed),
+                                        shortage(inventory, usage, item, target));
   }
   return plan;
 }

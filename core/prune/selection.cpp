@@ -20,6 +20,41 @@ std::size_t open_figures(const Spaces& missing) {
   return count;
 }
 
+/// Chunks by the price of their groups, cheapest first. Most are priced only once, so those are sorted rather than
+/// heaped, which also tells what to load into the cache ahead of its turn.
+class Offers {
+ public:
+  using Offer = std::pair<double, std::size_t>;
+
+  explicit Offers(std::vector<Offer> first) : sorted_{std::move(first)} { std::ranges::sort(sorted_, std::greater{}); }
+
+  bool empty() const { return sorted_.empty() && later_.empty(); }
+  const Offer& top() const { return later_is_next() ? later_.top() : sorted_.back(); }
+  void pop() { later_is_next() ? later_.pop() : sorted_.pop_back(); }
+  void emplace(double price, std::size_t chunk) { later_.emplace(price, chunk); }
+
+  std::optional<std::size_t> ahead(std::size_t turns) const {
+    return turns < sorted_.size() ? std::optional{sorted_[sorted_.size() - 1 - turns].second} : std::nullopt;
+  }
+
+ private:
+  bool later_is_next() const { return sorted_.empty() || (!later_.empty() && later_.top() < sorted_.back()); }
+
+  std::vector<Offer> sorted_;
+  std::priority_queue<Offer, std::vector<Offer>, std::greater<>> later_;
+};
+
+/// In the order of price, a large host's chunks lie all over memory. Each stage needs what the one before has loaded.
+void prefetch(const Offers& offers, const Usage& usage, const Lists& children) {
+  if (const auto chunk = offers.ahead(6)) __builtin_prefetch(&usage.chunks()[*chunk].holders);
+  if (const auto chunk = offers.ahead(4)) __builtin_prefetch(usage.chunks()[*chunk].holders.data());
+  if (const auto chunk = offers.ahead(2)) {
+    const std::size_t holder = usage.chunks()[*chunk].holders.front();
+    __builtin_prefetch(usage.chunks_of(holder).data());
+    __builtin_prefetch(children[holder].data());
+  }
+}
+
 }  // namespace
 
 Spaces missing_of(const Spaces& target, const Spaces& freed) {
@@ -100,18 +135,15 @@ void Selection::grow(const std::vector<bool>& allowed, const Spaces& target) {
 
 bool Selection::grow_once(const std::vector<std::size_t>& candidates, const Spaces& target) {
   const Spaces missing = missing_of(target, freed());
-  using Offer = std::pair<double, std::size_t>;
-  std::priority_queue<Offer, std::vector<Offer>, std::greater<>> offers;
   std::vector<bool> is_candidate(usage_.chunks().size());
-  const auto offer = [&](std::size_t chunk) {
-    if (const std::optional<double> cost = price(group_of(chunk), missing)) offers.emplace(*cost, chunk);
-  };
+  std::vector<Offers::Offer> first;
   for (const std::size_t chunk : candidates) {
     is_candidate[chunk] = true;
-    offer(chunk);
+    if (const std::optional<double> cost = price(group_of(chunk), missing)) first.emplace_back(*cost, chunk);
   }
 
-  while (!offers.empty()) {
+  for (Offers offers{std::move(first)}; !offers.empty();) {
+    prefetch(offers, usage_, children_);
     const auto [offered, chunk] = offers.top();
     offers.pop();
     if (tally_.is_free(chunk)) continue;
@@ -133,8 +165,9 @@ bool Selection::grow_once(const std::vector<std::size_t>& candidates, const Spac
     std::ranges::sort(touched);
     touched.erase(std::ranges::unique(touched).begin(), touched.end());
     for (const std::size_t other : touched) {
-      if (is_candidate[other] && !tally_.is_free(other) && usage_.chunks()[other].holders.size() <= kSmallGroup)
-        offer(other);
+      if (!is_candidate[other] || tally_.is_free(other) || usage_.chunks()[other].holders.size() > kSmallGroup)
+        continue;
+      if (const std::optional<double> now = price(group_of(other), missing)) offers.emplace(*now, other);
     }
   }
   return false;

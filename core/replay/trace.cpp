@@ -111,9 +111,11 @@ class Parser {
 
   void add_job(const Json& line) {
     allow_only(line, {"time", "uses", "scratch"});
-    const std::string text = required(line, "time").string();
+    std::string text = required(line, "time").string();
+    std::ranges::replace(text, ' ', 'T');  // As RFC 3339 allows.
     const std::optional<TimePoint> time = parse_rfc3339(text);
-    if (!time || *time <= TimePoint{}) reject(fmt::format("\"{}\" is not a time such as 2026-03-02T09:30:00Z", text));
+    if (!time || *time <= TimePoint{})
+      reject(fmt::format("\"{}\" is not a time such as 2026-03-02T09:30:00Z", line["time"].string()));
     trace_.jobs.push_back({*time, items_.find(line["uses"]), size_in(line["scratch"])});
   }
 

@@ -124,7 +124,7 @@ TEST(ReplayCommand, BadTraceIsRefusedWithItsLine) {
       {R"({"time": "noon", "uses": []})", "t:4: \"noon\" is not a time"},
       {R"({"schema": 2})", "a newer headroom"},
       {R"({"disk": "1GB"})", "has no jobs"},
-      {R"({"time": "2026-03-02T07:00:00Z", "uses": []})", "--disk 100GB"}};
+      {R"({"time": "2026-03-02 07:00:00Z", "uses": []})", "--disk 100GB"}};
   for (const auto& [line, message] : cases) {
     const std::string text =
         "# A comment\r\n\n"
