@@ -139,6 +139,32 @@ TEST_F(Engines, BlobsThatDockerAndAnotherNamespaceHoldCountWithTheLastOfThem) {
   EXPECT_THAT(prune_all(), ElementsAre(image, image));
 }
 
+TEST_F(Engines, BuildxCachesOfBothFormsStillServeAfterTheirOldBlobsHaveGone) {
+  const Scratch data;
+  const LabDocker docker{DockerStore::containerd, data.path()};
+  const std::string base = publish("base:1", 1);
+  const auto build = [&](std::uint64_t seed, std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"buildx", "build", "--progress=plain",
+                                 write_context(scratch / std::to_string(seed), base, mib(4), seed)});
+    const ProcessResult result = docker.try_run(flags);
+    EXPECT_EQ(result.exit_code, 0) << result.err;
+    return result.err;
+  };
+  for (const std::uint64_t seed : {2, 3}) {
+    build(seed, {"--cache-to=type=local,image-manifest=false,dest=" + (disk / "index").native(),
+                 "--cache-to=type=local,image-manifest=true,dest=" + (disk / "manifest").native()});
+  }
+  configure(path_source("layout", disk / "*"));
+
+  const Bytes before = disk.used().bytes;
+  EXPECT_THAT(prune_all(), UnorderedElementsAre(disk / "index", disk / "manifest"));
+  EXPECT_GE(before - disk.used().bytes, mib(8));
+  for (const char* cache : {"index", "manifest"}) {
+    docker.run({"system", "prune", "--all", "--force"});
+    EXPECT_THAT(build(3, {"--cache-from=type=local,src=" + (disk / cache).native()}), HasSubstr("CACHED"));
+  }
+}
+
 class Leftovers : public Engines, public testing::WithParamInterface<DockerStore> {};
 
 TEST_P(Leftovers, AreShownAndGoOnlyWhereTheirKindIsEnabledAndIdle) {
