@@ -21,11 +21,14 @@ std::set<std::string> paths_in(std::string_view table) {
 }  // namespace
 
 PathUsers::PathUsers(const std::vector<RunningProcess>& processes) : own_mounts_{MountTable::own()} {
-  try {
-    for (const RunningProcess& process : processes) add(process);
-  } catch (const Error& error) {
-    throw Error{error.kind(), std::string{"cannot tell which folders are in use: "} + error.what(),
-                Hint{"run as root, or let the agent do it"}};
+  for (const RunningProcess& process : processes) {
+    try {
+      add(process);
+    } catch (const Error& error) {
+      throw Error{error.kind(), "cannot tell which folders " + process.describe() + " uses: " + error.what(),
+                  Hint{::geteuid() == 0 ? "headroom needs CAP_SYS_PTRACE, and a security policy that lets it use that"
+                                        : "run as root, or let the agent do it"}};
+    }
   }
   for (const std::string& socket : paths_in(read_file("/proc/net/unix").value_or(""))) {
     users_.try_emplace(own_mounts_.locate(socket), "a process that listens on " + socket);

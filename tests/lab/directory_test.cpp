@@ -75,6 +75,20 @@ TEST_F(Directories, EveryKindOfUseKeepsAFolder) {
   EXPECT_TRUE(fs::exists(disk / "precious/data"));
 }
 
+TEST_F(Directories, UserWhoCannotSeeEveryProcessRemovesNothing) {
+  const Path folder = old_folder("work/job");
+  const Path config = put(disk / "config.toml", "discover = false\n" + path_source("directory", disk / "work/*"));
+  fs::copy_file(program_path(), disk / "headroom");
+  fs::permissions(disk.path().parent_path(), fs::perms::others_exec, fs::perm_options::add);
+  output_of({.arguments = {"chown", "-R", "65534", disk.path()}});
+
+  const ProcessResult result = run_process({.arguments = {"setpriv", "--reuid=65534", disk / "headroom", "--config",
+                                                          config, "--state", disk / "state", "prune", "--free", "100%"},
+                                            .folder = disk.path()});
+  EXPECT_THAT(result.err, HasSubstr("cannot tell which folders"));
+  EXPECT_TRUE(fs::exists(folder / "data"));
+}
+
 TEST_F(Directories, FolderThatAContainerUsesUnderAnotherPathStays) {
   const Scratch data;
   const LabRegistry registry;

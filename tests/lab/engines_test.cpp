@@ -151,8 +151,8 @@ TEST_F(Engines, BuildxCachesOfBothFormsStillServeAfterTheirOldBlobsHaveGone) {
     return result.err;
   };
   for (const std::uint64_t seed : {2, 3}) {
-    build(seed, {"--cache-to=type=local,image-manifest=false,dest=" + (disk / "index").native(),
-                 "--cache-to=type=local,image-manifest=true,dest=" + (disk / "manifest").native()});
+    build(seed, {"--cache-to=type=local,image-manifest=false,dest=" + (disk / "index").native()});
+    build(seed, {"--cache-to=type=local,image-manifest=true,dest=" + (disk / "manifest").native()});
   }
   configure(path_source("layout", disk / "*"));
 
