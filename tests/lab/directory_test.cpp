@@ -82,9 +82,10 @@ TEST_F(Directories, UserWhoCannotSeeEveryProcessRemovesNothing) {
   fs::permissions(disk.path().parent_path(), fs::perms::others_exec, fs::perm_options::add);
   output_of({.arguments = {"chown", "-R", "65534", disk.path()}});
 
-  const ProcessResult result = run_process({.arguments = {"setpriv", "--reuid=65534", disk / "headroom", "--config",
-                                                          config, "--state", disk / "state", "prune", "--free", "100%"},
-                                            .folder = disk.path()});
+  const ProcessResult result =
+      run_process({.arguments = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", disk / "headroom",
+                                 "--config", config, "--state", disk / "state", "prune", "--free", "100%"},
+                   .folder = disk.path()});
   EXPECT_THAT(result.err, HasSubstr("cannot tell which folders"));
   EXPECT_TRUE(fs::exists(folder / "data"));
 }
