@@ -40,7 +40,7 @@ std::string parse_user_name(const std::string& text) {
 }
 
 std::string parse_registry(const std::string& text) {
-  const std::string host = to_lower(trim(text));
+  std::string host = to_lower(trim(text));
   if (host == "registry-1.docker.io" || host == "index.docker.io") return "docker.io";
   const std::optional<Reference> probe = Reference::try_parse(host + "/a/b");
   if (probe && probe->registry == host) return host;

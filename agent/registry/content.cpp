@@ -14,7 +14,8 @@ http::Response store_manifest(const Call& call, std::string content) {
   if (call.digest && !call.digest->matches(content)) {
     return refusal(400, "DIGEST_INVALID", fmt::format("the manifest does not hash to {}", call.object));
   }
-  StoredManifest manifest{.digest = call.digest.value_or(Digest::of(content)), .content = std::move(content)};
+  StoredManifest manifest{call.digest.value_or(Digest::of(content))};
+  manifest.content = std::move(content);
   std::optional<Descriptor> subject;
   try {
     manifest.media_type = media_type_of(manifest.content, call.request.header("content-type"));

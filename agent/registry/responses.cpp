@@ -63,7 +63,7 @@ http::Response manifest_response(StoredManifest manifest) {
 
 std::string media_type_of(std::string_view content, std::string_view content_type) {
   constexpr std::string_view kName = "the manifest";
-  const std::string sent = to_lower(trim(content_type.substr(0, content_type.find(';'))));
+  std::string sent = to_lower(trim(content_type.substr(0, content_type.find(';'))));
   std::string own = Manifest::parse(content, kName).media_type;
   if (is_json_type(sent) && Json::parse(content, kName)["mediaType"].string().empty()) return sent;
   if (is_json_type(own)) return own;
