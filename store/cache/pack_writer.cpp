@@ -32,22 +32,46 @@ void PackWriter::add(EncodedFrame frame, const std::vector<IndexedPiece>& pieces
     draft_.size += frame.bytes.size();
     draft_.frames.push_back(std::move(frame));
   }
-  write(full);
+  write(std::move(full));
 }
 
 Bytes PackWriter::finish() {
-  write(draft_);
+  write(std::exchange(draft_, {}));
+  commit(std::exchange(staged_, {}));
   return written_;
 }
 
-void PackWriter::write(const Draft& draft) {
+void PackWriter::write(Draft draft) {
+  constexpr std::size_t kMostStaged = 32;
   if (draft.frames.empty()) return;
   require_room(root_.path());
-  root_.write(pack_path(root_, draft.id), encode_pack(draft.frames));
-  index_.add(draft.pieces);
+  auto file = std::make_unique<StagedFile>(root_.staging());
+  file->file().append(encode_pack(draft.frames));
+  file->file().start_writeback();
+  // Waiting for the disk costs less for many packs at once. But tokens are found as a base only once they are indexed.
+  const bool has_bases = draft.pieces.front().content != 0;
+  std::vector<Staged> due;
+  {
+    const std::scoped_lock lock{mutex_};
+    written_ += Bytes{draft.size};
+    staged_.push_back({draft.id, std::move(file), std::move(draft.pieces)});
+    if (has_bases || staged_.size() == kMostStaged) due.swap(staged_);
+  }
+  commit(due);
+}
+
+void PackWriter::commit(const std::vector<Staged>& packs) {
+  if (packs.empty()) return;
+  std::vector<IndexedPiece> pieces;
+  for (const Staged& pack : packs) pack.file->file().sync();
+  for (const Staged& pack : packs) {
+    move_file(pack.file->file().path(), pack_path(root_, pack.id));
+    pieces.insert(pieces.end(), pack.pieces.begin(), pack.pieces.end());
+  }
+  sync_folder(root_.packs());
+  index_.add(pieces);
   const std::scoped_lock lock{mutex_};
-  for (const IndexedPiece& piece : draft.pieces) claimed_.erase(piece.key);
-  written_ += Bytes{draft.size};
+  for (const IndexedPiece& piece : pieces) claimed_.erase(piece.key);
 }
 
 void keep_reserve(const Root& root) {

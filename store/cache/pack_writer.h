@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <unordered_set>
 #include <vector>
@@ -32,13 +33,22 @@ class PackWriter {
     std::size_t size = 0;
   };
 
-  void write(const Draft& draft);
+  /// A pack that is written, and not yet synced.
+  struct Staged {
+    PackId id;
+    std::unique_ptr<StagedFile> file;
+    std::vector<IndexedPiece> pieces;
+  };
+
+  void write(Draft draft);
+  void commit(const std::vector<Staged>& packs);
 
   const Root& root_;
   PieceIndex& index_;
   std::mutex mutex_;
   std::unordered_set<std::int64_t> claimed_;  ///< Only until they are in the index.
   Draft draft_;
+  std::vector<Staged> staged_;
   Bytes written_;
 };
 
