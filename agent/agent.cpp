@@ -97,7 +97,8 @@ class Agent {
                   Hint{"run it with sudo"}};
     }
     std::optional<Reply> reply;
-    shared_.use(SharedHost::Rank::request, stop,
+    // A dedupe can take hours, and goes on next time from where it was stopped.
+    shared_.use(request.operation == "dedupe" ? SharedHost::Rank::chore : SharedHost::Rank::request, stop,
                 [&](Host& host, const std::stop_token& token) { reply = carry_out(host, request, token); });
     if (!reply) throw Error{ErrorKind::unreachable, "the agent is stopping", Hint{"run the command again"}};
     return std::move(*reply);

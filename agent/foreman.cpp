@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "core/jobs/leases.h"
+#include "core/prune/ballast.h"
 
 namespace headroom {
 namespace {
@@ -15,22 +17,39 @@ constexpr const char* kNoRoomNote = "no room";
 /// Room is back only a little above the low watermark, so that a runner does not flap around it.
 constexpr double kMarginToRecover = 1.1;
 
+constexpr Duration kRetryPause = std::chrono::seconds{30};
+
+bool succeeds(const std::vector<std::string>& command) {
+  if (command.empty()) return true;
+  try {
+    const ProcessResult result = run_process({.arguments = command});
+    if (result.exit_code == 0) return true;
+    log::error("{} ended with {}: {}", command.front(), result.exit_code, trim(result.err).substr(0, 500));
+  } catch (const Error& error) {
+    log::write(log::Level::error, error.describe());
+  }
+  return false;
+}
+
 }  // namespace
 
 Foreman::Foreman(const Desk& desk, Watch& watch, bool dry_run)
     : desk_{desk},
       watch_{watch},
       dry_run_{dry_run},
-      teller_{[this](const std::stop_token&) { tell_operator(); }},
+      teller_{[this](const std::stop_token& stop) { tell_operator(stop); }},
       sampling_{[this](const std::stop_token&) { sample(); }} {}
 
 void Foreman::sample_soon() { sampling_.wake(); }
 
 void Foreman::sample() {
   try {
+    // A connection that is opened on a full disk shuts out all others, so it is not kept.
+    const bool opened_on_full_disk = !book_ && is_full(filesystem_of({desk_.state_folder}));
     if (!book_) book_.emplace(desk_.ledger_file());
     if (!std::exchange(recalled_, true) && book_->note(kNoRoomNote) == "yes") no_room_ = told_no_room_ = true;
     watch_.set_leases(sampler_.sample(*book_));
+    if (opened_on_full_disk) book_.reset();
   } catch (const Error& error) {
     book_.reset();  // `observe` reports it, and the file may be replaced.
     log::debug("jobs are not sampled: {}", error.what());
@@ -63,21 +82,21 @@ void Foreman::after_prune() {
   if (!dry_run_ && is_below_low_watermark(1) && !no_room_.exchange(true)) teller_.wake();
 }
 
-void Foreman::tell_operator() {
-  const bool no_room = no_room_;
-  if (told_no_room_.exchange(no_room) == no_room) return;
-  log::write(no_room ? log::Level::warning : log::Level::info,
-             no_room ? "the host can no longer make room" : "the host has room again");
-  try {
-    JobBook{desk_.ledger_file()}.set_note(kNoRoomNote, no_room ? "yes" : "no");
-  } catch (const Error& error) {
-    log::debug("{}", error.what());
+void Foreman::tell_operator(const std::stop_token& stop) {
+  for (bool no_room = no_room_; no_room != told_no_room_; no_room = no_room_) {
+    log::write(no_room ? log::Level::warning : log::Level::info,
+               no_room ? "the host can no longer make room" : "the host has room again");
+    if (!dry_run_ && !succeeds(no_room ? desk_.config.jobs.on_no_room : desk_.config.jobs.on_room)) {
+      if (!sleep_for(kRetryPause, stop)) return;
+      continue;
+    }
+    told_no_room_ = no_room;
+    try {
+      JobBook{desk_.ledger_file()}.set_note(kNoRoomNote, no_room ? "yes" : "no");
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+    }
   }
-  const std::vector<std::string>& command = no_room ? desk_.config.jobs.on_no_room : desk_.config.jobs.on_room;
-  if (command.empty() || dry_run_) return;
-  const ProcessResult result = run_process({.arguments = command});
-  if (result.exit_code != 0)
-    log::error("{} ended with {}: {}", command.front(), result.exit_code, trim(result.err).substr(0, 500));
 }
 
 }  // namespace headroom

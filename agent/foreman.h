@@ -23,7 +23,7 @@ class Foreman {
 
  private:
   void sample();
-  void tell_operator();
+  void tell_operator(const std::stop_token& stop);
   bool is_below_low_watermark(double margin);
 
   const Desk& desk_;

@@ -19,7 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kJobs = 100;
-constexpr int kRunners = 4;
 /// Every fifth job repeats one of these, as real work does.
 constexpr int kFavourites = 2;
 constexpr Bytes kJobSize = mib(50);
@@ -49,16 +48,15 @@ void run_jobs(bool with_headroom) {
   std::optional<RunningAgent> agent;
   std::jthread cron;
   if (with_headroom) agent.emplace(host.headroom);
+  const std::deque<GithubRunner> runners = four_runners(host, "56MiB");
+  const GithubRunner slow{host, "slow"};
   if (!with_headroom) {
+    for (const GithubRunner& runner : runners) put(runner.folder() / ".env", "");
+    put(slow.folder() / ".env", "");
     cron = std::jthread{[&](const std::stop_token& stop) {
       while (sleep_for(kPruneInterval, stop)) host.docker.try_run({"system", "prune", "-af"});
     }};
   }
-  const auto runner_called = [&](const std::string& name, const std::vector<std::string>& options) {
-    auto runner = std::make_unique<GithubRunner>(host, name, options);
-    if (!with_headroom) put(runner->folder() / ".env", "");
-    return runner;
-  };
 
   std::atomic<int> no_space{0};
   std::atomic<int> lost{0};
@@ -70,17 +68,16 @@ void run_jobs(bool with_headroom) {
     if (with_headroom) fmt::print("{}", result.err);
   };
   const Stopwatch clock;
-  const auto slow = runner_called("slow", {});
-  Process long_job{slow->job(
+  Process long_job{slow.job(
       "long",
       fmt::format("docker pull -q {0}; until [ -e ../go ]; do sleep 1; done; docker image inspect {0} || exit 42",
                   host.publish("long", {noise_layer(mib(1), 1000)})))};
   std::atomic<int> next{0};
-  parallel_for(kRunners, kRunners, [&](std::size_t number) {
-    const auto runner = runner_called(fmt::format("runner-{}", number), {"--need", "56MiB"});
-    for (int i = next++; i < kJobs; i = next++) count(run_process(runner->job(fmt::format("job-{}", i), scripts[i])));
+  parallel_for(runners.size(), runners.size(), [&](std::size_t number) {
+    for (int i = next++; i < kJobs; i = next++)
+      count(run_process(runners[number].job(fmt::format("job-{}", i), scripts[i])));
   });
-  put(slow->folder() / "go", "");
+  put(slow.folder() / "go", "");
   count(long_job.wait());
   fmt::print("{}: {} jobs on a disk of {}: {} hit ENOSPC, {} lost an image, {} failed otherwise; {} pulled; {:.0f} s\n",
              with_headroom ? "headroom" : "docker system prune -af", kJobs + 1,

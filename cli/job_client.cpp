@@ -37,6 +37,12 @@ void append_to_summary(const std::string& path, const std::string& markdown) {
 
 const Desk& JobClient::own_desk() {
   if (desk_) return *desk_;
+  // This user's own ledger knows none of the host's pins and leases.
+  if (!arguments_.has("--state") && ::geteuid() != 0 &&
+      ::access((Path{"/var/lib/headroom"} / Ledger::kFileName).c_str(), F_OK) == 0) {
+    throw Error{ErrorKind::unreachable, "this host's agent does not answer",
+                Hint{"start it, and put this user in the group of its socket"}};
+  }
   config_ = load_config(arguments_.value("--config"));
   const Path state = state_folder_of(arguments_);
   StateLock::try_take(state);  // Makes the folder, or says why it cannot be used.

@@ -83,6 +83,7 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
 Holds Host::holds(const Inventory& inventory) {
   KeepRules rules{config_.min_age, pins(), config_.prune_unpushed};
   std::vector<Lease> leases;
+  ledger_.reset();  // On a full disk, the ledger takes only one connection at a time.
   try {
     if (has_ledger()) {
       JobBook book{state_folder_ / Ledger::kFileName};

@@ -9,6 +9,7 @@
 #include "core/jobs/leases.h"
 #include "core/jobs/outlook.h"
 #include "core/jobs/processes.h"
+#include "core/prune/ballast.h"
 
 namespace headroom {
 namespace {
@@ -49,7 +50,9 @@ class Applicant {
   }
 
  private:
-  bool is_explicit() const { return start_.need || start_.need_inodes || start_.need_memory; }
+  static bool lacks_memory(const Lease& own, const std::vector<Lease>& leases) {
+    return own.memory_need > Bytes{} && reserved_memory(as_if_admitted(leases, own.id)) > read_resources().memory;
+  }
 
   Lease draft() {
     lineage_ = lineage_of(caller_.pid);
@@ -58,9 +61,9 @@ class Applicant {
       throw Error{ErrorKind::failed, "the job's process cannot be seen from here",
                   Hint{"run the hook on the agent's own host"}};
     // A caller in another PID namespace names processes by other numbers.
-    const ProcessId process = followed != lineage_.end()
-                                  ? followed->id
-                                  : lineage_[std::min<std::size_t>(start_.is_command ? 0 : 2, lineage_.size() - 1)].id;
+    job_process_ = followed != lineage_.end()
+                       ? followed->id
+                       : lineage_[std::min<std::size_t>(start_.is_command ? 0 : 2, lineage_.size() - 1)].id;
 
     if (!known_engine_roots(book_))
       desk_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
@@ -70,7 +73,7 @@ class Applicant {
                 .run = start_.run,
                 .runner = start_.runner,
                 .user = caller_.user,
-                .process = process,
+                .process = lineage_.front().id,  // While it waits, it lasts only as long as the caller does.
                 .workspace = start_.workspace,
                 .asked = wall_time(),
                 .expires = wall_time() + desk_.config.jobs.max_time,
@@ -120,8 +123,7 @@ class Applicant {
       end_lapsed(leases, now);
       for (Lease& other : leases) {
         if (other.ended || other.user != wanted.user) continue;
-        const bool same_runner =
-            wanted.runner.empty() ? other.process == wanted.process : other.runner == wanted.runner;
+        const bool same_runner = wanted.runner.empty() ? other.process == job_process_ : other.runner == wanted.runner;
         const bool above = other.process && std::ranges::count(lineage_, *other.process, &ProcessFacts::id) > 0;
         if (!wanted.is_command && !other.is_command && same_runner) end_lease(other, now);
         if (wanted.is_command && above && other.running()) wanted.parent = other.family();
@@ -131,17 +133,7 @@ class Applicant {
       }
       leases.push_back(wanted);
     };
-    try {
-      id_ = book_.update(append).back().id;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::disk_full) throw;
-      const auto to_low = [&](const Filesystem& filesystem) {
-        const Space low = desk_.config.watermarks.low_of(filesystem.size);
-        return Room{low, low, low};
-      };
-      desk_.with_host(stop_, [&](Host& host) { prune(host, {to_low, desk_.dry_run}, stop_); });
-      id_ = book_.update(append).back().id;
-    }
+    id_ = book_.update(append).back().id;
   }
 
   /// The check and the admission are one step, so two jobs cannot both take the last of the room.
@@ -160,6 +152,7 @@ class Applicant {
                          return !lease.admitted && !lease.ended;
                        });
       if (!regardless && !needs_nothing && !(first_in_line_ && has_room(*own, leases))) return;
+      own->process = job_process_;
       begin_lease(*own, leases, desk_.config);
       own->pruned = pruned_;
       own->pruned_bytes = pruned_bytes_;
@@ -170,7 +163,7 @@ class Applicant {
 
   static bool has_room(const Lease& own, const std::vector<Lease>& leases) {
     const std::vector<Lease> with_own = as_if_admitted(leases, own.id);
-    if (own.memory_need > Bytes{} && reserved_memory(with_own) > read_resources().memory) return false;
+    if (lacks_memory(own, leases)) return false;
     return std::ranges::all_of(own.disks, [&](const JobDisk& disk) {
       return disk.need.empty() || shortfall(filesystem_of(disk), reserved_on(with_own, disk.mount)).empty();
     });
@@ -189,7 +182,10 @@ class Applicant {
       if (std::ranges::all_of(inventory.sources, [](const auto& source) { return source.problem.has_value(); })) return;
       const auto room = [&](const Filesystem& filesystem) {
         const Space wanted = outlook_.wanted[filesystem.mount];
-        return Room{wanted, std::nullopt, last_resort ? Space{} : wanted};
+        if (!last_resort) return Room{wanted, std::nullopt, wanted};
+        // What a job once took is no reason to empty the cache; a plan for the build at hand is.
+        const Space low = desk_.config.watermarks.low_of(filesystem.size);
+        return Room{wanted, result_.basis == "planned" ? wanted : low - (low - wanted)};
       };
       const PruneReport report = prune(host, {room}, stop_);
       pruned_bytes_ += report.planned.bytes;
@@ -201,7 +197,11 @@ class Applicant {
 
   Admission give_up(Duration waited) {
     // With a source unreadable, the room may be there for the taking: that is headroom's trouble, not the job's.
-    const bool refused = is_explicit() && sources_readable_;
+    const std::vector<Lease> leases = book_.open();
+    const auto own = std::ranges::find(leases, id_, &Lease::id);
+    const bool short_of_what_it_asked =
+        own != leases.end() && (result_.basis == "asked" ? !has_room(*own, leases) : lacks_memory(*own, leases));
+    const bool refused = short_of_what_it_asked && sources_readable_;
     if (!refused) make_room(true);
     if (try_to_begin(false)) return std::move(result_);
     result_.shortages = outlook_.shortages;
@@ -229,6 +229,7 @@ class Applicant {
   const std::stop_token& stop_;
   JobBook book_;
   std::vector<ProcessFacts> lineage_;
+  ProcessId job_process_;
   std::int64_t id_ = 0;
   bool first_in_line_ = false;
   bool sources_readable_ = true;
@@ -242,6 +243,14 @@ class Applicant {
 }  // namespace
 
 Admission admit(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
+  // Taking a lease is a write, too.
+  if (!desk.dry_run && is_full(filesystem_of({desk.state_folder}))) {
+    const auto to_low_watermark = [&](const Filesystem& filesystem) {
+      const Space low = desk.config.watermarks.low_of(filesystem.size);
+      return Room{low, low, low};
+    };
+    desk.with_host(stop, [&](Host& host) { prune(host, {to_low_watermark}, stop); });
+  }
   return Applicant{desk, start, caller, stop}.run();
 }
 

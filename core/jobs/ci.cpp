@@ -31,9 +31,10 @@ JobIdentity identify_job(const Environment& variables) {
     }
     return join(values, "/");
   };
+  // A runner's name is unique only within its repository or organisation; its folder is unique on the host.
   if (!first({"GITHUB_ACTIONS", "GITHUB_RUN_ID"}).empty()) {
     return {CiSystem::github, joined({"GITHUB_REPOSITORY", "GITHUB_WORKFLOW", "GITHUB_JOB"}),
-            joined({"GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"}), first({"RUNNER_NAME"}),
+            joined({"GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"}), joined({"RUNNER_NAME", "RUNNER_TEMP"}),
             first({"GITHUB_WORKSPACE", "RUNNER_WORKSPACE"})};
   }
   if (variables("GITLAB_CI")) {

@@ -41,8 +41,12 @@ void follow_container_jobs(JobBook& book, const Config& config, const Inventory&
       if (job && container.running) jobs.try_emplace(job->run, *job, 0).first->second.second.push_back(&container);
     }
   }
-  if (jobs.empty()) return;
+  if (jobs.empty() && book.open().empty()) return;
   book.update([&](std::vector<Lease>& leases) {
+    for (Lease& lease : leases) {
+      if (!lease.process && !jobs.contains(lease.run) && inventory.time >= lease.expires)
+        end_lease(lease, inventory.started);
+    }
     for (const auto& [run, entry] : jobs) {
       const auto& [job, containers] = entry;
       auto lease =
@@ -76,7 +80,12 @@ void take_footprint(Lease& lease, const JobFootprint& footprint) {
 void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
   for (const Item& item : inventory.items) {
     if (item.restore != Restore::never) continue;
-    const auto built_it = [&](const Lease* lease) { return is_named(item, lease->claims.built); };
+    const auto built_it = [&](const Lease* lease) {
+      const auto during = [&](const Claims::Span& span) {
+        return item.arrived >= span.from && item.arrived <= span.to;
+      };
+      return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during);
+    };
     if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) book.add_built_image(item.id);
   }
 }
@@ -172,8 +181,11 @@ std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller&
     if (lease == leases.end()) return;
     id = lease->id;
     for (JobDisk& disk : lease->disks) {
-      note_use(*lease, disk, filesystem_of(disk).used);
-      if (end.highest_use.contains(disk.mount)) note_use(*lease, disk, end.highest_use.at(disk.mount));
+      const Filesystem filesystem = filesystem_of(disk);
+      note_use(*lease, disk, filesystem.used);
+      const auto highest = end.highest_use.find(disk.mount);
+      if (highest != end.highest_use.end() && filesystem.size.bytes >= highest->second.bytes)
+        note_use(*lease, disk, highest->second);
       disk.filled = disk.filled || std::ranges::count(end.filled, disk.mount.native()) > 0;
     }
     lease->exit_code = end.exit_code;
@@ -181,7 +193,12 @@ std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller&
     end_lease(*lease, wall_time());
   });
   if (!id) return std::nullopt;
-  desk.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
+  desk.with_host(stop, [&](Host& host) {
+    // No engine reports that a build has read its base.
+    const Lease ended = book.find(*id).value_or(Lease{});
+    for (const std::string& image : ended.claims.images) host.note(std::string{kAnySource}, {image, *ended.ended});
+    observe_jobs(host, host.scan(Purpose::catch_up));
+  });
   return book.find(*id);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
 #include "core/jobs/processes.h"
 
 namespace headroom {
@@ -30,7 +31,10 @@ void end_lease(Lease& lease, TimePoint now) {
 
 void end_lapsed(std::vector<Lease>& leases, TimePoint now) {
   for (Lease& lease : leases) {
-    if (!lease.ended && (now >= lease.expires || (lease.process && !is_running(*lease.process)))) end_lease(lease, now);
+    // Only a scan can tell that a job's containers have gone, and a long prune delays it.
+    const bool lapsed = lease.process ? now >= lease.expires || !is_running(*lease.process)
+                                      : now >= lease.expires + std::chrono::minutes{10};
+    if (!lease.ended && lapsed) end_lease(lease, now);
   }
 }
 
@@ -47,7 +51,12 @@ Bytes reserved_memory(const std::vector<Lease>& leases) {
 
 Filesystem filesystem_of(const JobDisk& disk) {
   Filesystem filesystem{.mount = disk.mount, .place = disk.mount};
-  filesystem.refresh();
+  try {
+    filesystem.refresh();
+  } catch (const Error&) {
+    filesystem.available = {gib(1 << 30),
+                            1ULL << 60};  // A job's own mount may go before its lease, and is then no limit.
+  }
   return filesystem;
 }
 

@@ -33,9 +33,18 @@ Owners find_owners(const std::vector<Lease>& leases, TimePoint time, Claimed cla
   return known.leases.empty() ? present : known;
 }
 
+bool is_among(const Lease& lease, const Owners& owners) {
+  return owners.known && std::ranges::count(owners.leases, &lease) > 0;
+}
+
+/// A command that runs in a top-level folder does not work in all that lies below it.
+bool is_in_workspace(const Item& item, const Lease& lease) {
+  if (item.kind != "directory" || std::distance(lease.workspace.begin(), lease.workspace.end()) < 3) return false;
+  return lies_in(item.id, lease.workspace) || lies_in(lease.workspace, item.id);
+}
+
 /// A job may give up what no other job has had a part in.
-bool is_released(const Item& item, const Owners& users, const std::vector<Lease>& leases) {
-  const Owners makers = owners_of(item, item.arrived, leases);
+bool is_released(const Owners& makers, const Owners& users) {
   const auto released = std::ranges::find_if(makers.leases, &Lease::released);
   if (!makers.known || !users.known || released == makers.leases.end()) return false;
   const auto agrees = [&](const Lease* lease) {
@@ -45,11 +54,16 @@ bool is_released(const Item& item, const Owners& users, const std::vector<Lease>
 }
 
 /// The job that holds an item which it may or may not have used itself.
-const Lease* sharing_holder(const Item& item, const Owners& users, Duration age, Duration min_age) {
+const Lease* sharing_holder(const Item& item, const Owners& makers, const Owners& users, Duration age,
+                            Duration min_age) {
   // Build cache and the like cost only time to lose. An image may be about to be run or pushed.
-  if (item.kind != kImageKind || (item.restore == Restore::pull && age >= min_age)) return nullptr;
-  const auto running = std::ranges::find_if(users.leases, &Lease::running);
-  return running == users.leases.end() ? nullptr : *running;
+  const bool job_may_need_it = item.kind == kImageKind || item.kind == "kind-cluster" || item.kind == "ci-container";
+  if (!job_may_need_it || (item.restore == Restore::pull && age >= min_age)) return nullptr;
+  for (const Owners* owners : {&users, &makers}) {
+    const auto running = std::ranges::find_if(owners->leases, &Lease::running);
+    if (running != owners->leases.end()) return *running;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -91,17 +105,17 @@ void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, 
     std::optional<Hold>& hold = holds[i];
     if (hold && hold->kind != Hold::Kind::young && !hold->yields) continue;
     const Owners users = owners_of(item, item.last_used, leases);
+    const Owners makers = owners_of(item, item.arrived, leases);
     const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
       // A job that waits for room holds what it is going to use, too.
-      return !lease.ended &&
-             (is_named(item, lease.claims.images) || (users.known && std::ranges::count(users.leases, &lease) > 0));
+      return !lease.ended && (is_named(item, lease.claims.images) || is_in_workspace(item, lease) ||
+                              is_among(lease, users) || is_among(lease, makers));
     });
-    if (is_released(item, users, leases) &&
-        (holder == leases.end() || std::ranges::count(users.leases, &*holder) > 0)) {
+    if (is_released(makers, users) && (holder == leases.end() || is_among(*holder, users))) {
       if (hold && hold->kind == Hold::Kind::young) hold.reset();
     } else if (holder != leases.end()) {
       hold = {Hold::Kind::leased, "held by the job " + holder->job};
-    } else if (const Lease* sharer = sharing_holder(item, users, inventory.time - item.last_used, min_age)) {
+    } else if (const Lease* sharer = sharing_holder(item, makers, users, inventory.time - item.last_used, min_age)) {
       hold = {Hold::Kind::leased, "used while the job " + sharer->job + " ran, which has not ended"};
     }
   }

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "base/log.h"
+#include "core/jobs/ownership.h"
 #include "core/prune/ballast.h"
+#include "store/job_book.h"
 
 namespace headroom {
 namespace {
@@ -36,6 +38,27 @@ class Executor {
  private:
   Source& source_of(std::size_t item) const { return *host_.sources().at(inventory_.items[item].source); }
 
+  /// Jobs are admitted, and claim images, while a prune runs. If the ledger fails now, the plan's holds still stand.
+  std::vector<Lease> open_leases() const {
+    try {
+      const Path file = host_.state_folder() / Ledger::kFileName;
+      return ::access(file.c_str(), F_OK) == 0 ? JobBook{file}.open() : std::vector<Lease>{};
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  /// What a job had named when the plan was made is in the plan only if the job has released it.
+  const Lease* new_claimant(const Item& item, const std::vector<Lease>& jobs) const {
+    for (const Lease& job : jobs) {
+      const auto before = std::ranges::find(jobs_at_start_, job.id, &Lease::id);
+      if (is_named(item, job.claims.images) &&
+          (before == jobs_at_start_.end() || !is_named(item, before->claims.images)))
+        return &job;
+    }
+    return nullptr;
+  }
+
   std::size_t batch_length(Steps steps) const {
     const Inventory::ItemFacts& first = inventory_.items[steps.front().item];
     const auto differs = [&](const PrunePlan::Step& step) {
@@ -49,7 +72,12 @@ class Executor {
     const std::size_t source = inventory_.items[batch.front().item].source;
     std::vector<const PrunePlan::Step*> steps;
     std::vector<const Item*> items;
+    const std::vector<Lease> jobs = open_leases();
     for (const PrunePlan::Step& step : batch) {
+      if (const Lease* job = new_claimant(inventory_.items[step.item], jobs)) {
+        leave(step, "the job " + job->job + " came to hold it");
+        continue;
+      }
       if (blocked_[step.item] || failed_sources_.contains(source)) {
         leave(step, blocked_[step.item] ? "an item that needs it was left" : "its source stopped answering");
         continue;
@@ -116,6 +144,7 @@ class Executor {
     try {
       host_.ledger().record({result_.removed.begin() + static_cast<std::ptrdiff_t>(recorded_), result_.removed.end()});
       recorded_ = result_.removed.size();
+      host_.close_ledger();
     } catch (const Error& error) {
       result_.warnings.push_back("the history lacks these removals: " + error.describe());
     }
@@ -148,6 +177,7 @@ class Executor {
 
   const Inventory& inventory_;
   Host& host_;
+  const std::vector<Lease> jobs_at_start_ = open_leases();
   std::vector<bool> blocked_;
   std::vector<bool> gone_;
   std::set<std::size_t> failed_sources_;

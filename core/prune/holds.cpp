@@ -28,6 +28,15 @@ std::vector<std::string> spellings_of(const std::string& name) {
   return spellings;
 }
 
+/// Every name goes with the item, so the patterns must cover each.
+bool is_expendable(const Item& item, const std::vector<std::string>& patterns) {
+  const auto covered = [&](const std::string& name) {
+    const Item alone{.kind = item.kind, .id = item.id, .names = {name}};
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) { return names_item(pattern, alone); });
+  };
+  return !item.names.empty() && std::ranges::all_of(item.names, covered);
+}
+
 std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFacts& item, const KeepRules& rules) {
   using Kind = Hold::Kind;
   const auto means_item = [&](const std::string& pattern) { return names_item(pattern, item); };
@@ -37,7 +46,7 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
     return Hold{Kind::pinned, "pinned by " + *pin};
   }
   const bool only_copy = item.restore == Restore::never && !rules.built_by_jobs.contains(item.id);
-  if (only_copy && std::ranges::none_of(rules.prune_unpushed, means_item)) {
+  if (only_copy && !is_expendable(item, rules.prune_unpushed)) {
     return Hold{Kind::only_copy, "no registry is known to have it"};
   }
   const Duration age = std::max(inventory.time - item.last_used, Duration{});

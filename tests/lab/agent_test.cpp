@@ -138,6 +138,7 @@ TEST_P(Agent, ItsBallastLetsACommandPruneAFullDiskAfterItHasStopped) {
   const std::string pinned = host.pull("b", {plain_layer("b", 4, mib(10))});
   host.headroom.json({"pin", pinned});
   ASSERT_TRUE(RunningAgent{host.headroom}.logs("16.0 MiB of ballast"));
+  std::filesystem::resize_file(host.headroom.state() / "ledger.db-shm", 0);  // As when a job takes its blocks.
   fill_up(host.disk / "filler");
 
   EXPECT_EQ(host.headroom.run({"status"}).exit_code, 0);

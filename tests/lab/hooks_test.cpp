@@ -69,7 +69,7 @@ TEST_F(Hooks, OnlyAnExplicitNeedFailsAJobAndAHopelessOneDoesNotWait) {
   const ProcessResult warned = run_process(GithubRunner{host, "one"}.job("b", "true"));
   EXPECT_EQ(warned.exit_code, 0);
   EXPECT_THAT(warned.err, HasSubstr("may run out of room"));
-  EXPECT_FALSE(host.has(idle));
+  EXPECT_TRUE(host.has(idle));
 }
 
 TEST_F(Hooks, AnImageThatAJobBuiltStaysUnderPressureUntilTheJobEnds) {
@@ -213,8 +213,9 @@ TEST_F(Hooks, BusyRunnersNeitherFillTheDiskNorLoseAnImageBesideALongJob) {
                                                 host.publish("long", {noise_layer(mib(1), 1)}), kWaitForGo))};
   ASSERT_TRUE(eventually([&] { return has_started(slow); })) << long_job.err();
 
+  const std::deque<GithubRunner> runners = four_runners(host, "48MiB");
   parallel_for(4, 4, [&](std::size_t number) {
-    const GithubRunner runner{host, fmt::format("runner-{}", number), {"--need", "48MiB"}};
+    const GithubRunner& runner = runners[number];
     for (std::size_t i = number; i < kJobs; i += 4) {
       const ProcessResult result = run_process(runner.job(fmt::format("job-{}", i), scripts[i]));
       EXPECT_EQ(result.exit_code, 0) << result.err;

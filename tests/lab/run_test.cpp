@@ -20,6 +20,10 @@ class TwoPlatforms : public testing::Test {
     put(context / "Dockerfile", fmt::format("FROM {}\nARG TARGETARCH\nCOPY $TARGETARCH /greeting\n",
                                             push(make_index(images), host.registry.host() + "/base:1")));
     for (const char* name : {"amd64", "arm64"}) put(context / name, fmt::format("hello from {}\n", name));
+    leave_200_mib();
+  }
+
+  void leave_200_mib() const {
     put(host.disk / "other", std::string((host.disk.available().bytes - mib(200)).count, 'x'));
   }
 
@@ -40,7 +44,9 @@ class TwoPlatforms : public testing::Test {
     EXPECT_TRUE(host.headroom.json({"report"})["jobs"].elements().at(0)["peak_is_lower_bound"].boolean());
     std::vector<std::string> clear{"buildx", "prune", "--all", "--force"};
     clear.insert(clear.end(), flags.begin(), flags.end());
+    std::filesystem::remove(host.disk / "other");  // A builder cannot prune on a full disk.
     host.docker.run(clear);
+    leave_200_mib();
     std::filesystem::remove_all(host.headroom.state());
 
     const ProcessResult serial = run({"run", "--serial"}, flags);

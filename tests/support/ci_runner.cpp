@@ -67,6 +67,13 @@ Invocation GithubRunner::job(const std::string& name, const std::string& script)
   return invocation;
 }
 
+std::deque<GithubRunner> four_runners(const DockerHost& host, const std::string& need) {
+  std::deque<GithubRunner> runners;
+  for (const char* name : {"one", "two", "three", "four"})
+    runners.emplace_back(host, name, std::vector<std::string>{"--need", need});
+  return runners;
+}
+
 std::string busy_job(const DockerHost& host, int number, Bytes size, const std::string& base) {
   const std::string use =
       "sleep 1\ndocker image inspect {0} >/dev/null || exit 42\ndocker run --rm --pull=never --network=none {0} true\n";

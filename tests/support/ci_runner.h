@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -28,6 +28,9 @@ class GithubRunner {
   std::string name_;
   Scratch folder_;
 };
+
+/// Made one after another: a program cannot be run while a child of another thread has it open for writing.
+std::deque<GithubRunner> four_runners(const DockerHost& host, const std::string& need);
 
 /// The script of one of a series of jobs, which pulls or builds an image, waits a moment, and then needs it. It ends
 /// with 42 if the image has gone by then. `size` is about what it adds to the disk.

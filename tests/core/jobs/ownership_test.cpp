@@ -42,6 +42,15 @@ TEST(Leases, WhatAJobNamedIsHeldByItAloneAndUntilItEnds) {
   EXPECT_EQ(hold_on(item("image", 20min, Restore::never), {kLongJob, owner}), Hold::Kind::leased);
 }
 
+TEST(Leases, AnotherJobsLaterUseDoesNotEndTheMakersHold) {
+  Item record = item("build-cache", 1h, Restore::rebuild);
+  record.arrived = kNow - 2h;
+  const Lease maker{.id = 1, .admitted = kNow - 3h, .claims = {.builds = {{kNow - 121min, kNow - 119min}}}};
+  const Lease later{
+      .id = 2, .admitted = kNow - 61min, .ended = kNow - 59min, .claims = {.builds = {{kNow - 61min, kNow - 59min}}}};
+  EXPECT_EQ(hold_on(record, {maker, later}), Hold::Kind::leased);
+}
+
 TEST(Leases, AJobReleasesOnlyWhatItAloneMade) {
   const Claims building{.builds = {{kNow - 20s, kNow - 1s}}};
   Lease job = kLongJob;

@@ -34,6 +34,9 @@ TEST(Holds, TheAgeYieldsOnlyPastThirtySecondsAndForWhatCanComeBack) {
 TEST(Holds, TheOnlyCopyStaysUnlessTheConfigurationNamesIt) {
   EXPECT_EQ(holds_of({image(1h, Restore::never)})[0].value().kind, Hold::Kind::only_copy);
   EXPECT_FALSE(holds_of({image(1h, Restore::never)}, {10min, {}, {"debian"}})[0]);
+  Item twice = image(1h, Restore::never);
+  twice.names.emplace_back("release:1");
+  EXPECT_TRUE(holds_of({twice}, {10min, {}, {"debian"}})[0]);
 }
 
 TEST(Holds, ReachEveryAncestorAndAFirmOneOverridesOneThatYields) {
