@@ -192,7 +192,9 @@ std::string buildkite_pipeline(const Pipeline& pipeline, const std::string& buil
     steps.push_back(
         step("merge-" + merge.id, job_of(merge, pipeline), commands).with("depends_on", build_keys(merge, pipeline)));
   }
-  return replace_all(as_yaml(Json::object({{"steps", Json::array(steps)}})), "$", "$$");
+  // Buildkite reads `$$` as a dollar, and `\$` too. A backslash stands only within single quotes, where `''` is
+  // nothing.
+  return replace_all(replace_all(as_yaml(Json::object({{"steps", Json::array(steps)}})), "\\$", "\\''$"), "$", "$$");
 }
 
 }  // namespace headroom

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/host/mounts.h"
 #include "core/jobs/ci.h"
 #include "core/sources/cache_records.h"
 #include "core/sources/docker_stores.h"

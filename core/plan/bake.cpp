@@ -41,7 +41,10 @@ BuildSpec spec_of(const std::string& name, const Json& target) {
   }
   if (!target["dockerfile-inline"].is_null()) spec.dockerfile_text = target["dockerfile-inline"].string();
   for (const auto& [key, value] : target["args"].members()) {
-    if (!value.is_null()) spec.args[key] = scalar(value);
+    if (value.is_null()) continue;
+    spec.args[key] = scalar(value);
+    // Bake has filled in variables from the environment, secrets among them.
+    if (environment(key.c_str()) == spec.args[key]) spec.args_from_environment.insert(key);
   }
   for (const auto& [key, value] : target["contexts"].members()) spec.contexts[key] = value.string();
   for (const std::string& tag : target["tags"].strings()) {

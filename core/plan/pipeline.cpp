@@ -12,7 +12,15 @@ namespace {
 BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) {
   spec.platforms = job.platforms;
   for (std::vector<Attributes>* caches : {&spec.cache_from, &spec.cache_to}) {
-    for (Attributes& cache : *caches) cache = cache_of_job(cache, id);
+    for (Attributes& cache : *caches) {
+      for (const char* key : {"token", "ghtoken", "access_key_id", "secret_access_key", "session_token"}) {
+        if (cache.get(key).empty()) continue;
+        throw Error{ErrorKind::usage,
+                    fmt::format("the {} of a cache of {} would be written into the pipeline", key, spec.name),
+                    Hint{"leave it out, and give it to the build jobs in their environment"}};
+      }
+      cache = cache_of_job(cache, id);
+    }
   }
   if (spec.outputs.empty()) spec.outputs.push_back({{"type", "cacheonly"}});
   if (!spec.pushes()) return spec;

@@ -247,7 +247,10 @@ class Planner {
     if (!sized) plan_.reasons = unknown_;
     if (plan_.hangs_on_assumption) plan_.reasons.push_back(assumption_text());
     if (plan_.verdict == Verdict::unknown || (plan_.hangs_on_assumption && request_.for_ci)) {
-      plan_.jobs = under(high.verdict == Verdict::impossible ? Scenario::least : Scenario::high, true).jobs;
+      // Some builds can be placed only together, and a pipeline without jobs would pass.
+      Placement apart = under(high.verdict == Verdict::impossible ? Scenario::least : Scenario::high, true);
+      if (!apart.jobs.empty()) plan_.jobs = std::move(apart.jobs);
+      if (plan_.jobs.empty()) plan_.jobs = least.jobs;
     }
     if (plan_.verdict == Verdict::prune) plan_.removals = offer_.removals;
   }

@@ -175,11 +175,15 @@ std::vector<Removal> DirectorySource::remove_all(const std::vector<const Item*>&
   }
 
   // A process may have come between the look and the rename. None can come after it.
-  const PathUsers after{running_processes()};
+  const std::vector<RunningProcess> processes = running_processes();
+  const PathUsers after{processes};
+  const BusyRunners runners{config_.during_jobs ? std::vector<RunningProcess>{} : processes};
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (!aside[i] || removals[i].left) continue;
     if (const std::optional<std::string> user = after.user_of(aside[i]->path())) {
       removals[i].left = *user + " came to use it";
+    } else if (const auto runner = runners.runner_needing(items[i]->id)) {
+      removals[i].left = "the runner in " + *runner + " came to have a job";
     } else {
       attempt(removals[i], [&] { aside[i]->erase(); });
     }

@@ -1,5 +1,6 @@
 #include "core/sources/podman_client.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "base/error.h"
@@ -17,12 +18,37 @@ constexpr int kInUse = 2;
 
 Json ask(const Path& socket, const std::string& method, const std::string& path, Duration timeout) {
   const HttpResponse response =
-      send({.method = method, .url = "http://podman/v4.0.0/libpod" + path, .unix_socket = socket, .timeout = timeout});
+      send({.method = method,
+            .url = "http://podman/v4.0.0/libpod" + path,
+            .headers = {{"Connection", "close"}},  // One path may name several users' sockets in turn.
+            .unix_socket = socket,
+            .timeout = timeout});
   if (response.ok()) return trim(response.body).empty() ? Json{} : Json::parse(response.body, "Podman's answer");
   throw Error{ErrorKind::failed,
               fmt::format("{} answered with {}: {:.200}", socket.native(), response.status, trim(response.body)),
               Hint{"check that this source's host is the socket of Podman 4.3 or later"}};
 }
+
+/// A user can swap their socket for a link to root's at any time, so each call goes to the very one that was checked.
+class OwnersSocket {
+ public:
+  OwnersSocket(const Path& socket, uid_t owner) : path_{socket} {
+    if (owner == ::geteuid()) return;
+    held_ = Fd{::open(socket.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+    struct stat status {};
+    if (!held_ || ::fstat(held_.get(), &status) != 0 || !S_ISSOCK(status.st_mode) || status.st_uid != owner) {
+      throw Error{ErrorKind::denied, fmt::format("{} is not a socket of the store's owner", socket.native()),
+                  Hint{"correct this source's root or host"}};
+    }
+    path_ = fmt::format("/proc/self/fd/{}", held_.get());
+  }
+
+  const Path& path() const { return path_; }
+
+ private:
+  Fd held_;
+  Path path_;
+};
 
 }  // namespace
 
@@ -69,8 +95,9 @@ std::optional<std::string> PodmanClient::remove(const std::string& name_or_id) c
     result = local_client(program())({"rmi", "--no-prune", "--ignore", "--", name_or_id}, kRemovalTimeout);
   } else {
     // Not the Docker-compatible call, which ignores `noprune` in some versions.
-    const Json report = ask(
-        socket_, "DELETE", "/images/remove?noprune=true&ignore=true&images=" + url_encode(name_or_id), kRemovalTimeout);
+    const Json report =
+        ask(OwnersSocket{socket_, owner_}.path(), "DELETE",
+            "/images/remove?noprune=true&ignore=true&images=" + url_encode(name_or_id), kRemovalTimeout);
     result = {.exit_code = static_cast<int>(report["ExitCode"].integer()),
               .err = join(report["Errors"].strings(), "; ")};
   }
@@ -84,7 +111,7 @@ void PodmanClient::tag(const std::string& id, const std::string& name) const {
   if (socket_.empty()) {
     checked_output(local_client(program())({"tag", "--", id, name}, kQuestionTimeout), "podman tag");
   } else {
-    ask(socket_, "POST",
+    ask(OwnersSocket{socket_, owner_}.path(), "POST",
         fmt::format("/images/{}/tag?repo={}&tag={}", id, url_encode(name.substr(0, colon)),
                     url_encode(name.substr(colon + 1))),
         kQuestionTimeout);

@@ -29,22 +29,26 @@ class Nesting {
 
   void separate(std::size_t inner) {
     const std::string place = place_of(inventory_.layers[inner]);
-    const std::optional<std::size_t> outer = layer_around(place);
-    if (!outer) return;
-    if (inventory_.layers[*outer].source != inventory_.layers[inner].source)
-      leave_out(inventory_.layers[*outer], place);
-    for (const std::size_t item : holders_[*outer]) {
-      if (inventory_.items[item].source != inventory_.layers[inner].source) restrain(item, inner);
+    const auto [first, last] = layers_around(place);
+    for (auto outer = first; outer != last; ++outer) {
+      Inventory::LayerFacts& layer = inventory_.layers[outer->second];
+      if (layer.source != inventory_.layers[inner].source) leave_out(layer, place);
+      for (const std::size_t item : holders_[outer->second]) {
+        if (inventory_.items[item].source != inventory_.layers[inner].source) restrain(item, inner);
+      }
     }
   }
 
  private:
-  std::optional<std::size_t> layer_around(std::string place) const {
+  /// Several sources can list one place: a scratch folder may be an engine's very root.
+  using Outers = std::unordered_multimap<std::string, std::size_t>;
+
+  std::pair<Outers::const_iterator, Outers::const_iterator> layers_around(std::string place) const {
     while (place.find('/') != std::string::npos) {
       place.resize(place.rfind('/'));
-      if (const auto found = outers_.find(place); found != outers_.end()) return found->second;
+      if (outers_.contains(place)) return outers_.equal_range(place);
     }
-    return std::nullopt;
+    return {outers_.end(), outers_.end()};
   }
 
   static void leave_out(Layer& outer, const std::string& place) {
@@ -68,7 +72,7 @@ class Nesting {
   }
 
   Inventory& inventory_;
-  std::unordered_map<std::string, std::size_t> outers_;
+  Outers outers_;
   std::unordered_map<std::size_t, std::vector<std::size_t>> holders_;
 };
 

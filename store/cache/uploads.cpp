@@ -44,12 +44,14 @@ class Uploads::Open : public Upload {
   Bytes size() const override { return {size_}; }
 
   void append(std::string_view data) override {
+    const bool ends_a_step = size_ % kWritebackStep.count + data.size() >= kWritebackStep.count;
+    if (ends_a_step) require_room(uploads_.root_.path());  // The last of the disk is for jobs.
     file_.value().append(data);
     if (progress_.size == size_) {
       progress_.hasher.add(data);
       progress_.size += data.size();
     }
-    if (size_ % kWritebackStep.count + data.size() >= kWritebackStep.count) file_->start_writeback();
+    if (ends_a_step) file_->start_writeback();
     size_ += data.size();
   }
 

@@ -94,6 +94,10 @@ class Verifier {
 
   void check_names(bool repair) {
     const File lock = parts_.root.lock_names(Sharing::exclusive);
+    // A push meanwhile heals a whole blob.
+    std::erase_if(result_.lost, [&](const Digest& digest) {
+      return repair && parts_.blobs.form(digest) == Form::whole && check_blob(digest);
+    });
     const std::vector<Graph> graphs = read_graphs(parts_);
     for (const Graph& graph : graphs) {
       for (const Digest& digest : graph.linked) {
