@@ -309,11 +309,9 @@ Space needed(const Estimate& estimate, Scenario scenario) {
 }
 
 Platform stand_in_platform(const Platform& part, bool for_ci) {
-  const Platform amd64 = Platform::of(part.os, "amd64");
-  const Platform arm64 = Platform::of(part.os, "arm64");
-  if (part.architecture.starts_with("arm")) return arm64;
+  if (part.architecture.starts_with("arm")) return Platform::of(part.os, "arm64");
   // CI systems host no other kind of runner.
-  return for_ci || part.architecture == "amd64" || part.architecture == "386" ? amd64 : part;
+  return for_ci || part.architecture == "amd64" || part.architecture == "386" ? Platform::of(part.os, "amd64") : part;
 }
 
 Placement place(const std::vector<Build>& builds, const Field& field, const PlanRequest& request, Scenario scenario,
