@@ -75,10 +75,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(headroom ${cli_sources})
 target_link_libraries(headroom PRIVATE headroom_agent CLI11::CLI11)
 target_precompile_headers(headroom REUSE_FROM prelude)
-set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 
-include(GNUInstallDirs)
-install(TARGETS headroom)
+include(packaging/install.cmake)
 
 if(HEADROOM_TESTS)
   enable_testing()

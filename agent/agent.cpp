@@ -1,19 +1,18 @@
 #include "agent/agent.h"
 
 #include <fmt/core.h>
-#include <grp.h>
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
 
-#include "agent/http_service.h"
+#include "agent/cache_service.h"
+#include "agent/crew.h"
+#include "agent/gate.h"
 #include "agent/job_operations.h"
-#include "agent/keeper.h"
-#include "agent/operations.h"
-#include "agent/registry/upkeep.h"
 #include "agent/socket_server.h"
 #include "base/log.h"
 #include "base/socket.h"
+#include "core/host/groups.h"
 #include "core/state_folder.h"
 
 namespace headroom {
@@ -21,18 +20,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Takes the signals that end the agent away from all threads, so that the main one can wait for them.
-class StopSignals {
+/// Takes the agent's signals away from all threads, so that the main one can wait for them.
+class Signals {
  public:
-  StopSignals() {
+  enum class Order { none, reload, stop };
+
+  Signals() {
     sigemptyset(&signals_);
-    for (const int number : {SIGTERM, SIGINT}) sigaddset(&signals_, number);
+    for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals_, number);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
-  bool arrive_within(Duration time) const {
+  Order wait(Duration time) const {
     const timespec limit{time / 1s, (time % 1s).count()};
-    return sigtimedwait(&signals_, nullptr, &limit) > 0;
+    const int number = sigtimedwait(&signals_, nullptr, &limit);
+    return number <= 0 ? Order::none : number == SIGHUP ? Order::reload : Order::stop;
   }
 
  private:
@@ -40,45 +42,88 @@ class StopSignals {
 };
 
 /// Waits for a command that has the folder, but not for another agent. Nothing if a signal comes first.
-std::optional<StateLock> lock_state(const AgentOptions& options, const StopSignals& signals) {
+std::optional<StateLock> lock_state(const AgentOptions& options, const Signals& signals) {
   do {
     if (connect_unix(options.socket)) {
       throw Error{ErrorKind::failed, fmt::format("an agent already listens on {}", options.socket.native()),
                   Hint{"stop that one first, or give this one its own --state"}};
     }
     if (std::optional<StateLock> lock = StateLock::try_take(options.state_folder)) return lock;
-  } while (!signals.arrive_within(100ms));
+  } while (signals.wait(100ms) != Signals::Order::stop);
   return std::nullopt;
 }
 
-std::optional<gid_t> socket_group(const Config& config) {
-  if (const group* found = ::getgrnam(config.group.value_or("headroom").c_str())) return found->gr_gid;
-  if (!config.group) return std::nullopt;
-  throw Error{ErrorKind::usage, fmt::format("agent.group: there is no group \"{}\"", *config.group),
-              Hint{"make it with groupadd, or name another in the configuration"}};
+std::optional<gid_t> group_id(const Config& config) {
+  const std::optional<Group> group = socket_group(config);
+  return group ? std::optional{group->id} : std::nullopt;
+}
+
+/// These wait for long, and lose nothing by starting again.
+bool yields_to_reload(const Request& request) {
+  return request.operation == kStartJob || request.operation == "dedupe";
 }
 
 class Agent {
  public:
-  explicit Agent(const AgentOptions& options)
-      : options_{options},
-        group_{socket_group(options.config)},
-        host_{options.config, options.state_folder},
-        watch_{options.config, options.dry_run},
-        foreman_{desk_, watch_, options.dry_run},
-        keeper_{shared_, watch_, foreman_, options.dry_run} {
-    if (options.config.http) http_.emplace(*options.config.http, cache_, [this] { upkeep_.note_transfer(); });
-  }
+  Agent(const AgentOptions& options, Config config) : options_{options} { start(std::move(config)); }
 
   void tick() {
-    foreman_.sample_soon();
-    keeper_.tick();
-    if (!options_.dry_run) upkeep_.tick(watch_.has_jobs());
-    if (http_) http_->tick();
+    if (next_config_ && gate_.close()) finish_reload();
+    crew_->tick();
+    cache_service_->tick();
     if (!server_) listen();
   }
 
+  /// The new configuration takes effect once the requests under way have ended. The disks are watched meanwhile.
+  void begin_reload() try {
+    Config config = load_config(options_.config_file);
+    socket_group(config);
+    next_config_ = std::move(config);
+    sd_notify(0, "RELOADING=1");
+  } catch (const Error& error) {
+    keep_old_configuration(error);
+  }
+
  private:
+  static void keep_old_configuration(const Error& error) {
+    log::error("the old configuration stays: {}", error.describe());
+    sd_notify(0, "STATUS=The last reload failed, so the old configuration stays");
+  }
+
+  void start(Config config) {
+    const std::optional<gid_t> group = group_id(config);
+    crew_.reset();
+    if (!cache_service_ || !cache_service_->suits(config))
+      cache_service_.emplace(config, options_.state_folder, monitor_);
+    crew_.emplace(config, options_.state_folder, options_.dry_run, cache_service_->cache(), monitor_);
+    if (std::exchange(group_, group) != group) server_.reset();
+    config_ = std::move(config);
+  }
+
+  void finish_reload() {
+    try {
+      start(*std::exchange(next_config_, std::nullopt));
+      log::info("reloaded the configuration");
+      sd_notify(0, "STATUS=");
+    } catch (const Error& error) {
+      keep_old_configuration(error);
+      restore();
+    }
+    gate_.open();
+    sd_notify(0, "READY=1");
+  }
+
+  /// The old configuration may name a password or certificate that has gone. The disks are looked after regardless.
+  void restore() {
+    try {
+      start(config_);
+    } catch (const Error& error) {
+      log::error("nothing is served over HTTP until the next reload: {}", error.describe());
+      config_.http.reset();
+      start(config_);
+    }
+  }
+
   /// A socket needs an inode, which a full disk may refuse until the first prune.
   void listen() {
     try {
@@ -91,35 +136,33 @@ class Agent {
   }
 
   Reply answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
-    if (is_about_jobs(request)) return carry_out(desk_, request, {caller.uid, caller.pid}, stop);
-    if (caller.uid != 0 && caller.uid != ::geteuid() && !is_query(request)) {
-      throw Error{ErrorKind::denied, fmt::format("only the agent's own user may {}", request.operation),
-                  Hint{"run it with sudo"}};
-    }
     std::optional<Reply> reply;
-    // A dedupe can take hours, and goes on next time from where it was stopped.
-    shared_.use(request.operation == "dedupe" ? SharedHost::Rank::chore : SharedHost::Rank::request, stop,
-                [&](Host& host, const std::stop_token& token) { reply = carry_out(host, request, token); });
+    while (!reply && !stop.stop_requested()) {
+      gate_.pass(stop, [&](const std::stop_token& closing) {
+        std::stop_source either;
+        const std::stop_callback on_stop{stop, [&] { either.request_stop(); }};
+        const std::stop_callback on_closing{closing, [&] {
+                                              if (yields_to_reload(request)) either.request_stop();
+                                            }};
+        try {
+          reply = crew_->answer(request, caller, either.get_token());
+        } catch (const Error&) {
+          if (!either.stop_requested() || stop.stop_requested()) throw;
+        }
+      });
+    }
     if (!reply) throw Error{ErrorKind::unreachable, "the agent is stopping", Hint{"run the command again"}};
     return std::move(*reply);
   }
 
   const AgentOptions& options_;
+  Config config_;
+  std::optional<Config> next_config_;
   std::optional<gid_t> group_;
-  Host host_;
-  SharedHost shared_{host_};
-  const Desk desk_{options_.config, options_.state_folder,
-                   [this](const std::stop_token& stop, const auto& action) {
-                     shared_.use(SharedHost::Rank::room, stop,
-                                 [&](Host& host, const std::stop_token&) { action(host); });
-                   },
-                   options_.dry_run};
-  Watch watch_;
-  Foreman foreman_;
-  Keeper keeper_;
-  Cache cache_{options_.config.cache.folder(options_.state_folder), options_.config.cache.graces};
-  registry::Upkeep upkeep_{cache_, options_.config, options_.state_folder};
-  std::optional<HttpService> http_;
+  Monitor monitor_;
+  Gate gate_;
+  std::optional<CacheService> cache_service_;
+  std::optional<Crew> crew_;
   std::optional<SocketServer> server_;
   bool complained_ = false;
 };
@@ -127,15 +170,18 @@ class Agent {
 }  // namespace
 
 void run_agent(const AgentOptions& options) {
-  const StopSignals signals;
+  const Signals signals;
+  Config config = load_config(options.config_file);
   const std::optional<StateLock> lock = lock_state(options, signals);
   if (!lock) return;
   {
-    Agent agent{options};
+    Agent agent{options, std::move(config)};
     agent.tick();
     sd_notify(0, "READY=1");
     if (options.dry_run) log::info("this is a dry run: the agent changes nothing of its own accord");
-    for (Stopwatch unpinged; !signals.arrive_within(Watch::kInterval);) {
+    Stopwatch unpinged;
+    for (Signals::Order order{}; (order = signals.wait(Watch::kInterval)) != Signals::Order::stop;) {
+      if (order == Signals::Order::reload) agent.begin_reload();
       agent.tick();
       if (unpinged.elapsed() < 1s) continue;
       sd_notify(0, "WATCHDOG=1");

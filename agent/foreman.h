@@ -20,6 +20,7 @@ class Foreman {
   void observe(Host& host, const Inventory& inventory);
   /// If a filesystem is still below its low watermark, the host can no longer make room.
   void after_prune();
+  bool has_room() const { return !no_room_; }
 
  private:
   void sample();

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/views.h"
 #include "base/log.h"
 
 namespace headroom {
@@ -32,13 +33,18 @@ void allow_many_descriptors() {
 
 }  // namespace
 
-HttpService::HttpService(const HttpConfig& config, Cache& cache, std::function<void()> on_transfer)
-    : registry_{config, cache, std::move(on_transfer)} {
+HttpService::HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor)
+    : config_{config}, monitor_{monitor}, registry_{config, cache, monitor.traffic()} {
   allow_many_descriptors();
   const std::optional<http::TlsIdentity> tls = identity_of(config);
   const std::string_view scheme = tls ? "https" : "http";
   servers_.emplace_back(config.listen, tls, std::bind_front(&HttpService::answer, this));
   log::info("serving the registry at {}://{}", scheme, address().string());
+  if (config.metrics_listen) {
+    servers_.emplace_back(*config.metrics_listen, std::nullopt,
+                          [this](const http::Request& request) { return answer_view(request, monitor_, false); });
+    log::info("serving metrics at http://{}", servers_.back().address().string());
+  }
   for (const MirrorConfig& mirror : config.mirrors) {
     if (!mirror.listen) continue;
     servers_.emplace_back(*mirror.listen, tls, [this, upstream = mirror.registry](const http::Request& request) {
@@ -50,7 +56,14 @@ HttpService::HttpService(const HttpConfig& config, Cache& cache, std::function<v
 
 http::Answer HttpService::answer(const http::Request& request) {
   if (request.path == "/v2" || request.path.starts_with("/v2/")) return registry_.answer(request);
-  return http::plain_text(404, "there is nothing here; the registry is under /v2/");
+  if (!is_own_host(request.header("host"), config_)) {
+    return http::plain_text(403, "the Host header does not name this server; if it should, add the name to http.hosts");
+  }
+  if (request.path != "/healthz" && !registry_.may_read(request)) {
+    return http::plain_text(401, "this needs the name and password of an [[http.user]]")
+        .with("WWW-Authenticate", "Basic realm=\"headroom\"");
+  }
+  return answer_view(request, monitor_, true);
 }
 
 }  // namespace headroom

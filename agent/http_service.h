@@ -3,6 +3,7 @@
 #include <list>
 
 #include "agent/http/server.h"
+#include "agent/monitor.h"
 #include "agent/registry/registry.h"
 
 namespace headroom {
@@ -10,8 +11,8 @@ namespace headroom {
 /// All that `[http]` makes the agent serve: its ports, and which part answers which path.
 class HttpService {
  public:
-  /// Reads the files that `config` names, and listens. `on_transfer` is the registry's.
-  HttpService(const HttpConfig& config, Cache& cache, std::function<void()> on_transfer);
+  /// Reads the files that `config` names, and listens.
+  HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor);
   ~HttpService() { registry_.stop(); }
 
   /// The main port's.
@@ -23,6 +24,8 @@ class HttpService {
  private:
   http::Answer answer(const http::Request& request);
 
+  const HttpConfig config_;
+  Monitor& monitor_;
   registry::Registry registry_;
   std::list<http::Server> servers_;
 };

@@ -26,10 +26,11 @@ constexpr Duration kLongestPrunePause = 16s;
 
 }  // namespace
 
-Keeper::Keeper(SharedHost& host, Watch& watch, Foreman& foreman, bool dry_run)
+Keeper::Keeper(SharedHost& host, Watch& watch, Foreman& foreman, Monitor& monitor, bool dry_run)
     : host_{host},
       watch_{watch},
       foreman_{foreman},
+      monitor_{monitor},
       dry_run_{dry_run},
       scanner_{[this](const std::stop_token& stop) {
         host_.use(Rank::request, stop, [&](Host& taken, const std::stop_token&) { scan(taken); });
@@ -60,8 +61,8 @@ void Keeper::tick() {
   if (scanner_.busy() || pruner_.busy()) return;
 
   const Duration since_scan = now - last_scan_.load();
-  const bool behind = last_activity_.load() > last_scan_.load();
-  const bool quiet = now - last_activity_.load() >= kQuietTime;
+  const bool behind = last_change_.load() > last_scan_.load();
+  const bool quiet = now - last_change_.load() >= kQuietTime;
   if (since_scan >= (watch_.has_jobs() ? kScanIntervalDuringJobs : kScanInterval) ||
       (behind && (quiet || since_scan >= kLongestLag))) {
     scanner_.wake();
@@ -74,12 +75,14 @@ void Keeper::scan(Host& host) {
   last_scan_ = clock_.elapsed();
   const ScopeExit give_back_memory{[] { ::malloc_trim(0); }};
   const Inventory inventory = host.scan(Purpose::catch_up);
-  log::debug("scanned {}", counted(inventory.items.size(), "item"));
+
   warn_once(scan_warnings_, inventory.warnings);
   watch_.adopt(inventory.filesystems);
   watch_.restore_ballast();
   follow(host);
   foreman_.observe(host, inventory);
+  monitor_.observe(host, inventory);
+  log::debug("scanned {}", counted(inventory.items.size(), "item"));
 
   std::size_t fingerprint = 0;
   for (const Layer& layer : inventory.layers) {
@@ -99,6 +102,7 @@ void Keeper::follow(Host& host) {
         host.note(source->name(), activity);
         foreman_.sample_soon();  // The command that caused the event is about to end.
         last_activity_ = clock_.elapsed();
+        scan_soon();
       });
     });
   }
@@ -119,6 +123,7 @@ void Keeper::prune(Host& host, const std::stop_token& stop) {
   report(done);
   foreman_.after_prune();
   if (done.removed.empty() || dry_run_) return;
+  scan_soon();
   prune_pause_ = Duration{};
   watch_.set_reaction_time(took.elapsed() / done.removed.size());
   watch_.restore_ballast();

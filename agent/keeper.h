@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "agent/foreman.h"
+#include "agent/monitor.h"
 #include "agent/shared_host.h"
 #include "agent/watch.h"
 #include "agent/worker.h"
@@ -15,11 +16,14 @@ namespace headroom {
 /// What the agent does of its own accord: it follows the sources, keeps the index current, prunes and dedupes.
 class Keeper {
  public:
-  Keeper(SharedHost& host, Watch& watch, Foreman& foreman, bool dry_run);
+  Keeper(SharedHost& host, Watch& watch, Foreman& foreman, Monitor& monitor, bool dry_run);
   ~Keeper();
 
   /// Starts whatever is due, and does not wait for it. Call it from one thread, every `Watch::kInterval`.
   void tick();
+
+  /// Tells of a change that no source reports. Safe from any thread.
+  void scan_soon() { last_change_ = clock_.elapsed(); }
 
  private:
   void scan(Host& host);
@@ -33,11 +37,13 @@ class Keeper {
   SharedHost& host_;
   Watch& watch_;
   Foreman& foreman_;
+  Monitor& monitor_;
   const bool dry_run_;
   const Stopwatch clock_;
 
   // Times are on `clock_`.
-  std::atomic<Duration> last_activity_{};
+  std::atomic<Duration> last_activity_{};  ///< Of a source.
+  std::atomic<Duration> last_change_{};    ///< Of any kind.
   std::atomic<Duration> last_scan_{};
   std::atomic<Duration> last_prune_{};
   std::atomic<Duration> prune_pause_{};  ///< Grows while prunes achieve nothing.

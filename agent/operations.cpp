@@ -16,6 +16,7 @@
 #include "render/doctor.h"
 #include "render/items.h"
 #include "render/other.h"
+#include "render/page/page.h"
 #include "render/prune.h"
 #include "render/status.h"
 #include "render/table.h"
@@ -52,7 +53,8 @@ Reply status(const Call& call) {
   Inventory inventory = call.host.scan(Purpose::account, {call.arguments["folder"].string()});
   const Resources resources = read_resources();
   const std::vector<Lease> jobs = current_jobs(call.host, inventory.warnings);
-  return {call.json ? status_json(inventory, resources, jobs) : status_text(inventory, resources, jobs),
+  return {call.json ? status_json(inventory, resources, jobs)
+                    : status_text(inventory, resources, jobs, call.host.config().watermarks),
           inventory.warnings};
 }
 
@@ -179,19 +181,22 @@ Reply use(const Call& call) {
   return {};
 }
 
+Reply overview_page(const Call& call) {
+  return {page_html(draw_overview(call.host, call.host.scan(Purpose::account)))};
+}
+
 Reply history(const Call& call) {
   const Inventory inventory = call.host.scan(Purpose::account);
   return {trace_text(call.host.index().history(), room_for_items(inventory)), inventory.warnings};
 }
 
 Reply doctor(const Call& call, bool repair) {
-  Examination examination{call.host, repair};
+  const Inventory inventory = call.host.scan(Purpose::decide);
+  Examination examination{call.host, inventory, repair};
   if (const std::string builder = call.arguments["builder"].string(); !builder.empty()) {
     examination.builder = {EngineKind::buildkit, builder, call.arguments["isolated"].boolean()};
   }
-  const std::vector<Finding> findings = examine(examination);
-  const bool sound = std::ranges::count(findings, Finding::Level::problem, &Finding::level) == 0;
-  return {call.json ? doctor_json(findings) : doctor_text(findings), {}, sound ? ExitCode::done : ExitCode::failed};
+  return {doctor_json(examine(examination))};
 }
 
 enum class Effect { none, unless_dry_run, always };
@@ -218,6 +223,7 @@ constexpr std::array kOperations{
     Operation{"du-other", du_other, Effect::always},  // It shows names that only root may list.
     Operation{"use", use, Effect::none},
     Operation{"history", history, Effect::none},
+    Operation{kPageOperation, overview_page, Effect::none},
 };
 
 const Operation& operation_for(const Request& request) {

@@ -7,6 +7,8 @@
 
 namespace headroom {
 
+constexpr std::string_view kPageOperation = "page";
+
 /// Carries out a request on a host whose lock the caller has.
 Reply carry_out(Host& host, const Request& request, const std::stop_token& stop = {});
 

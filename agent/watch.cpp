@@ -48,6 +48,11 @@ void Watch::set_leases(std::vector<Lease> leases) {
   leases_ = std::move(leases);
 }
 
+std::vector<Lease> Watch::leases() {
+  const std::lock_guard lock{mutex_};
+  return leases_;
+}
+
 bool Watch::has_jobs() {
   const std::lock_guard lock{mutex_};
   return !leases_.empty();

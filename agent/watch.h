@@ -35,6 +35,7 @@ class Watch {
 
   /// What running jobs have reserved is kept available too.
   void set_leases(std::vector<Lease> leases);
+  std::vector<Lease> leases();
   bool has_jobs();
 
   void restore_ballast();

@@ -28,7 +28,7 @@ struct Exchange {
 
 std::string server_of(const HttpRequest& request) {
   // A query can hold a signature, which does not belong in a log.
-  return request.unix_socket ? request.unix_socket->native() : request.url.substr(0, request.url.find('?'));
+  return request.unix_socket ? request.unix_socket->native() : url_to_show(request.url);
 }
 
 std::size_t on_header(char* data, std::size_t /*unit*/, std::size_t size, void* context) {
@@ -163,6 +163,13 @@ HttpResponse send(const HttpRequest& request) {
   if (code == CURLE_OK || exchange.ended_early) return std::move(exchange.response);
   const char* why = cause[0] != '\0' && code != CURLE_COULDNT_CONNECT ? cause.data() : curl_easy_strerror(code);
   throw Error{ErrorKind::unreachable, fmt::format("no answer from {}: {}", server_of(request), why)};
+}
+
+std::string url_to_show(std::string_view url) {
+  std::string shown{url.substr(0, url.find('?'))};
+  const std::size_t host = shown.find("//") + 2;
+  const std::size_t at = shown.rfind('@', shown.find('/', host));
+  return at != std::string::npos && at >= host ? shown.erase(host, at + 1 - host) : shown;
 }
 
 std::string url_encode(std::string_view text, std::string_view keep) {

@@ -54,6 +54,9 @@ struct HttpRequest {
 /// error. Safe from any thread; each keeps its own connections open.
 HttpResponse send(const HttpRequest& request);
 
+/// Without the user, the password and the query, which may be secret.
+std::string url_to_show(std::string_view url);
+
 /// Escapes all but unreserved characters and those in `keep`.
 std::string url_encode(std::string_view text, std::string_view keep = {});
 

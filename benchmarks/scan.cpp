@@ -3,7 +3,6 @@
 //
 //   scan_benchmark [classic|containerd [ext4|xfs]]
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/inotify.h>
 
@@ -31,11 +30,6 @@ TestLayer many_files(const std::string& name, int count) {
     files.push_back({fmt::format("{}/package-{}/part-{}/file-{}.txt", name, i / 144, i / 12, i), std::move(content)});
   }
   return make_layer(files);
-}
-
-void drop_caches() {
-  ::sync();
-  write_all(Fd{::open("/proc/sys/vm/drop_caches", O_WRONLY | O_CLOEXEC)}, "drop_caches", "3");
 }
 
 /// How many of the layers' folders `action` opens, and how many there are.

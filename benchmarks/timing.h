@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -13,6 +15,11 @@ inline double seconds_of(const Invocation& invocation) {
   const Stopwatch clock;
   output_of(invocation);
   return to_seconds(clock.elapsed());
+}
+
+inline void drop_caches() {
+  ::sync();
+  write_all(Fd{::open("/proc/sys/vm/drop_caches", O_WRONLY | O_CLOEXEC)}, "drop_caches", "3");
 }
 
 inline double median(std::vector<double> values) {

@@ -13,7 +13,7 @@ Command agent_command() {
           [](const Arguments& arguments) {
             const Path state = state_folder_of(arguments);
             const bool system_wide = !arguments.has("--state") && ::geteuid() == 0;
-            run_agent({load_config(arguments.value("--config")), state,
+            run_agent({arguments.value("--config"), state,
                        agent_socket(system_wide ? std::nullopt : std::optional{state}), arguments.has("--dry-run")});
             return Reply{};
           }};

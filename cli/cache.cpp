@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
-
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "render/table.h"
 #include "store/cache/disk.h"
 
@@ -12,27 +11,6 @@ namespace headroom {
 namespace {
 
 using Takes = Option::Takes;
-
-/// One line on a terminal's stderr, which is gone at the end.
-class ProgressLine {
- public:
-  explicit ProgressLine(bool wanted) : wanted_{wanted && ::isatty(STDERR_FILENO) == 1} {}
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { show(""); }
-
-  void operator()(std::string_view activity, double share) {
-    if (wanted_) show(fmt::format("{} {:3.0f}%", activity, 100 * std::min(share, 1.0)));
-  }
-
- private:
-  void show(const std::string& text) {
-    if (std::exchange(shown_, text) != text) std::fputs(fmt::format("\r\x1b[K{}", text).c_str(), stderr);
-  }
-
-  bool wanted_;
-  std::string shown_;
-};
 
 Config config_of(const Arguments& arguments) {
   Config config = load_config(arguments.value("--config"));

@@ -59,6 +59,9 @@ struct Command {
   std::vector<Command> subcommands;            ///< If there are any, one must be named, and runs in place of `run`.
 };
 
+/// Throws a usage error if `option` was given together with any of the others.
+void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others);
+
 /// `--state`, or its default.
 Path state_folder_of(const Arguments& arguments);
 

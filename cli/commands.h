@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "cli/command.h"
 
 namespace headroom {
@@ -23,29 +21,9 @@ Command unpin_command();
 Command replay_command();
 Command doctor_command();
 Command agent_command();
+Command generate_command();
 
-/// In the order of `--help`.
-inline std::vector<Command> all_commands() {
-  // clang-format off
-  return {
-      status_command(),
-      du_command(),
-      why_command(),
-      prune_command(),
-      dedupe_command(),
-      plan_command(),
-      merge_command(),
-      cache_command(),
-      run_command(),
-      hook_command(),
-      report_command(),
-      pin_command(),
-      unpin_command(),
-      replay_command(),
-      doctor_command(),
-      agent_command(),
-  };
-  // clang-format on
-}
+/// The whole command line: the global options, and every command.
+Command program();
 
 }  // namespace headroom

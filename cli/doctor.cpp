@@ -1,20 +1,42 @@
+#include "render/doctor.h"
+
+#include <algorithm>
+
+#include "agent/client.h"
 #include "cli/commands.h"
 #include "cli/planning.h"
 
 namespace headroom {
+namespace {
+
+Reply run_doctor(const Arguments& arguments) {
+  // buildx keeps its builders in the caller's home, which the agent does not read.
+  const std::string builder = chosen_builder(arguments);
+  const Reply of_host = perform(arguments, arguments.has("--repair") ? "doctor-repair" : "doctor",
+                                Json::object({{"builder", builder}, {"isolated", is_isolated(builder)}}));
+  const std::vector<std::string> runners = arguments.all("--runner");
+  Findings findings = examine(
+      Surroundings{arguments.value("--config"),
+                   agent_socket(arguments.has("--state") ? std::optional{state_folder_of(arguments)} : std::nullopt),
+                   {runners.begin(), runners.end()}});
+  std::ranges::move(findings_from(of_host.output), std::back_inserter(findings));
+  const bool sound = std::ranges::count(findings, Finding::Level::problem, &Finding::level) == 0;
+  return {arguments.has("--json") ? doctor_json(findings) : doctor_text(findings),
+          {},
+          sound ? ExitCode::done : ExitCode::failed};
+}
+
+}  // namespace
 
 Command doctor_command() {
   return {"doctor",
           "Check this host's set-up, and say how to mend it",
           "headroom doctor",
           {{"--repair", "Replace a damaged ledger with what can be read of it"},
-           {"--builder", "The buildx builder to advise on (default: the current one)", Option::Takes::one, "NAME"}},
-          [](const Arguments& arguments) {
-            // buildx keeps its builders in the caller's home, which the agent does not read.
-            const std::string builder = chosen_builder(arguments);
-            return perform(arguments, arguments.has("--repair") ? "doctor-repair" : "doctor",
-                           Json::object({{"builder", builder}, {"isolated", is_isolated(builder)}}));
-          }};
+           {"--builder", "The buildx builder to advise on (default: the current one)", Option::Takes::one, "NAME"},
+           {"--runner", "Also check the GitHub runner in this folder, which need not be running", Option::Takes::many,
+            "DIR"}},
+          run_doctor};
 }
 
 }  // namespace headroom

@@ -113,7 +113,8 @@ Reply install(const Arguments& arguments) {
   const std::vector<std::string> runners = arguments.all("--runner");
   std::string text;
   if (system == "github")
-    text = install_github_hooks(commands, folder("/etc/headroom/hooks"), {runners.begin(), runners.end()});
+    text = install_github_hooks(commands, folder("/etc/headroom/hooks"), {runners.begin(), runners.end()},
+                                socket_group(load_config(arguments.value("--config"))));
   if (system == "buildkite") text = install_buildkite_hooks(commands, folder("/etc/buildkite-agent/hooks"));
   if (system == "gitlab") text = gitlab_hook_settings(commands);
   if (text.empty())

@@ -4,14 +4,17 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/parser.h"
+#include "cli/terminal.h"
+#include "render/paint.h"
 
 int main(int argc, char** argv) {
   using namespace headroom;
   std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away must not end a prune halfway.
   try {
-    const Reply reply = dispatch(all_commands(), {argv, static_cast<std::size_t>(argc)});
+    const Reply reply = dispatch(program(), {argv, static_cast<std::size_t>(argc)});
     for (const std::string& warning : reply.warnings) log::write(log::Level::warning, warning);
-    std::fwrite(reply.output.data(), 1, reply.output.size(), stdout);
+    const std::string output = wants_colour() ? reply.output : without_colour(reply.output);
+    std::fwrite(output.data(), 1, output.size(), stdout);
     if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
       throw errno_error("write", "the output");
     }

@@ -4,22 +4,12 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "base/version.h"
 
 namespace headroom {
 namespace {
 
 using Takes = Option::Takes;
-
-const std::vector<Option>& global_options() {
-  static const std::vector<Option> options{
-      {"--config", "The configuration (default: /etc/headroom/config.toml, if it exists)", Takes::one, "FILE"},
-      {"--state", "The state folder (default: /var/lib/headroom for root, else the XDG one)", Takes::one, "DIR"},
-      {"--json", "Print JSON"},
-      {"--quiet", "Print no warnings or progress"},
-      {"--verbose", "Say what is being done"},
-  };
-  return options;
-}
 
 void declare(CLI::App& app, const Option& option) {
   const std::string names = option.alias.empty() ? option.name : option.alias + "," + option.name;
@@ -72,12 +62,20 @@ std::optional<std::string> Arguments::value(const std::string& name) const {
   return given_.at(name).back();
 }
 
-Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
-  CLI::App app{"Keeps CI runner hosts from running out of disk.", "headroom"};
-  app.set_version_flag("--version", "headroom " HEADROOM_VERSION);
+void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others) {
+  for (const char* other : others) {
+    if (!arguments.has(option) || !arguments.has(other)) continue;
+    throw Error{ErrorKind::usage, fmt::format("{} does not go with {}", other, option), Hint{"leave one of them out"}};
+  }
+}
+
+Reply dispatch(const Command& program, std::span<char*> argv) {
+  CLI::App app{program.summary, program.name};
+  app.footer(fmt::format("Example:\n  {}", program.example));
+  app.set_version_flag("--version", fmt::format("{} {}", program.name, version()));
   app.fallthrough()->require_subcommand(0, 1);
-  for (const Option& option : global_options()) declare(app, option);
-  for (const Command& command : commands) declare(app, command);
+  for (const Option& option : program.options) declare(app, option);
+  for (const Command& command : program.subcommands) declare(app, command);
 
   const auto help_hint = [&] {
     std::string words;
@@ -101,8 +99,8 @@ Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv) {
   }
 
   std::map<std::string, std::vector<std::string>> given;
-  collect(app, global_options(), given);
-  const Command* command = chosen_command(app, commands, given);
+  collect(app, program.options, given);
+  const Command* command = chosen_command(app, program.subcommands, given);
   if (command == nullptr) throw Error{ErrorKind::usage, "no command was given", help_hint()};
   if (own_end != argv.end()) {
     if (command->name != "run") throw Error{ErrorKind::usage, "only run takes a command after --", help_hint()};

@@ -8,6 +8,6 @@
 namespace headroom {
 
 /// Runs the command that the arguments name, or answers `--help` and `--version`. Bad usage throws.
-Reply dispatch(const std::vector<Command>& commands, std::span<char*> argv);
+Reply dispatch(const Command& program, std::span<char*> argv);
 
 }  // namespace headroom

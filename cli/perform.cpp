@@ -4,6 +4,7 @@
 #include "agent/operations.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "core/state_folder.h"
 
 namespace headroom {
@@ -24,6 +25,9 @@ Reply perform(const Arguments& arguments, const std::string& operation, const Js
   std::optional<Config> config;
   if (arguments.has("--config")) config = load_config(arguments.value("--config"));
 
+  const Ticker ticker{!arguments.has("--quiet"), operation == "prune"    ? "Pruning"
+                                                 : operation == "dedupe" ? "Deduplicating"
+                                                                         : "Scanning"};
   bool announced = false;
   for (const Stopwatch waited;; sleep_for(50ms)) {
     if (!arguments.has("--state")) {

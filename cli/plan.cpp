@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/planning.h"
+#include "core/plan/fleet.h"
 #include "render/ci.h"
 
 namespace headroom {
@@ -29,7 +30,8 @@ std::vector<Option> plan_options() {
           {"--free-inodes", "With --free: and this many inodes", Takes::one, "N"},
           {"--engine", "classic, containerd, buildkit or podman", Takes::one, "KIND"},
           {"--emulates", "The platforms that have an emulator, or none", Takes::one, "A,B"},
-          {"--runners", "A pool of runners, in TOML", Takes::one, "FILE"},
+          {"--runners", "A pool of runners in TOML, or a Prometheus server that scrapes their agents", Takes::one,
+           "FILE|URL"},
           {"--memory", "The memory that a job needs", Takes::one, "SIZE"},
           {"--cpus", "The CPUs that a job needs", Takes::one, "N"},
           {"--gpus", "The GPUs that a job needs; all means at least one", Takes::one, "N"},
@@ -40,13 +42,6 @@ std::vector<Option> plan_options() {
           {"--shard", "Of a pipeline too large for its CI system, print this part", Takes::one, "K/N"},
       });
   return options;
-}
-
-void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others) {
-  for (const char* other : others) {
-    if (!arguments.has(option) || !arguments.has(other)) continue;
-    throw Error{ErrorKind::usage, fmt::format("{} does not go with {}", other, option), Hint{"leave one of them out"}};
-  }
 }
 
 void check_combinations(const Arguments& arguments) {
@@ -100,6 +95,15 @@ void add_default_cache(BuildSpec& spec, const std::string& format) {
   spec.cache_to.front().set("ignore-error", "true");
 }
 
+std::vector<Runner> read_pool(const Arguments& arguments, std::vector<std::string>& warnings) {
+  if (!is_url(arguments.value("--runners").value_or("")))
+    return arguments.parsed("--runners", load_pool).value_or(std::vector<Runner>{});
+  if (arguments.has("--offline")) {
+    throw Error{ErrorKind::usage, "--offline does not go with a URL in --runners", Hint{"name a pool file"}};
+  }
+  return pool_of(*arguments.parsed("--runners", read_fleet), warnings);
+}
+
 PlanRequest read_request(const Arguments& arguments, const BakeRequest& bake, const std::string& format) {
   const auto parse_gpus = [](const std::string& text) { return text == "all" ? 1 : parse_whole(text); };
   const auto parse_emulated = [](const std::string& text) { return parse_platforms(text == "none" ? "" : text); };
@@ -113,7 +117,7 @@ PlanRequest read_request(const Arguments& arguments, const BakeRequest& bake, co
                       .engine = arguments.parsed("--engine", parse_engine),
                       .builder = arguments.has("--engine") ? "" : chosen_builder(arguments),
                       .emulates = arguments.parsed("--emulates", parse_emulated),
-                      .pool = arguments.parsed("--runners", load_pool).value_or(std::vector<Runner>{}),
+
                       .for_ci = format == "github" || format == "gitlab" || format == "buildkite",
                       .skip_unsupported = arguments.has("--skip-unsupported")};
   if (!request.for_ci) return request;
@@ -169,13 +173,16 @@ Reply run_plan(const Arguments& arguments) {
   const std::string format =
       arguments.parsed("--format", parse_format).value_or(arguments.has("--json") ? "json" : "text");
   const BakeRequest bake{arguments.all("--bake"), arguments.all("--target"), arguments.all("--set")};
-  const PlanRequest request = read_request(arguments, bake, format);
+  PlanRequest request = read_request(arguments, bake, format);
+  std::vector<std::string> left_out;
+  request.pool = read_pool(arguments, left_out);
   RegistryClient registries{registry_settings(arguments)};
   PlanStore store{plan_store_folders(arguments)};
   const std::vector<std::string> files = arguments.all("--history");
   BuildHistory history{store, {files.begin(), files.end()}};
-  const Plan plan =
+  Plan plan =
       make_plan(request, {host_asker(arguments), arguments.has("--offline") ? nullptr : &registries, store, history});
+  plan.warnings.insert(plan.warnings.begin(), left_out.begin(), left_out.end());
 
   Reply reply{.warnings = plan.warnings,
               .exit_code = plan.verdict == Verdict::impossible ? ExitCode::no_room : ExitCode::done};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/operations.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/job_client.h"
@@ -19,7 +20,8 @@ Renderer parse_format(const std::string& text) {
   const std::map<std::string, Renderer> formats{
       {"text", report_text}, {"json", report_json}, {"junit", report_junit}, {"markdown", report_markdown}};
   if (const auto found = formats.find(to_lower(text)); found != formats.end()) return found->second;
-  throw Error{ErrorKind::usage, fmt::format("\"{}\" is no format", text), Hint{"use text, json, junit or markdown"}};
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is no format", text),
+              Hint{"use text, json, junit, markdown or html"}};
 }
 
 Budgets read_budgets(const Arguments& arguments) {
@@ -81,7 +83,17 @@ std::vector<ImageSize> measure_images(const Arguments& arguments, const Lease& l
   return sizes;
 }
 
+Reply report_page(const Arguments& arguments) {
+  for (const Option& option : report_command().options) {
+    if (option.name == "--format" || option.name == "--no-summary" || !arguments.has(option.name)) continue;
+    throw Error{ErrorKind::usage, fmt::format("{} does not go with --format html", option.name),
+                Hint{"the page shows the whole host; choose jobs and check budgets in a report of their own"}};
+  }
+  return perform(arguments, std::string{kPageOperation}, Json::object({}));
+}
+
 Reply run_report(const Arguments& arguments) {
+  if (to_lower(arguments.value("--format").value_or("")) == "html") return report_page(arguments);
   const Renderer render =
       arguments.parsed("--format", parse_format).value_or(arguments.has("--json") ? report_json : report_text);
   const Budgets budgets = read_budgets(arguments);
@@ -108,22 +120,23 @@ Reply run_report(const Arguments& arguments) {
 }  // namespace
 
 Command report_command() {
-  return {"report",
-          "Account for a job or a period, and check it against disk budgets",
-          "headroom report --max-peak 30GB --max-image-size linux/arm64=600MB",
-          {{"--job", "The job's name, or a pattern (default: this CI job, else the latest)", Takes::one, "NAME"},
-           {"--since", "Every job of this period", Takes::one, "TIME"},
-           {"--format", "text, json, junit or markdown", Takes::one, "FORMAT"},
-           {"--no-summary", "Write no step summary or annotation"},
-           {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"},
-           {"--max-peak", "The most that a job may add to the disks", Takes::one, "SIZE"},
-           {"--max-left-behind", "The most that it may leave there", Takes::one, "SIZE"},
-           {"--max-growth", "The most that its peak may exceed that of earlier runs, also as a percentage", Takes::one,
-            "SIZE"},
-           {"--max-image-size", "The largest that its images may be, on every platform or on one", Takes::many,
-            "[PLATFORM=]SIZE"},
-           {"--image", "An image in a registry to check (default: those that the job built)", Takes::many, "REF"}},
-          run_report};
+  return {
+      "report",
+      "Account for a job or a period, and check it against disk budgets",
+      "headroom report --max-peak 30GB --max-image-size linux/arm64=600MB",
+      {{"--job", "The job's name, or a pattern (default: this CI job, else the latest)", Takes::one, "NAME"},
+       {"--since", "Every job of this period", Takes::one, "TIME"},
+       {"--format", "text, json, junit or markdown; or html, for the page about the whole host", Takes::one, "FORMAT"},
+       {"--no-summary", "Write no step summary or annotation"},
+       {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"},
+       {"--max-peak", "The most that a job may add to the disks", Takes::one, "SIZE"},
+       {"--max-left-behind", "The most that it may leave there", Takes::one, "SIZE"},
+       {"--max-growth", "The most that its peak may exceed that of earlier runs, also as a percentage", Takes::one,
+        "SIZE"},
+       {"--max-image-size", "The largest that its images may be, on every platform or on one", Takes::many,
+        "[PLATFORM=]SIZE"},
+       {"--image", "An image in a registry to check (default: those that the job built)", Takes::many, "REF"}},
+      run_report};
 }
 
 }  // namespace headroom

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include <array>
-
 #include "cli/commands.h"
 #include "cli/planning.h"
+#include "core/host/resources.h"
+#include "render/fleet.h"
 #include "render/plan.h"
 
 namespace headroom {
@@ -14,14 +14,17 @@ Reply runner_entry(const Arguments& arguments, const std::string& format) {
     throw Error{ErrorKind::usage, fmt::format("--format: \"{}\" is no format", format), Hint{"use runner, or --json"}};
   }
   ThisHost host = ask_facts(host_asker(arguments), {}, {});
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  host.runner.name = name.data();
-  host.runner.labels = {host.runner.name};
+  host.runner.name = host_name();
+  const std::vector<std::string> labels = load_config(arguments.value("--config")).labels;
+  host.runner.labels = labels.empty() ? std::vector{host.runner.name} : labels;
   return {runner_toml(host.runner), host.problems};
 }
 
 Reply run_status(const Arguments& arguments) {
+  refuse_beside(arguments, "--fleet", {"--format"});
+  if (const std::optional<std::vector<FleetHost>> fleet = arguments.parsed("--fleet", read_fleet)) {
+    return {arguments.has("--json") ? fleet_json(*fleet) : fleet_text(*fleet)};
+  }
   if (const std::optional<std::string> format = arguments.value("--format")) return runner_entry(arguments, *format);
   std::error_code gone;
   const Path folder = std::filesystem::current_path(gone);
@@ -31,12 +34,13 @@ Reply run_status(const Arguments& arguments) {
 }  // namespace
 
 Command status_command() {
-  return {
-      "status",
-      "Show each filesystem with who fills it, and the host's resources",
-      "headroom status",
-      {{"--format", "runner: print this host's entry for the pool of plan --runners", Option::Takes::one, "FORMAT"}},
-      run_status};
+  return {"status",
+          "Show each filesystem with who fills it, and the host's resources",
+          "headroom status",
+          {{"--format", "runner: print this host's entry for the pool of plan --runners", Option::Takes::one, "FORMAT"},
+           {"--fleet", "List the hosts that this Prometheus server scrapes, in place of this one", Option::Takes::one,
+            "URL"}},
+          run_status};
 }
 
 }  // namespace headroom

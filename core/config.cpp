@@ -120,6 +120,15 @@ JobsConfig read_jobs(const TomlTable& table) {
   return jobs;
 }
 
+/// GitHub's runner takes its labels with commas between them, so they may be written that way too.
+std::vector<std::string> read_labels(const TomlTable& table) {
+  const std::string all = join(table.texts("labels"), ",");
+  std::set<std::string> labels;
+  for (const std::string_view label : split(all, ',')) labels.emplace(trim(label));
+  labels.erase("");
+  return {labels.begin(), labels.end()};
+}
+
 Watermarks read_watermarks(const TomlTable& table) {
   table.allow_only({"low", "high", "inodes_low", "inodes_high"});
   Watermarks marks;
@@ -161,9 +170,10 @@ Config parse_config(std::string_view text, std::string_view file_name) {
   config.prune_unpushed = table.texts("prune_unpushed");
   if (const std::optional<TomlTable> cache = table.table("cache")) config.cache = read_cache_config(*cache);
   if (const std::optional<TomlTable> agent = table.table("agent")) {
-    agent->allow_only({"dedupe", "group"});
+    agent->allow_only({"dedupe", "group", "labels"});
     config.dedupe = agent->boolean("dedupe").value_or(config.dedupe);
     config.group = agent->text("group");
+    config.labels = read_labels(*agent);
   }
   if (const std::optional<TomlTable> jobs = table.table("jobs")) config.jobs = read_jobs(*jobs);
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);

@@ -61,6 +61,7 @@ struct Config {
   std::vector<std::string> prune_unpushed;
   bool dedupe = true;                ///< Whether the agent dedupes.
   std::optional<std::string> group;  ///< Who may use the agent's socket: "headroom", if that exists, unless given.
+  std::vector<std::string> labels;   ///< By which the CI system selects this host. Sorted, and each once.
   JobsConfig jobs;
   Watermarks watermarks;
   std::optional<HttpConfig> http;

@@ -9,6 +9,7 @@
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
 #include "core/sources/catalog.h"
+#include "core/usage/accounts.h"
 #include "store/job_book.h"
 
 namespace headroom {
@@ -16,6 +17,16 @@ namespace {
 
 /// Bounds the memory for reports that no scan has taken yet.
 constexpr std::size_t kMostReportedUses = 10000;
+
+void record_samples(const Inventory& inventory, Index& index) {
+  const std::vector<Account> accounts = draw_accounts(inventory);
+  const Index::Batch batch{index};
+  for (std::size_t i = 0; i < accounts.size(); ++i) {
+    const Inventory::FilesystemFacts& filesystem = inventory.filesystems[i];
+    if (filesystem.watched)
+      index.add_sample({inventory.time, filesystem.mount, filesystem.used.bytes, accounts[i].by_kind()});
+  }
+}
 
 }  // namespace
 
@@ -76,6 +87,7 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   for (const auto& [source, uses] : reported) {
     for (const auto& [used, time] : uses) note(source, {used, time});
   }
+  record_samples(inventory, index_);
   if (index_.trouble()) inventory.warnings.push_back(fmt::format("the index is kept in memory: {}", *index_.trouble()));
   return inventory;
 }

@@ -26,6 +26,7 @@ class Host {
   Index& index() { return index_; }
   /// Throws while the ledger is unreadable, which is what stops a prune then.
   Ledger& ledger();
+  bool has_ledger() const;
   /// The next use opens it again.
   void close_ledger() { ledger_.reset(); }
   std::vector<std::string> pins();
@@ -43,7 +44,6 @@ class Host {
   void note(const std::string& source, const Activity& activity);
 
  private:
-  bool has_ledger() const;
   Error unreadable_ledger(const Error& cause);
 
   Config config_;

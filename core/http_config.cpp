@@ -170,12 +170,31 @@ bool UserConfig::may_push(std::string_view repository) const {
   return !read_only && (push_prefixes.empty() || std::ranges::any_of(push_prefixes, covers));
 }
 
+std::set<Path> HttpConfig::secret_files() const {
+  std::set<Path> files;
+  if (tls_key) files.insert(*tls_key);
+  for (const UserConfig& user : users) files.insert(user.password_file);
+  for (const MirrorConfig& mirror : mirrors) {
+    if (!mirror.user.empty()) files.insert(mirror.password_file);
+  }
+  return files;
+}
+
 HttpConfig read_http_config(const TomlTable& table) {
-  table.allow_only({"listen", "anonymous_pull", "anonymous_push", "tls_certificate", "tls_key", "user", "mirror"});
+  table.allow_only({"listen", "metrics_listen", "hosts", "anonymous_pull", "anonymous_push", "tls_certificate",
+                    "tls_key", "user", "mirror"});
   HttpConfig config{.listen = table.parsed("listen", ListenAddress::parse).value_or(ListenAddress{}),
+                    .metrics_listen = table.parsed("metrics_listen", ListenAddress::parse),
                     .anonymous_push = table.boolean("anonymous_push").value_or(false),
                     .tls_certificate = table.parsed("tls_certificate", parse_absolute),
                     .tls_key = table.parsed("tls_key", parse_absolute)};
+  for (const std::string& name : table.texts("hosts")) {
+    if (name.find_first_of(":/*") != std::string::npos) {
+      throw table.error("hosts", fmt::format("\"{}\" is not a host's name", name),
+                        Hint{"write it like runner-1.example.com, without scheme, port or wildcard"});
+    }
+    config.hosts.push_back(to_lower(trim(name)));
+  }
   config.anonymous_pull = table.boolean("anonymous_pull").value_or(config.listen.is_loopback());
   if (config.tls_certificate) require(table, "tls_key", "/etc/headroom/tls.key");
   if (config.tls_key) require(table, "tls_certificate", "/etc/headroom/tls.crt");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ struct ListenAddress {
   bool is_wildcard() const { return ip == "::" || ip == "0.0.0.0"; }
   /// "[::1]:5959"
   std::string string() const;
+
+  bool operator==(const ListenAddress&) const = default;
 };
 
 /// One `[[http.user]]` table.
@@ -34,6 +37,7 @@ struct UserConfig {
 
   bool is_limited() const { return read_only || !push_prefixes.empty(); }
   bool may_push(std::string_view repository) const;
+  bool operator==(const UserConfig&) const = default;
 };
 
 /// One `[[http.mirror]]` table.
@@ -45,17 +49,24 @@ struct MirrorConfig {
   std::optional<Path> ca;
   std::string user;  ///< Empty: anonymous.
   Path password_file;
+
+  bool operator==(const MirrorConfig&) const = default;
 };
 
 /// The `[http]` table. It names files of secrets and holds none, since jobs read the configuration too.
 struct HttpConfig {
   ListenAddress listen;
+  std::optional<ListenAddress> metrics_listen;  ///< A port with only /metrics and /healthz, open to all.
+  std::vector<std::string> hosts;               ///< Further names under which the page may be asked for, in lower case.
   bool anonymous_pull = true;
   bool anonymous_push = false;
   std::optional<Path> tls_certificate;  ///< Set together with `tls_key`.
   std::optional<Path> tls_key;
   std::vector<UserConfig> users;
   std::vector<MirrorConfig> mirrors;
+
+  std::set<Path> secret_files() const;
+  bool operator==(const HttpConfig&) const = default;
 };
 
 /// Refuses, with a usage error, whatever would open the registry to the network without TLS and credentials.

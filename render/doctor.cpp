@@ -2,23 +2,30 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
+#include "render/paint.h"
 #include "render/table.h"
 
 namespace headroom {
 namespace {
 
-std::string_view name_of(Finding::Level level) {
-  if (level == Finding::Level::ok) return "ok";
-  return level == Finding::Level::advice ? "advice" : "problem";
-}
+constexpr std::array<std::string_view, 3> kLevelNames{"ok", "advice", "problem"};
+constexpr std::array kLevelColours{Colour::green, Colour::yellow, Colour::red};
+
+std::string_view name_of(Finding::Level level) { return kLevelNames.at(static_cast<std::size_t>(level)); }
 
 }  // namespace
 
 std::string doctor_text(const std::vector<Finding>& findings) {
   std::string text;
   for (const Finding& finding : findings) {
-    text += fmt::format("{:9}{}: {}\n", name_of(finding.level), finding.check, printable(finding.summary));
+    text += fmt::format(
+        "{}{}: {}\n",
+        paint(kLevelColours.at(static_cast<std::size_t>(finding.level)), fmt::format("{:9}", name_of(finding.level))),
+        finding.check, printable(finding.summary));
     for (const std::string& line : finding.details) text += fmt::format("{:11}{}\n", "", printable(line));
   }
   return text;
@@ -32,6 +39,16 @@ std::string doctor_json(const std::vector<Finding>& findings) {
                          {"details", finding.details}});
   };
   return json_output({{"findings", Json::array(findings, finding_json)}});
+}
+
+Findings findings_from(std::string_view json) {
+  Findings findings;
+  for (const Json& finding : Json::parse(json, "the findings")["findings"].elements()) {
+    const auto* const level = std::find(kLevelNames.begin(), kLevelNames.end() - 1, finding["level"].string());
+    findings.push_back({finding["check"].string(), static_cast<Finding::Level>(level - kLevelNames.begin()),
+                        finding["summary"].string(), finding["details"].strings()});
+  }
+  return findings;
 }
 
 }  // namespace headroom

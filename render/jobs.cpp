@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "render/markdown.h"
+#include "render/markup.h"
 #include "render/table.h"
 
 namespace headroom {
@@ -149,15 +150,6 @@ Json account_json(const JobAccount& account) {
                        {"budgets", Json::array(account.checks, check_json)}});
 }
 
-std::string xml_text(std::string_view text) {
-  std::string escaped;
-  for (const char c : printable(text)) {
-    escaped += std::string_view{"<>&\"'"}.find(c) == std::string_view::npos ? std::string(1, c)
-                                                                            : fmt::format("&#{};", static_cast<int>(c));
-  }
-  return escaped;
-}
-
 }  // namespace
 
 std::string report_text(const std::vector<JobAccount>& accounts) {
@@ -191,17 +183,17 @@ std::string report_json(const std::vector<JobAccount>& accounts) {
 std::string report_junit(const std::vector<JobAccount>& accounts) {
   std::string text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"headroom\">\n";
   for (const JobAccount& account : accounts) {
-    const std::string job = xml_text(account.lease.job);
+    const std::string job = markup_text(account.lease.job);
     text += fmt::format("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\">\n", job, account.checks.size() + 1,
                         std::ranges::count_if(account.checks, &JobAccount::Check::over));
     text += fmt::format(
         "    <testcase classname=\"{}\" name=\"disk use\" time=\"{:.3f}\"><system-out>{}</system-out></testcase>\n",
-        job, to_seconds(duration(account.lease)), xml_text(describe_result(account.lease)));
+        job, to_seconds(duration(account.lease)), markup_text(describe_result(account.lease)));
     for (const JobAccount::Check& check : account.checks) {
       const std::string failure = fmt::format("<failure message=\"{} is over the budget of {}\"/>",
                                               to_string(check.actual), to_string(check.limit));
       text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", job,
-                          xml_text(check_name(check)), check.over() ? failure : "");
+                          markup_text(check_name(check)), check.over() ? failure : "");
     }
     text += "  </testsuite>\n";
   }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "render/markdown.h"
+#include "render/paint.h"
 #include "render/table.h"
 
 namespace headroom {
@@ -150,7 +151,10 @@ Json disks_json(const Plan& plan) {
 }  // namespace
 
 std::string plan_text(const Plan& plan, const std::optional<CacheAdvice>& cache) {
-  std::string text = fmt::format("Verdict: {}\n", to_string(plan.verdict));
+  const Colour colour = plan.verdict == Verdict::fits         ? Colour::green
+                        : plan.verdict == Verdict::impossible ? Colour::red
+                                                              : Colour::yellow;
+  std::string text = fmt::format("Verdict: {}\n", paint(colour, to_string(plan.verdict)));
   for (const std::string& reason : plan.reasons) text += printable("  - " + reason) + "\n";
   for (const Section& section : sections_of(plan)) {
     std::vector<Table::Column> columns;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "core/usage/accounts.h"
+#include "render/paint.h"
 #include "render/table.h"
 
 namespace headroom {
@@ -20,7 +21,18 @@ std::vector<std::string> names_of(const std::vector<Platform>& platforms) {
   return names;
 }
 
-std::string filesystem_text(const Filesystem& filesystem, const Account& account) {
+/// The share in use is that of `df`, which leaves out what is kept for root. The colour follows the watermarks.
+std::string usage_bar(const Filesystem& filesystem, const Watermarks& watermarks) {
+  constexpr std::size_t kWidth = 40;
+  const double share =
+      filesystem.used.bytes.real() / std::max(filesystem.used.bytes + filesystem.available.bytes, Bytes{1}).real();
+  const Colour colour = !filesystem.available.covers(watermarks.low_of(filesystem.size))    ? Colour::red
+                        : !filesystem.available.covers(watermarks.high_of(filesystem.size)) ? Colour::yellow
+                                                                                            : Colour::green;
+  return fmt::format("  {} {:.0f}%\n", bar(share, kWidth, colour), 100 * share);
+}
+
+std::string filesystem_text(const Filesystem& filesystem, const Account& account, const Watermarks& watermarks) {
   const std::string inodes =
       filesystem.size.inodes == 0 ? "" : fmt::format(", {} inodes available", filesystem.available.inodes);
   const std::string heading =
@@ -33,7 +45,7 @@ std::string filesystem_text(const Filesystem& filesystem, const Account& account
   }
   if (account.shared > Bytes{}) table.add({"-" + to_string(account.shared), "shared", "counted above more than once"});
   table.add({signed_size(account.unaccounted), "unaccounted"});
-  return printable(heading) + "\n" + table.text() + "\n";
+  return paint(Colour::bold, printable(heading)) + "\n" + usage_bar(filesystem, watermarks) + table.text() + "\n";
 }
 
 std::string resources_text(const Resources& resources) {
@@ -94,10 +106,12 @@ Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account
 
 }  // namespace
 
-std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs) {
+std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
+                        const Watermarks& watermarks) {
   const std::vector<Account> accounts = draw_accounts(inventory);
   std::string text;
-  for (std::size_t i = 0; i < accounts.size(); ++i) text += filesystem_text(inventory.filesystems[i], accounts[i]);
+  for (std::size_t i = 0; i < accounts.size(); ++i)
+    text += filesystem_text(inventory.filesystems[i], accounts[i], watermarks);
   return text + resources_text(resources) + jobs_text(jobs, inventory.time);
 }
 

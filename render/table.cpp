@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "render/paint.h"
 
 namespace headroom {
 namespace {
@@ -36,10 +37,10 @@ std::string Table::text() const {
       line += columns_[i].align == Align::right ? padding + cells[i] : cells[i] + padding;
       line += "  ";
     }
-    return line.erase(line.find_last_not_of(' ') + 1) + '\n';
+    return line.erase(line.find_last_not_of(' ') + 1);
   };
-  std::string text = join(titles, "").empty() ? "" : line_of(titles);
-  for (const auto& row : rows_) text += line_of(row);
+  std::string text = join(titles, "").empty() ? "" : paint(Colour::bold, line_of(titles)) + '\n';
+  for (const auto& row : rows_) text += line_of(row) + '\n';
   return text;
 }
 

@@ -1,4 +1,4 @@
-# Installs and builds, for scripts/run, scripts/test and scripts/lint. All that it prints goes to stderr.
+# Installs and builds, for the other scripts. All that it prints goes to stderr.
 # shellcheck shell=bash
 
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
@@ -7,7 +7,8 @@ readonly checkout
 readonly program_packages=(g++ cmake ninja-build ccache pkgconf libsqlite3-dev libarchive-dev libzstd-dev libisal-dev
   libssl-dev libspdlog-dev libfmt-dev libcurl4-openssl-dev libmicrohttpd-dev nlohmann-json3-dev libtomlplusplus-dev
   libcli11-dev libsystemd-dev)
-readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools)
+readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools
+  groff-base zsh bsdutils)
 
 fail() {
   echo "$0: $*" >&2
@@ -56,4 +57,14 @@ build() {
   shift
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}" </dev/null |
     sed -u '/Re-checking globbed directories/d; /^ninja: no work to do/d' >&2
+}
+
+# The address from which this host's apt takes Debian 12.
+debian_mirror() {
+  local mirror
+  [[ $(apt-get indextargets) ]] || apt-get -qq update >&2
+  mirror=$(apt-get indextargets --no-release-info --format "\$(RELEASE) \$(REPO_URI)" |
+    awk '$1 == "bookworm" && !seen++ { print $2 }')
+  [[ $mirror ]] || fail "apt has no source for bookworm; this needs Debian 12"
+  echo "$mirror"
 }

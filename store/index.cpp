@@ -21,6 +21,9 @@ CREATE TABLE uses (
 CREATE TABLE timings (key TEXT PRIMARY KEY REFERENCES measurements ON DELETE CASCADE, took INTEGER) WITHOUT ROWID;
 CREATE TABLE history (number INTEGER PRIMARY KEY, time INTEGER NOT NULL, item TEXT NOT NULL);
 CREATE TABLE history_items (item TEXT PRIMARY KEY, number INTEGER NOT NULL, description TEXT NOT NULL);
+CREATE TABLE timeline (
+  number INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, mount TEXT NOT NULL, used INTEGER NOT NULL,
+  owners TEXT NOT NULL);
 CREATE TABLE sources (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, roots TEXT NOT NULL, fingerprint TEXT NOT NULL);
 CREATE TABLE layers (
   source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, position INTEGER NOT NULL, root TEXT NOT NULL,
@@ -213,6 +216,16 @@ UseHistory Index::history() {
 
 void Index::add_history(const UseHistory& more) {
   writing([&](Database& database) { append_history(database, more); });
+}
+
+std::vector<DiskSample> Index::timeline() {
+  std::vector<DiskSample> all;
+  reading([&](Database& database) { all = read_timeline(database); });
+  return all;
+}
+
+void Index::add_sample(const DiskSample& sample) {
+  writing([&](Database& database) { append_timeline(database, sample); });
 }
 
 }  // namespace headroom

@@ -11,6 +11,7 @@
 #include "store/history.h"
 #include "store/listing.h"
 #include "store/measurement.h"
+#include "store/timeline.h"
 
 namespace headroom {
 
@@ -59,6 +60,9 @@ class Index {
 
   UseHistory history();
   void add_history(const UseHistory& more);
+
+  std::vector<DiskSample> timeline();
+  void add_sample(const DiskSample& sample);
 
   /// Why the index is in memory only, if it is.
   const std::optional<std::string>& trouble() const { return trouble_; }

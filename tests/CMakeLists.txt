@@ -40,6 +40,12 @@ foreach(shard RANGE 2)
   endif()
 endforeach()
 
+# The packages are made from the release build.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME install_tests COMMAND ${PROJECT_SOURCE_DIR}/scripts/test-install)
+  set_tests_properties(install_tests PROPERTIES SKIP_RETURN_CODE $<IF:$<BOOL:${HEADROOM_ALLOW_SKIPS}>,77,255>)
+endif()
+
 if(NOT HEADROOM_ALLOW_SKIPS)
   get_property(tests DIRECTORY PROPERTY TESTS)
   set_tests_properties(${tests} PROPERTIES FAIL_REGULAR_EXPRESSION " SKIPPED ")

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/registry/responses.h"
+#include "agent/registry/traffic.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "oci/registry.h"
@@ -85,7 +86,10 @@ http::Response Mirror::manifest(const Call& call) {
   if (cached && (call.digest || upstream_.is_down())) return manifest_response(std::move(*cached));
   try {
     Fetched fetched = call.digest ? manifest_by_digest(call, *call.digest) : current_manifest(call, cached);
-    if (auto* const found = std::get_if<StoredManifest>(&fetched)) return manifest_response(std::move(*found));
+    if (auto* const found = std::get_if<StoredManifest>(&fetched)) {
+      if (cached && cached->digest == found->digest) return manifest_response(std::move(*found));
+      return manifest_response(std::move(*found)).with(kCacheHeader, "MISS");
+    }
     const int status = std::get<int>(fetched);
     if (cached && status == 404) call.cache.remove_tag(call.repository, call.object);
     return refused(status, unknown_manifest(call.repository, call.object));
@@ -165,7 +169,8 @@ std::optional<http::Response> Mirror::relay_range(const Call& call) {
   return http::Response{response.status,
                         {{"Content-Type", "application/octet-stream"},
                          {"Content-Range", response.header("content-range")},
-                         {"Docker-Content-Digest", call.object}},
+                         {"Docker-Content-Digest", call.object},
+                         {kCacheHeader, "MISS"}},
                         std::move(part)};
 }
 
@@ -186,7 +191,8 @@ http::Response Mirror::join_download(const Call& call) {
   lock.unlock();
   const Download::Head head = download->head();
   if (head.status != 200) return refused(head.status, unknown_blob(call.repository, *call.digest));
-  return blob_response(call.request, *call.digest, {head.size, std::bind_front(&Download::read, download)});
+  return blob_response(call.request, *call.digest, {head.size, std::bind_front(&Download::read, download)})
+      .with(kCacheHeader, "MISS");
 }
 
 http::Answer Mirror::listing(const Call& call, const std::string& path, http::Answer (*from_cache)(const Call&)) {

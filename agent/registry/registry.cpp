@@ -83,8 +83,8 @@ auto or_failure(const http::Request& request, Action action) -> decltype(action(
 
 }  // namespace
 
-Registry::Registry(const HttpConfig& config, Cache& cache, std::function<void()> on_transfer)
-    : cache_{cache}, on_transfer_{std::move(on_transfer)}, access_{config} {
+Registry::Registry(const HttpConfig& config, Cache& cache, Traffic& traffic)
+    : cache_{cache}, traffic_{traffic}, access_{config} {
   for (const MirrorConfig& mirror : config.mirrors) mirrors_.emplace_back(mirror);
 }
 
@@ -112,8 +112,25 @@ http::Answer Registry::dispatch(const http::Request& request, const std::optiona
   if (!refused) refused = refuse_object(request, *route);
   if (refused) return std::move(*refused);
   if (!route->has_repository()) return method->run({cache_, request});
-  on_transfer_();
-  return serve(request, *route, upstream, method->run);
+  traffic_.moved = true;
+  http::Answer answer = serve(request, *route, upstream, method->run);
+  count(request, *route, answer);
+  return answer;
+}
+
+/// A HEAD for a blob is no lookup: pushing clients send one to learn what they need not send.
+void Registry::count(const http::Request& request, const Route& route, const http::Answer& answer) {
+  const auto* const response = std::get_if<http::Response>(&answer);
+  const bool fetched = response != nullptr && std::ranges::any_of(response->headers, [](const auto& header) {
+                         return header.first == kCacheHeader;
+                       });
+  if (fetched || (!request.is_read() && route.endpoint == Endpoint::manifest)) traffic_.stored = true;
+  const bool is_lookup = route.endpoint == Endpoint::manifest
+                             ? request.is_read()
+                             : route.endpoint == Endpoint::blob && request.method == "GET";
+  if (response == nullptr || !is_lookup || (response->status >= 300 && response->status != 404)) return;
+  Traffic::Lookups& lookups = route.endpoint == Endpoint::manifest ? traffic_.manifests : traffic_.blobs;
+  ++(fetched || response->status == 404 ? lookups.misses : lookups.hits);
 }
 
 http::Answer Registry::serve(const http::Request& request, const Route& route,
@@ -140,18 +157,20 @@ http::Answer Registry::serve(const http::Request& request, const Route& route,
 http::Answer Registry::watched(const http::Request& request, http::Answer answer) const {
   if (auto* const receiver = std::get_if<http::Receiver>(&answer)) {
     receiver->take = [this, &request, take = std::move(receiver->take)](std::string_view data) {
-      on_transfer_();
+      traffic_.moved = true;
       return or_failure(request, [&] { return take(data); });
     };
     receiver->finish = [this, &request, finish = std::move(receiver->finish)] {
       http::Response response = or_failure(request, finish);
-      on_transfer_();  // Only now does the blob wait for deduplication, and its sync may have taken long.
+      traffic_.moved = true;  // Only now does the blob wait for deduplication, and its sync may have taken long.
       return response;
     };
   } else if (std::optional<http::Stream>& stream = std::get<http::Response>(answer).stream) {
     stream->read = [this, read = std::move(stream->read)](std::uint64_t offset, std::span<char> buffer) {
-      on_transfer_();
-      return read(offset, buffer);
+      traffic_.moved = true;
+      const std::size_t filled = read(offset, buffer);
+      traffic_.served_bytes += filled;
+      return filled;
     };
   }
   return answer;

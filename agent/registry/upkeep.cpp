@@ -38,8 +38,9 @@ Upkeep::Upkeep(Cache& cache, const Config& config, Path state_folder)
       deduplicator_{std::bind_front(&Upkeep::deduplicate, this)},
       collector_{std::bind_front(&Upkeep::collect, this)} {}
 
-void Upkeep::tick(bool jobs_running) {
-  const bool transferred = transferred_.exchange(false);
+void Upkeep::tick(Traffic& traffic, bool jobs_running) {
+  if (changed_.exchange(false)) traffic.stored = true;
+  const bool transferred = traffic.moved.exchange(false);
   if (transferred || jobs_running) since_busy_ = {};
   if (!backlog_ && !deduplicator_.busy()) backlog_age_ = {};
   if (transferred) backlog_ = true;
@@ -64,6 +65,7 @@ void Upkeep::deduplicate(const std::stop_token& stop) {
   may_have_grown_ = true;
   const std::size_t threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 2U);
   while (cache_.deduplicate_next(stop, threads)) {
+    changed_ = true;
     if (may_deduplicate_) continue;
     backlog_ = true;
     return;
@@ -83,6 +85,7 @@ void Upkeep::collect(const std::stop_token& stop) {
   }
   for (const std::string& tag : trimming.tags) log::info("removed {} from the cache, which was over its limit", tag);
   if (collection.blobs + collection.uploads == 0) return;
+  changed_ = true;
   log::info("the cache dropped {} and {}, which freed {}", counted(collection.blobs, "unused blob"),
             counted(collection.uploads, "abandoned upload"), to_string(collection.freed));
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "agent/registry/traffic.h"
 #include "agent/worker.h"
 #include "core/config.h"
 #include "store/cache/cache.h"
@@ -15,11 +16,8 @@ class Upkeep {
  public:
   Upkeep(Cache& cache, const Config& config, Path state_folder);
 
-  /// Tells of a request or of bytes on the move. Cheap, and safe from any thread.
-  void note_transfer() { transferred_.store(true, std::memory_order_relaxed); }
-
   /// Starts whatever is due, and does not wait for it. Call it from one thread, a few times a second.
-  void tick(bool jobs_running);
+  void tick(Traffic& traffic, bool jobs_running);
 
  private:
   void deduplicate(const std::stop_token& stop);
@@ -28,7 +26,7 @@ class Upkeep {
   Cache& cache_;
   const Config& config_;
   const Path state_folder_;
-  std::atomic<bool> transferred_{false};
+  std::atomic<bool> changed_{false};  ///< The cache takes less than it did.
   std::atomic<bool> may_deduplicate_{false};
   std::atomic<bool> backlog_{true};  ///< Blobs may be waiting, at first from the agent's last run.
   std::atomic<bool> may_have_grown_{false};

@@ -1,42 +1,53 @@
 #include "core/doctor/doctor.h"
 
-#include <array>
-
 #include "core/doctor/checks.h"
 
 namespace headroom {
 namespace {
 
+template <typename Subject>
 struct Check {
   std::string_view name;
-  Findings (*run)(const Examination&);
+  Findings (*run)(const Subject&);
 };
 
-constexpr std::array kChecks{
-    Check{"ledger", check_ledger},
-    Check{"secrets", check_secrets},
-    Check{"cache-flags", check_cache_flags},
-};
-
-Findings findings_of(const Check& check, const Examination& examination) {
-  try {
-    return check.run(examination);
-  } catch (const Error& error) {
-    return {{.level = Finding::Level::problem, .summary = error.describe()}};
-  }
-}
-
-}  // namespace
-
-std::vector<Finding> examine(const Examination& examination) {
+template <typename Subject>
+Findings run_all(const Subject& subject, std::initializer_list<Check<Subject>> checks) {
   Findings all;
-  for (const Check& check : kChecks) {
-    for (Finding& finding : findings_of(check, examination)) {
+  for (const Check<Subject>& check : checks) {
+    Findings findings;
+    try {
+      findings = check.run(subject);
+    } catch (const Error& error) {
+      findings = {problem(error.describe())};
+    }
+    for (Finding& finding : findings) {
       finding.check = check.name;
       all.push_back(std::move(finding));
     }
   }
   return all;
+}
+
+}  // namespace
+
+Findings examine(const Surroundings& surroundings) {
+  return run_all(surroundings,
+                 {{"configuration", check_configuration}, {"agent", check_agent}, {"hooks", check_hooks}});
+}
+
+Findings examine(const Examination& examination) {
+  return run_all(examination, {{"rights", check_rights},
+                               {"sources", check_sources},
+                               {"ledger", check_ledger},
+                               {"watermarks", check_watermarks},
+                               {"emulators", check_emulators},
+                               {"containerd-root", check_containerd_root},
+                               {"builder-limits", check_builder_limits},
+                               {"container-logs", check_container_logs},
+                               {"filesystem", check_filesystems},
+                               {"secrets", check_secrets},
+                               {"cache-flags", check_cache_flags}});
 }
 
 }  // namespace headroom

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,15 +22,27 @@ struct Finding {
   std::vector<std::string> details;  ///< Lines to read or to copy: the remedy, flags.
 };
 
-/// What the checks look at.
+/// Nothing where a check does not apply to this host.
+using Findings = std::vector<Finding>;
+
+/// What the checks of the host look at.
 struct Examination {
   Host& host;
+  const Inventory& inventory;
   bool repair = false;
   /// The caller's buildx builder. Nothing where builds run in the engine itself.
   std::optional<BuilderAtHand> builder;
 };
 
-/// Runs every check. One that fails is a problem of its own, and does not stop the others.
-std::vector<Finding> examine(const Examination& examination);
+/// What the caller's own process checks, with the caller's rights.
+struct Surroundings {
+  std::optional<Path> config_file;
+  Path socket;
+  std::vector<Path> runners;  ///< GitHub runners' folders, beside those that discovery finds.
+};
+
+/// Each runs its checks. One that fails is a problem of its own, and does not stop the others.
+Findings examine(const Examination& examination);
+Findings examine(const Surroundings& surroundings);
 
 }  // namespace headroom

@@ -205,6 +205,12 @@ std::vector<Platform> read_emulated(const Path& root, const std::vector<Platform
 
 }  // namespace
 
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
 Resources read_resources(const Path& root, const Platform& machine) {
   Resources resources{.cpus = read_cpus(root), .gpus = read_gpus(root), .native = read_native(root, machine)};
   read_memory(root, resources);

@@ -28,6 +28,8 @@ struct Resources {
   std::vector<Platform> emulated;
 };
 
+std::string host_name();
+
 /// Reads /proc and /sys below `root`. What cannot be read counts as absent or unlimited.
 Resources read_resources(const Path& root = "/", const Platform& machine = Platform::native());
 

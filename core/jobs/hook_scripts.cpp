@@ -43,36 +43,46 @@ void write_scripts(const HookCommands& commands, const Path& started, const Path
   }
 }
 
+constexpr std::array<const char*, 2> kGithubKeys{"ACTIONS_RUNNER_HOOK_JOB_STARTED",
+                                                 "ACTIONS_RUNNER_HOOK_JOB_COMPLETED"};
+
+std::optional<std::string> value_in(std::string_view env_file, const std::string& key) {
+  for (const std::string_view line : split(env_file, '\n')) {
+    if (line.starts_with(key + "=")) return std::string{trim(line.substr(key.size() + 1))};
+  }
+  return std::nullopt;
+}
+
 using Settings = std::vector<std::pair<std::string, std::string>>;
 
 /// The runner's folder is open to its jobs, and this may run as root: `.env` is never reached through a symlink.
-void set_in_env_file(const Path& runner, const Settings& settings) {
+/// Returns the owner of the folder.
+uid_t set_in_env_file(const Path& runner, const Settings& settings) {
   const std::optional<Folder> folder = Folder::open(runner);
-  const std::optional<struct stat> owner = folder ? folder->stat(".") : std::nullopt;
+  struct stat owner {};
   const std::string name = runner / ".env";
-  if (!owner || (folder->stat(".env") && !folder->open_file(".env"))) {
+  if (!folder || ::fstat(folder->fd(), &owner) != 0 || (folder->stat(".env") && !folder->open_file(".env"))) {
     throw Error{ErrorKind::usage, fmt::format("{} is not a file in a runner's folder", name),
                 Hint{"name the folder that has run.sh"}};
   }
   std::string text = normalize_text(folder->read(".env").value_or(""));
   std::string added = text.empty() || text.ends_with('\n') ? "" : "\n";
   for (const auto& [key, value] : settings) {
-    const std::vector<std::string_view> lines = split(text, '\n');
-    const auto line =
-        std::ranges::find_if(lines, [&key = key](std::string_view each) { return each.starts_with(key + "="); });
-    if (line == lines.end()) {
+    const std::optional<std::string> old = value_in(text, key);
+    if (!old) {
       added += fmt::format("{}={}\n", key, value);
-    } else if (trim(line->substr(key.size() + 1)) != value) {
-      throw Error{ErrorKind::failed, fmt::format("{} already has {}", name, *line),
+    } else if (old != value) {
+      throw Error{ErrorKind::failed, fmt::format("{} already has {}={}", name, key, *old),
                   Hint{fmt::format("a runner takes one such hook; run {} from that one", value)}};
     }
   }
   const bool is_new = !folder->stat(".env");
   const Fd file{::openat(folder->fd(), ".env",
                          O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC | (is_new ? O_CREAT | O_EXCL : 0), 0644)};
-  if (!file || (is_new && ::geteuid() == 0 && ::fchown(file.get(), owner->st_uid, owner->st_gid) != 0))
+  if (!file || (is_new && ::geteuid() == 0 && ::fchown(file.get(), owner.st_uid, owner.st_gid) != 0))
     throw errno_error("write", name);
   write_all(file, name, added);
+  return owner.st_uid;
 }
 
 constexpr std::string_view kGroupAdvice =
@@ -80,21 +90,36 @@ constexpr std::string_view kGroupAdvice =
 
 }  // namespace
 
-std::string install_github_hooks(const HookCommands& commands, const Path& folder, const std::vector<Path>& runners) {
+std::array<std::optional<Path>, 2> github_hooks_of(const Folder& runner) {
+  const std::string text = normalize_text(runner.read(".env", mib(1)).value_or(""));
+  return {value_in(text, kGithubKeys[0]), value_in(text, kGithubKeys[1])};
+}
+
+std::string install_github_hooks(const HookCommands& commands, const Path& folder, const std::vector<Path>& runners,
+                                 const std::optional<Group>& group) {
   // The runner puts the path on a command line unquoted, and picks the interpreter by its ending.
   if (shell_word(folder) != folder.native()) {
     throw Error{ErrorKind::usage, fmt::format("GitHub's runner cannot run a hook in {}", folder.native()),
                 Hint{"name a --dir without spaces or other special characters"}};
   }
-  const Settings settings{{"ACTIONS_RUNNER_HOOK_JOB_STARTED", folder / "job-started.sh"},
-                          {"ACTIONS_RUNNER_HOOK_JOB_COMPLETED", folder / "job-completed.sh"}};
+  const Settings settings{{kGithubKeys[0], folder / "job-started.sh"}, {kGithubKeys[1], folder / "job-completed.sh"}};
   write_scripts(commands, settings[0].second, settings[1].second);
-  for (const Path& runner : runners) set_in_env_file(runner, settings);
-  std::string text = runners.empty()
-                         ? "Add these lines to the .env file in each runner's folder, and restart the runner:\n"
-                         : "These lines are now in each runner's .env; restart the runners:\n";
+  std::string text = runners.empty() ? "Add these lines to the .env file in each runner's folder:\n"
+                                     : "These lines are now in each runner's .env:\n";
   for (const auto& [key, value] : settings) text += fmt::format("{}={}\n", key, value);
-  return text + std::string{kGroupAdvice};
+  bool all_in_group = !runners.empty();
+  for (const Path& runner : runners) {
+    const uid_t owner = set_in_env_file(runner, settings);
+    if (owner == 0 || (group && group->has(owner))) continue;
+    if (group && ::geteuid() == 0) {
+      text += fmt::format("{} is now in the group {}, which may use the agent's socket.\n",
+                          printable(group->add(owner)), printable(group->name));
+    } else {
+      all_in_group = false;
+    }
+  }
+  return fmt::format("{}{}Then restart the runners: systemctl restart 'actions.runner.*'\n", text,
+                     all_in_group ? "" : kGroupAdvice);
 }
 
 std::string install_buildkite_hooks(const HookCommands& commands, const Path& folder) {

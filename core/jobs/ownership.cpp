@@ -44,6 +44,15 @@ bool is_in_workspace(const Item& item, const Lease& lease) {
   return lies_in(item.id, lease.workspace) || lies_in(lease.workspace, item.id);
 }
 
+/// A build looks its bases up a moment before it takes hold of them, and BuildKit before 0.23 fails it if their
+/// records go in between.
+bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
+  constexpr Duration kStartOfBuild = std::chrono::seconds{10};
+  if (item.kind != kCacheRecordKind || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
+  const Claims::Span& build = lease.claims.builds.back();
+  return build.to == TimePoint::max() && now - build.from < kStartOfBuild && !lease.is_build;
+}
+
 /// A job may give up what no other job has had a part in.
 bool is_released(const Owners& makers, const Owners& users) {
   const auto released = std::ranges::find_if(makers.leases, &Lease::released);
@@ -109,8 +118,9 @@ void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, 
     const Owners makers = owners_of(item, item.arrived, leases);
     const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
       // A job that waits for room holds what it is going to use, too.
-      return !lease.ended && (is_named(item, lease.claims.images) || is_in_workspace(item, lease) ||
-                              is_among(lease, users) || is_among(lease, makers));
+      return !lease.ended &&
+             (is_named(item, lease.claims.images) || is_in_workspace(item, lease) ||
+              may_be_looking_up(item, lease, inventory.time) || is_among(lease, users) || is_among(lease, makers));
     });
     if (is_released(makers, users) && (holder == leases.end() || is_among(*holder, users))) {
       if (hold && hold->kind == Hold::Kind::young) hold.reset();

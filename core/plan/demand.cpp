@@ -267,12 +267,14 @@ class Sizer {
       const Bytes size = piece.unpacked.expected.bytes;
       const bool same_size = needs_precedent(step) || (size - candidate.size.bytes) + (candidate.size.bytes - size) <=
                                                           size.scaled(0.02) + kib(256);
-      return on_it && candidate.text == step.text && same_size && candidate.last_used >= files.changed;
+      const bool same_step =
+          candidate.text == step.text || (candidate.text == kUnnamedFileStep && !needs_precedent(step));
+      return on_it && same_step && same_size && candidate.last_used >= files.changed;
     });
     if (record == facts_.engine.records.end()) return;
     piece.record = record->id;
-    piece.record_may_miss =
-        (step.sees_variables || step.inline_files.count > 0) && may_have_changed_since(record->last_used);
+    piece.record_may_miss = (step.sees_variables || step.inline_files.count > 0 || record->text == kUnnamedFileStep) &&
+                            may_have_changed_since(record->last_used);
     std::vector<Root> needed = step.inputs;
     needed.push_back(step.on);
     for (const Root& root : needed) piece.record_may_miss |= root.last_step && steps_[*root.last_step].record_may_miss;

@@ -240,11 +240,7 @@ Json answer_prune(Host& host, const Json& parameters) {
   const std::vector<std::string> keep = parameters["keep"].strings();
   hold_contents(inventory, {keep.begin(), keep.end()}, holds);
 
-  std::vector<std::size_t> removable;
-  for (std::size_t item = 0; item < holds.size(); ++item) {
-    if (!holds[item]) removable.push_back(item);
-  }
-  const Spaces most = usage.freed_by(removable);
+  const Spaces most = usage.freed_by(unheld(holds));
   PruneGoal goal;
   Json::Members by_id;
   for (std::size_t i = 0; i < inventory.filesystems.size(); ++i) {

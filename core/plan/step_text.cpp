@@ -52,6 +52,7 @@ std::size_t command_start(const std::vector<std::string_view>& words, std::size_
 
 std::string step_text(std::string_view recorded) {
   constexpr std::string_view kExec = "mount / from exec ";
+  if (recorded == kUnnamedFileStep) return std::string{recorded};
   if (recorded.ends_with(" # buildkit")) recorded.remove_suffix(11);
   if (recorded.starts_with('[')) recorded.remove_prefix(std::min(recorded.find(']'), recorded.size() - 1) + 1);
   if (const std::size_t nop = recorded.find("#(nop)"); nop != kNone) recorded.remove_prefix(nop + 6);

@@ -6,6 +6,9 @@
 
 namespace headroom {
 
+/// All that the BuildKit of Docker 20.10 records of a COPY, an ADD or a WORKDIR.
+constexpr std::string_view kUnnamedFileStep = "fileop target";
+
 /// One spelling for a step, whether it comes from a Dockerfile, an image's history or a builder's cache record:
 /// "RUN make all", "COPY src /src". Empty where the text names no instruction.
 std::string step_text(std::string_view recorded);

@@ -57,6 +57,14 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
 
 }  // namespace
 
+std::vector<std::size_t> unheld(const Holds& holds) {
+  std::vector<std::size_t> items;
+  for (std::size_t item = 0; item < holds.size(); ++item) {
+    if (!holds[item]) items.push_back(item);
+  }
+  return items;
+}
+
 bool names_item(const std::string& pattern, const Item& item) {
   const std::string_view digits = std::string_view{item.id}.substr(item.id.starts_with("sha256:") ? 7 : 0);
   const std::string_view prefix = std::string_view{pattern}.substr(pattern.starts_with("sha256:") ? 7 : 0);

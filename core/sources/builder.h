@@ -21,6 +21,9 @@ class BuilderSource : public Source {
   std::vector<Removal> remove_all(const std::vector<const Item*>& records) override;
   std::size_t batch_size(const Item& /*item*/) const override { return 100; }
 
+  /// How much the daemon's own collector lets it keep. Nothing if there is no limit.
+  std::optional<Bytes> own_limit();
+
  protected:
   /// The daemon's state folder on this host. Throws if that cannot be told.
   virtual Path find_root() = 0;

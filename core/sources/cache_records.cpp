@@ -120,7 +120,34 @@ bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
     if (!ids) listing_.items[entry.item].hold = "the builder did not say whether a build uses it";
     if (ids && ids->contains(id)) listing_.items[entry.item].hold = "used by a running build";
   }
+  if (ids && !ids->empty()) hold_source_stages();
   return !ids || !ids->empty();
+}
+
+/// A build that finds a COPY --from in the cache neither loads nor marks the stage that it copies from. BuildKit before
+/// 0.23 still fails that build with "not found" if the stage's records go meanwhile. No record names such a stage, but
+/// it was in use when the copy was made.
+void CacheRecords::hold_source_stages() {
+  std::vector<Item>& items = listing_.items;
+  std::vector<std::size_t> open;
+  for (const auto& [id, entry] : entries_) {
+    if (items[entry.item].hold) open.push_back(entry.item);
+  }
+  TimePoint first_copy = TimePoint::max();
+  for (std::set<std::size_t> seen; !open.empty();) {
+    const std::size_t position = open.back();
+    open.pop_back();
+    if (!seen.insert(position).second) continue;
+    const Item& item = items[position];
+    if (item.description.find("from=") != std::string::npos) first_copy = std::min(first_copy, item.arrived);
+    open.insert(open.end(), item.parents.begin(), item.parents.end());
+  }
+  for (const auto& [id, entry] : entries_) {
+    Item& item = items[entry.item];
+    if (!item.hold && item.arrived != TimePoint{} && item.arrived <= first_copy && item.last_used >= first_copy) {
+      item.hold = "a running build may have copied from it";
+    }
+  }
 }
 
 TimePoint CacheRecords::last_read(std::size_t layer) const {

@@ -56,6 +56,8 @@ class CacheRecords {
     std::string lazy_commit;  ///< The id of the immutable record that shares this one's folder.
   };
 
+  void hold_source_stages();
+
   Listing& listing_;
   std::vector<Record> records_;
   std::unordered_map<std::string, Entry> entries_;  ///< Under both ids.

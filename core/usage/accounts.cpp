@@ -4,6 +4,12 @@
 
 namespace headroom {
 
+std::map<std::string, Bytes> Account::by_kind() const {
+  std::map<std::string, Bytes> sums;
+  for (const Owner& owner : owners) sums[owner.kind] += owner.size.bytes;
+  return sums;
+}
+
 std::vector<Account> draw_accounts(const Inventory& inventory) {
   std::vector<Account> accounts(inventory.filesystems.size());
   for (const Inventory::LayerFacts& layer : inventory.layers) {
@@ -30,6 +36,14 @@ std::vector<Account> draw_accounts(const Inventory& inventory) {
     }
   }
   return accounts;
+}
+
+std::optional<EngineKind> main_engine(const Inventory& inventory) {
+  std::optional<EngineKind> found;
+  for (const Inventory::SourceFacts& source : inventory.sources) {
+    if (source.engine && (!found || found == EngineKind::buildkit)) found = source.engine->kind;
+  }
+  return found;
 }
 
 }  // namespace headroom

@@ -12,6 +12,8 @@ struct Graces {
   Duration untagged = std::chrono::hours{24};
   /// An upload to which nothing was added.
   Duration upload = std::chrono::hours{1};
+
+  bool operator==(const Graces&) const = default;
 };
 
 }  // namespace headroom

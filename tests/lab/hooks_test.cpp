@@ -201,9 +201,27 @@ TEST_F(Hooks, TheOperatorsCommandsRunWhenRoomRunsOutAndWhenItIsBack) {
   EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(marks / "offline"); })) << agent->log();
 }
 
+TEST_F(Hooks, ABuildKeepsTheCachedStageThatItCopiesFrom) {
+  const std::string base = host.pull("base", {busybox_layer()});
+  const std::string stages = fmt::format(
+      "FROM {0} AS first\nRUN head -c 9000000 /dev/zero >/big; echo >/made\n"
+      "FROM {0}\nCOPY --from=first /made /\n",
+      base);
+  host.build("other", fmt::format("FROM {}\nRUN head -c 9000000 /dev/zero >/other\n", base));
+  host.build("app", stages);
+  const Scratch context;
+  put(context / "Dockerfile", stages + "RUN echo waiting; sleep 600\n");
+  Process build{host.docker.invocation({"build", "--network=none", "--progress=plain", context.path()})};
+  ASSERT_TRUE(eventually([&] { return build.err().find(" waiting\n") != std::string::npos; })) << build.err();
+  host.docker.run({"rmi", "other"});
+  const std::string removed = host.prune(gib(1), {}, 3)["removed"].dump();
+  EXPECT_THAT(removed, testing::AllOf(HasSubstr(">/other"), Not(HasSubstr(">/big"))));
+}
+
 TEST_F(Hooks, BusyRunnersNeitherFillTheDiskNorLoseAnImageBesideALongJob) {
   constexpr int kJobs = 16;
   const std::string base = host.pull("base", {busybox_layer()});
+  host.headroom.json({"pin", base});  // docs/sources.md tells of the moment in which losing it fails a build.
   std::vector<std::string> scripts;
   scripts.reserve(kJobs);
   for (int i = 0; i < kJobs; ++i) scripts.push_back(busy_job(host, i, mib(40), base));

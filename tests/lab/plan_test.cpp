@@ -96,6 +96,7 @@ TEST_P(PlanOnEachStore, CountsOnWhatTheEngineHasAndPrunesAroundIt) {
   const Json changed = project.plan({});
   EXPECT_THAT(changed["builds"].elements().at(0)["steps"].elements().back()["source"].string(),
               HasSubstr("the builder's cache"));
+  host.docker.run({"tag", "app", "earlier"});  // Or the engine drops the first image, and part of the growth with it.
   const Bytes before = host.disk.used().bytes;
   output_of(build);
   EXPECT_NEAR((host.disk.used().bytes - before).real() / mib(1).real(), peak_of(changed), 1);

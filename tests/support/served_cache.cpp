@@ -14,7 +14,7 @@ namespace headroom::test {
 
 ServedCache::ServedCache(const std::string& config, const Path& folder)
     : cache_{(folder.empty() ? scratch_.path() : folder) / "cache"} {
-  service_.emplace(*parse_config("[http]\nlisten = \"127.0.0.1:0\"\n" + config, "config.toml").http, cache_, [] {});
+  service_.emplace(*parse_config("[http]\nlisten = \"127.0.0.1:0\"\n" + config, "config.toml").http, cache_, monitor_);
 }
 
 HttpResponse ServedCache::send(const std::string& method, const std::string& path, const std::string& body,

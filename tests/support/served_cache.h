@@ -36,6 +36,7 @@ class ServedCache {
  private:
   Scratch scratch_;
   Cache cache_;
+  Monitor monitor_;
   std::optional<HttpService> service_;
 };
 

@@ -76,7 +76,7 @@ TEST(Stages, ErrorsNameTheLine) {
   EXPECT_THAT(error_of("FROM a AS x\nFROM b\nCOPY --from=$X / /"), HasSubstr("line 3: \"$X\" has a variable"));
   EXPECT_THAT(error_of("FROM a AS x\nCOPY --from=y / /\nFROM x AS y"),
               HasSubstr("line 2: the stage \"y\" does not come before"));
-  EXPECT_THAT(error_of("ARG V\n\nFROM a:${V:?say which}"), HasSubstr("line 3: V is required: say which"));
+  EXPECT_THAT(error_of("ARG V\n\nFROM a:${V:?which}"), HasSubstr("line 3: V is required: which"));
   EXPECT_THAT(error_of("FROM A"), HasSubstr("line 1: \"A\" is not an image name"));
 }
 

@@ -188,7 +188,7 @@ TEST_F(Verdicts, AnEngineThatDoesNotAnswerGivesUnknown) {
   EXPECT_THAT(reasons_of(plan), HasSubstr("dead.sock"));
 }
 
-TEST(RegistryAccess, GoesThroughTheProxyWithWhatTheCredentialHelperGives) {
+TEST(RegistryClient, GoesThroughTheProxyWithWhatTheCredentialHelperGives) {
   FakeRegistry proxy{[](FakeRegistry::Request& request) -> std::optional<HttpResponse> {
     if (!request.target.starts_with("http://registry.invalid/")) return HttpResponse{403};
     request.target.erase(0, request.target.find("/v2/"));

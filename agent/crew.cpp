@@ -1,0 +1,59 @@
+#include "agent/crew.h"
+
+#include <fmt/core.h>
+
+#include "agent/job_operations.h"
+#include "agent/operations.h"
+#include "render/page/page.h"
+
+namespace headroom {
+
+using Rank = SharedHost::Rank;
+
+Crew::Crew(Config config, const Path& state_folder, bool dry_run, Cache& cache, Monitor& monitor)
+    : config_{std::move(config)},
+      dry_run_{dry_run},
+      monitor_{monitor},
+      host_{config_, state_folder},
+      desk_{config_, state_folder,
+            [this](const std::stop_token& stop, const auto& action) {
+              shared_.use(Rank::room, stop, [&](Host& host, const std::stop_token&) { action(host); });
+            },
+            dry_run},
+      upkeep_{cache, config_, state_folder} {}
+
+void Crew::tick() {
+  registry::Traffic& traffic = monitor_.traffic();
+  if (traffic.stored.exchange(false)) keeper_.scan_soon();
+  foreman_.sample_soon();
+  keeper_.tick();
+  if (!dry_run_) upkeep_.tick(traffic, watch_.has_jobs());
+  monitor_.note_look(watch_.leases(), foreman_.has_room());
+}
+
+std::optional<Reply> Crew::answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
+  if (is_about_jobs(request)) {
+    Reply reply = carry_out(desk_, request, {caller.uid, caller.pid}, stop);
+    if (request.operation == kEndJob) keeper_.scan_soon();
+    return reply;
+  }
+  if (caller.uid != 0 && caller.uid != ::geteuid() && !is_query(request)) {
+    throw Error{ErrorKind::denied, fmt::format("only the agent's own user may {}", request.operation),
+                Hint{"run it with sudo"}};
+  }
+  std::optional<Reply> reply;
+  // A dedupe can take hours, and goes on next time from where it was stopped.
+  shared_.use(request.operation == "dedupe" ? Rank::chore : Rank::request, stop,
+              [&](Host& host, const std::stop_token& token) {
+                if (request.operation == kPageOperation) {  // Only the monitor knows the cache's hits.
+                  monitor_.observe(host, host.scan(Purpose::account));
+                  reply = {page_html(*monitor_.overview())};
+                } else {
+                  reply = carry_out(host, request, token);
+                }
+              });
+  if (!is_query(request)) keeper_.scan_soon();
+  return reply;
+}
+
+}  // namespace headroom

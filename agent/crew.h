@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include "agent/keeper.h"
+#include "agent/message.h"
+#include "agent/registry/upkeep.h"
+
+namespace headroom {
+
+/// All that works on the host under one configuration. A reload replaces it.
+class Crew {
+ public:
+  Crew(Config config, const Path& state_folder, bool dry_run, Cache& cache, Monitor& monitor);
+
+  /// Starts whatever is due. Call it from one thread, every `Watch::kInterval`.
+  void tick();
+
+  /// Nothing if `stop` came before its turn. Safe from any thread.
+  std::optional<Reply> answer(const Request& request, const ucred& caller, const std::stop_token& stop);
+
+ private:
+  const Config config_;
+  const bool dry_run_;
+  Monitor& monitor_;
+  Host host_;
+  SharedHost shared_{host_};
+  const Desk desk_;
+  Watch watch_{config_, dry_run_};
+  Foreman foreman_{desk_, watch_, dry_run_};
+  Keeper keeper_{shared_, watch_, foreman_, monitor_, dry_run_};
+  registry::Upkeep upkeep_;
+};
+
+}  // namespace headroom

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "agent/registry/traffic.h"
+#include "core/overview/overview.h"
+
+namespace headroom {
+
+/// What the agent last knew, so that the page, the metrics and the health check never wait for a scan or cause one.
+/// It outlives reloads, as counters must. Safe from any thread.
+class Monitor {
+ public:
+  /// After each scan, by whoever has the host.
+  void observe(Host& host, const Inventory& inventory);
+  /// At each of the main thread's looks.
+  void note_look(std::vector<Lease> leases, bool has_room);
+
+  registry::Traffic& traffic() { return traffic_; }
+
+  /// With the disks' figures, the jobs and the traffic of now. Nothing before the first scan.
+  std::optional<Overview> overview();
+  /// Why the agent cannot be relied on to make room, if so.
+  std::optional<std::string> trouble();
+  bool has_room() const { return has_room_; }
+
+ private:
+  registry::Traffic traffic_;
+  std::atomic<bool> has_room_{true};
+  TimePoint counted_until_ = wall_time();  ///< Removals up to this time are in the counts, or older than the agent.
+
+  std::mutex mutex_;
+  std::optional<Overview> overview_;
+  std::vector<Lease> leases_;
+  Stopwatch since_look_;
+  Stopwatch since_scan_;
+};
+
+}  // namespace headroom

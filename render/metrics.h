@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/overview/overview.h"
+
+namespace headroom {
+
+/// In Prometheus's text format. No label names an item or a job, so the number of series does not grow with use.
+/// Before the first scan there is no overview, and only the agent's health is told.
+std::string metrics_text(const std::optional<Overview>& overview, bool healthy, bool has_room);
+
+}  // namespace headroom

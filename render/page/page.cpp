@@ -1,0 +1,148 @@
+#include "render/page/page.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "render/markup.h"
+#include "render/page/parts.h"
+#include "render/table.h"
+
+namespace headroom {
+namespace page {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string section(std::string_view id, std::string_view heading, std::string_view body) {
+  return fmt::format("<section class=\"{}-part\"><h2>{}</h2>\n{}\n</section>\n", id, heading, body);
+}
+
+std::string note(std::string_view text) { return fmt::format(R"(<p class="soft">{}</p>)", text); }
+
+std::string figure(std::string_view name, std::string_view value, std::string_view css = {}) {
+  return fmt::format(R"(<div><dt>{}</dt><dd class="{}">{}</dd></div>)", name, css, value);
+}
+
+std::string problems_html(const Overview& overview) {
+  std::string list;
+  if (overview.ledger_problem) list += fmt::format(R"(<li class="bad">{})", markup_text(*overview.ledger_problem));
+  for (const std::string& warning : overview.warnings)
+    list += fmt::format(R"(<li class="warn">{})", markup_text(warning));
+  return list.empty() ? "" : section("problems", "Needs attention", "<ul>" + list + "</ul>");
+}
+
+std::string time_until_full(const Overview::Disk& disk) {
+  const std::optional<Trend> trend = find_trend(disk.timeline, disk.prunes);
+  if (!trend) return figure("Full in", "too early to say");
+  const std::optional<Duration> left = trend->time_to_fill(disk.filesystem.available.bytes);
+  return figure(fmt::format("Full in, unpruned, at the rate of the last {}", to_string(trend->measured_over)),
+                left ? to_string(*left) : "not filling");
+}
+
+std::string disk_html(const Overview::Disk& disk, TimePoint now, Palette& palette) {
+  const Filesystem& filesystem = disk.filesystem;
+  std::string body = fmt::format(
+      "<dl>{}{}{}{}{}</dl>",
+      figure("Available", to_string(filesystem.available.bytes), filesystem.available.covers(disk.low) ? "" : "bad"),
+      figure("Reclaimable", to_string(disk.reclaimable.bytes)),
+      figure("Reserved by jobs", to_string(disk.reserved.bytes)),
+      disk.account.shared > Bytes{} ? figure("Saved by sharing", to_string(disk.account.shared)) : "",
+      time_until_full(disk));
+  body += chart(disk, now - 24h, palette);
+  if (!disk.timeline.empty() && disk.timeline.front().time < now - 24h) {
+    body += fmt::format("<details><summary>Since {}</summary>{}</details>", minute_text(disk.timeline.front().time),
+                        chart(disk, {}, palette));
+  }
+  return section(
+      "disk",
+      fmt::format("{} <small>{}, {} of {} used</small>", markup_text(filesystem.mount.native()),
+                  markup_text(filesystem.type), to_string(filesystem.used.bytes), to_string(filesystem.size.bytes)),
+      body);
+}
+
+std::string job_row(const Lease& job, Bytes scale) {
+  const Bytes need = job.total(&JobDisk::need).bytes;
+  const Bytes peak = job.total(&JobDisk::peak).bytes;
+  const std::string state = job.ended ? minute_text(*job.ended) : job.admitted ? "running" : "waiting";
+  return fmt::format(
+      R"(<tr><td class="t">{}<td>{}<td class="n">{}<td class="n{}">{}{})"
+      R"(<td class="bars"><i class="other" style="width:{:.1f}%"></i><i class="c0" style="width:{:.1f}%"></i>)"
+      R"(<td class="n">{})"
+      "\n",
+      state, markup_text(job.job), need > Bytes{} ? to_string(need) : "none",
+      job.filled() || (need > Bytes{} && peak > need) ? " bad" : "", job.filled() ? "disk full at " : "",
+      to_string(peak), 100 * need.real() / scale.real(), 100 * peak.real() / scale.real(), to_string(job.pruned_bytes));
+}
+
+std::string jobs_html(const Overview& overview) {
+  std::vector<Lease> jobs = overview.open_jobs;
+  jobs.insert(jobs.end(), overview.past_jobs.begin(), overview.past_jobs.end());
+  if (jobs.empty())
+    return note("None yet. Jobs show here once they start through the hooks or <code>headroom run</code>.");
+  Bytes scale{1};
+  for (const Lease& job : jobs)
+    scale = std::max({scale, job.total(&JobDisk::need).bytes, job.total(&JobDisk::peak).bytes});
+  std::string html = R"(<table><tr><th>Ended<th>Job<th class="n">Predicted<th class="n">Real peak<th>)"
+                     R"(<th class="n">Pruned for it)";
+  for (const Lease& job : jobs) html += job_row(job, scale);
+  return html + "</table>";
+}
+
+std::string removals_html(const std::vector<RemovalRecord>& removals) {
+  if (removals.empty()) return note("Nothing was removed.");
+  std::string html = R"(<table><tr><th>When<th>Kind<th>Name<th class="n">Size<th>Why)";
+  for (const RemovalRecord& removal : removals) {
+    html += fmt::format(R"(<tr><td class="t">{}<td class="t">{}<td>{}<td class="n">{}<td>{})"
+                        "\n",
+                        minute_text(removal.time), markup_text(removal.kind), markup_text(shortened(removal.name)),
+                        to_string(removal.planned.bytes), markup_text(removal.reason));
+  }
+  return html + "</table>";
+}
+
+std::string hits_figure(std::string_view name, const CacheTraffic::Lookups& lookups) {
+  return figure(name, fmt::format("{} of {}", lookups.hits, lookups.hits + lookups.misses));
+}
+
+std::string cache_html(const Overview& overview) {
+  if (!overview.cache && !overview.traffic) return note("Empty.");
+  const CacheStats stats = overview.cache.value_or(CacheStats{});
+  std::string figures = figure("Holds", to_string(stats.logical)) + figure("On disk", to_string(stats.stored)) +
+                        figure("Saved", to_string(stats.logical - stats.stored));
+  if (stats.pending > 0) figures += figure("Not yet deduplicated", counted(stats.pending, "blob"));
+  if (!overview.traffic) return "<dl>" + figures + "</dl>";
+  figures += hits_figure("Manifest hits", overview.traffic->manifests) +
+             hits_figure("Blob hits", overview.traffic->blobs) + figure("Served", to_string(overview.traffic->served));
+  return "<dl>" + figures + "</dl>" + note("Hits count from the agent's start.");
+}
+
+}  // namespace
+}  // namespace page
+
+std::string page_html(const Overview& overview) {
+  using namespace page;
+  Palette palette;
+  std::string body = problems_html(overview);
+  const bool any_watched =
+      std::ranges::any_of(overview.disks, [](const auto& disk) { return disk.filesystem.watched; });
+  for (const Overview::Disk& disk : overview.disks) {
+    if (disk.filesystem.watched || !any_watched) body += disk_html(disk, overview.time, palette);
+  }
+  body += section("items", "Items", overview.tiles.empty() ? note("None.") : treemap(overview.tiles, palette));
+  body += section("jobs", "Jobs", jobs_html(overview));
+  body += section("removals", "Recent removals", removals_html(overview.removals));
+  body += section("cache", "Build cache", cache_html(overview));
+  return fmt::format(R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{0}"><link rel="icon" href="data:,">
+<title>headroom on {1}</title><style>{2}</style></head>
+<body><h1>headroom on {1}</h1><p class="soft">Scanned at {3}. Times are UTC. Version {4}.</p>
+{5}</body></html>
+)",
+                     kPagePolicy, markup_text(overview.host), kStyle, minute_text(overview.time), version(), body);
+}
+
+}  // namespace headroom
