@@ -81,7 +81,7 @@ TEST_F(Views, AnUnreadableLedgerIsUnhealthy) {
   EXPECT_EQ(health.status, 503);
   EXPECT_THAT(health.body, HasSubstr("headroom doctor"));
   EXPECT_THAT(fetch(main_, "/").body, HasSubstr("Needs attention"));
-  EXPECT_EQ(headroom_.run({"doctor", "--repair"}).exit_code, 0);
+  EXPECT_THAT(headroom_.run({"doctor", "--repair"}).out, HasSubstr("Repaired"));
   EXPECT_TRUE(eventually([&] { return fetch(metrics_, "/healthz").ok(); }));
 }
 

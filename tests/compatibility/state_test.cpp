@@ -58,9 +58,14 @@ TEST_P(ReleasedState, TheCacheGivesBackEveryLayer) {
 }
 
 TEST_P(ReleasedState, ThePlannerRecallsItsBuilds) {
-  const Json plan = headroom_.json({"plan", folder_ / "project", "--offline", "--free=1TB", "--platform=linux/amd64",
-                                    "--history", folder_ / "history.json"});
-  EXPECT_THAT(plan.dump(), testing::HasSubstr("this build's history"));
+  const Headroom elsewhere;
+  const std::string history = "--history=" + (folder_ / "history.json").native();
+  for (Invocation plan : {headroom_.invocation({"plan"}), elsewhere.invocation({"plan", history})}) {
+    plan.arguments.insert(plan.arguments.end(), {folder_ / "project", "--offline", "--free=1TB",
+                                                 "--platform=linux/amd64", "--emulates=linux/amd64"});
+    plan.environment["GITHUB_REPOSITORY"] = "team/app";
+    EXPECT_THAT(output_of(plan), testing::HasSubstr("this build's history"));
+  }
 }
 
 TEST_P(ReleasedState, ItsConfigurationIsRead) { EXPECT_THAT(load_config(folder_ / "config.toml").sources, SizeIs(6)); }

@@ -94,10 +94,11 @@ TEST(Fleet, ASplitGoesWhereTheWorstHostOfALabelHasRoom) {
   EXPECT_THAT(project.run({"status", "--fleet", prometheus.url()}).out,
               AllOf(HasSubstr("bulk,linux"), HasSubstr("stale")));
 
-  Invocation reserving = large.headroom.invocation({"run", "--need", "70MiB", "--", "sleep", "600"});
-  reserving.folder = large.disk.path();
+  Invocation reserving = large.headroom.invocation({"run", "--need", "60MiB", "--", "sleep", "600"});
+  reserving.folder = put(large.disk / "job/.keep", "").parent_path();
   const Process job{reserving};
-  EXPECT_TRUE(eventually([&] { return project.plan(asked)["verdict"].string() == "impossible"; }));
+  EXPECT_TRUE(eventually([&] { return project.plan(asked)["verdict"].string() == "impossible"; }))
+      << job.err() << project.run({"status", "--fleet", prometheus.url()}).out;
 }
 
 TEST(Fleet, MetricsRulesAndDashboardSuitPrometheus) {

@@ -83,7 +83,7 @@ TEST(Page, ShowsARealHostInABrowserAndNamesStayText) {
     };
     EXPECT_THAT(text_of("disk"), AllOf(HasSubstr("images"), HasSubstr("low watermark"), HasSubstr("Full in")));
     EXPECT_EQ(browser.count("svg .prune"), 1);
-    EXPECT_THAT(text_of("jobs"), AllOf(HasSubstr(hostile), HasSubstr("3.0 MiB")));
+    EXPECT_THAT(text_of("jobs"), AllOf(HasSubstr(hostile), HasSubstr("6.0 MiB")));  // 3 on each disk.
     EXPECT_THAT(text_of("removals"), HasSubstr("injected>gone"));
     EXPECT_THAT(text_of("items"), AllOf(HasSubstr("/one:1"), HasSubstr("shared by 2"), Not(HasSubstr("gone"))));
     // The base is 12 MiB of the 32 that items hold.

@@ -1,4 +1,4 @@
-// interface.txt lists what programs may rely on. A line in it is never changed or removed; additions are appended.
+// tests/compatibility/interface.txt lists what programs may rely on. A line in it is never changed or removed.
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
