@@ -8,7 +8,6 @@
 #include "agent/cache_service.h"
 #include "agent/crew.h"
 #include "agent/gate.h"
-#include "agent/job_operations.h"
 #include "agent/socket_server.h"
 #include "base/log.h"
 #include "base/socket.h"
@@ -58,26 +57,22 @@ std::optional<gid_t> group_id(const Config& config) {
   return group ? std::optional{group->id} : std::nullopt;
 }
 
-/// These wait for long, and lose nothing by starting again.
-bool yields_to_reload(const Request& request) {
-  return request.operation == kStartJob || request.operation == "dedupe";
-}
-
 class Agent {
  public:
   Agent(const AgentOptions& options, Config config) : options_{options} { start(std::move(config)); }
 
   void tick() {
-    if (next_config_ && gate_.close()) finish_reload();
+    if (next_config_ && crew_->stand_down() && gate_.close()) finish_reload();
     crew_->tick();
     cache_service_->tick();
     if (!server_) listen();
   }
 
-  /// The new configuration takes effect once the requests under way have ended. The disks are watched meanwhile.
+  /// The new configuration takes effect once the scan or prune under way has ended. This thread goes on meanwhile.
   void begin_reload() try {
     Config config = load_config(options_.config_file);
     socket_group(config);
+    if (config.http && !cache_service_->suits(config)) HttpService::rehearse(*config.http, cache_service_->cache());
     next_config_ = std::move(config);
     sd_notify(0, "RELOADING=1");
   } catch (const Error& error) {
@@ -135,15 +130,14 @@ class Agent {
     }
   }
 
+  /// A request that a reload finds waiting starts again under the new configuration.
   Reply answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
     std::optional<Reply> reply;
     while (!reply && !stop.stop_requested()) {
       gate_.pass(stop, [&](const std::stop_token& closing) {
         std::stop_source either;
         const std::stop_callback on_stop{stop, [&] { either.request_stop(); }};
-        const std::stop_callback on_closing{closing, [&] {
-                                              if (yields_to_reload(request)) either.request_stop();
-                                            }};
+        const std::stop_callback on_closing{closing, [&] { either.request_stop(); }};
         try {
           reply = crew_->answer(request, caller, either.get_token());
         } catch (const Error&) {
@@ -159,7 +153,7 @@ class Agent {
   Config config_;
   std::optional<Config> next_config_;
   std::optional<gid_t> group_;
-  Monitor monitor_;
+  Monitor monitor_{options_.dry_run};
   Gate gate_;
   std::optional<CacheService> cache_service_;
   std::optional<Crew> crew_;

@@ -23,7 +23,7 @@ CacheService::CacheService(const Config& config, const Path& state_folder, Monit
       http_settings_{config.http},
       files_{read_named_files(config.http)},
       cache_{settings_.folder(state_folder), settings_.graces} {
-  if (http_settings_) http_.emplace(*http_settings_, cache_, monitor);
+  if (http_settings_) http_.emplace(*http_settings_, cache_, monitor).announce();
 }
 
 void CacheService::tick() {

@@ -15,6 +15,13 @@ Crew::Crew(Config config, const Path& state_folder, bool dry_run, Cache& cache, 
       dry_run_{dry_run},
       monitor_{monitor},
       host_{config_, state_folder},
+      occupier_{[this](const std::stop_token& stop) {
+        shared_.use(Rank::request, stop, [&](Host&, const std::stop_token&) {
+          stood_down_ = true;
+          while (sleep_for(std::chrono::hours{1}, stop)) {
+          }
+        });
+      }},
       desk_{config_, state_folder,
             [this](const std::stop_token& stop, const auto& action) {
               shared_.use(Rank::room, stop, [&](Host& host, const std::stop_token&) { action(host); });
@@ -29,6 +36,11 @@ void Crew::tick() {
   keeper_.tick();
   if (!dry_run_) upkeep_.tick(traffic, watch_.has_jobs());
   monitor_.note_look(watch_.leases(), foreman_.has_room());
+}
+
+bool Crew::stand_down() {
+  occupier_.wake();
+  return stood_down_;
 }
 
 std::optional<Reply> Crew::answer(const Request& request, const ucred& caller, const std::stop_token& stop) {

@@ -16,6 +16,10 @@ class Crew {
   /// Starts whatever is due. Call it from one thread, every `Watch::kInterval`.
   void tick();
 
+  /// Asks the crew to leave the host alone for good, and returns whether it does by now. It can then be dropped without
+  /// waiting for a scan or a prune.
+  bool stand_down();
+
   /// Nothing if `stop` came before its turn. Safe from any thread.
   std::optional<Reply> answer(const Request& request, const ucred& caller, const std::stop_token& stop);
 
@@ -25,6 +29,8 @@ class Crew {
   Monitor& monitor_;
   Host host_;
   SharedHost shared_{host_};
+  std::atomic<bool> stood_down_{false};
+  Worker occupier_;  ///< Takes the host and keeps it. It ends after all that could want it.
   const Desk desk_;
   Watch watch_{config_, dry_run_};
   Foreman foreman_{desk_, watch_, dry_run_};

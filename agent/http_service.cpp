@@ -37,21 +37,34 @@ HttpService::HttpService(const HttpConfig& config, Cache& cache, Monitor& monito
     : config_{config}, monitor_{monitor}, registry_{config, cache, monitor.traffic()} {
   allow_many_descriptors();
   const std::optional<http::TlsIdentity> tls = identity_of(config);
-  const std::string_view scheme = tls ? "https" : "http";
   servers_.emplace_back(config.listen, tls, std::bind_front(&HttpService::answer, this));
-  log::info("serving the registry at {}://{}", scheme, address().string());
-  if (config.metrics_listen) {
-    servers_.emplace_back(*config.metrics_listen, std::nullopt,
-                          [this](const http::Request& request) { return answer_view(request, monitor_, false); });
-    log::info("serving metrics at http://{}", servers_.back().address().string());
-  }
   for (const MirrorConfig& mirror : config.mirrors) {
     if (!mirror.listen) continue;
     servers_.emplace_back(*mirror.listen, tls, [this, upstream = mirror.registry](const http::Request& request) {
       return registry_.answer(request, upstream);
     });
-    log::info("mirroring {} at {}://{}", mirror.registry, scheme, servers_.back().address().string());
   }
+  if (!config.metrics_listen) return;
+  servers_.emplace_back(*config.metrics_listen, std::nullopt,
+                        [this](const http::Request& request) { return answer_view(request, monitor_, false); });
+}
+
+void HttpService::rehearse(HttpConfig config, Cache& cache) {
+  config.listen = {.port = 0};
+  config.metrics_listen.reset();
+  for (MirrorConfig& mirror : config.mirrors) mirror.listen.reset();
+  Monitor unseen;
+  const HttpService trial{config, cache, unseen};
+}
+
+void HttpService::announce() const {
+  const std::string_view scheme = config_.tls_certificate ? "https" : "http";
+  auto server = servers_.begin();
+  log::info("serving the registry at {}://{}", scheme, server++->address().string());
+  for (const MirrorConfig& mirror : config_.mirrors) {
+    if (mirror.listen) log::info("mirroring {} at {}://{}", mirror.registry, scheme, server++->address().string());
+  }
+  if (config_.metrics_listen) log::info("serving metrics at http://{}", server->address().string());
 }
 
 http::Answer HttpService::answer(const http::Request& request) {

@@ -15,6 +15,12 @@ class HttpService {
   HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor);
   ~HttpService() { registry_.stop(); }
 
+  /// Throws if one could not start for a fault in those files. It takes none of the configured ports.
+  static void rehearse(HttpConfig config, Cache& cache);
+
+  /// Logs what is served where.
+  void announce() const;
+
   /// The main port's.
   const ListenAddress& address() const { return servers_.front().address(); }
 

@@ -12,6 +12,8 @@ namespace headroom {
 /// It outlives reloads, as counters must. Safe from any thread.
 class Monitor {
  public:
+  explicit Monitor(bool dry_run = false) : dry_run_{dry_run} {}
+
   /// After each scan, by whoever has the host.
   void observe(Host& host, const Inventory& inventory);
   /// At each of the main thread's looks.
@@ -24,8 +26,10 @@ class Monitor {
   /// Why the agent cannot be relied on to make room, if so.
   std::optional<std::string> trouble();
   bool has_room() const { return has_room_; }
+  bool dry_run() const { return dry_run_; }
 
  private:
+  const bool dry_run_;
   registry::Traffic traffic_;
   std::atomic<bool> has_room_{true};
   TimePoint counted_until_ = wall_time();  ///< Removals up to this time are in the counts, or older than the agent.

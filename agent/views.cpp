@@ -26,7 +26,7 @@ http::Response page(Monitor& monitor) {
 http::Response metrics(Monitor& monitor) {
   return {200,
           {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-          metrics_text(monitor.overview(), !monitor.trouble(), monitor.has_room())};
+          metrics_text(monitor.overview(), {!monitor.trouble(), monitor.has_room(), monitor.dry_run()})};
 }
 
 http::Response health(Monitor& monitor) {

@@ -117,7 +117,6 @@ PlanRequest read_request(const Arguments& arguments, const BakeRequest& bake, co
                       .engine = arguments.parsed("--engine", parse_engine),
                       .builder = arguments.has("--engine") ? "" : chosen_builder(arguments),
                       .emulates = arguments.parsed("--emulates", parse_emulated),
-
                       .for_ci = format == "github" || format == "gitlab" || format == "buildkite",
                       .skip_unsupported = arguments.has("--skip-unsupported")};
   if (!request.for_ci) return request;

@@ -15,8 +15,7 @@ Reply runner_entry(const Arguments& arguments, const std::string& format) {
   }
   ThisHost host = ask_facts(host_asker(arguments), {}, {});
   host.runner.name = host_name();
-  const std::vector<std::string> labels = load_config(arguments.value("--config")).labels;
-  host.runner.labels = labels.empty() ? std::vector{host.runner.name} : labels;
+  host.runner.labels = host_labels(load_config(arguments.value("--config")).labels);
   return {runner_toml(host.runner), host.problems};
 }
 

@@ -166,9 +166,12 @@ std::string buildkite_pipeline(const Pipeline& pipeline, const std::string& buil
   check_limit("Buildkite", pipeline.builds.size() + pipeline.merges.size(), kBuildkiteJobs, "jobs");
   const auto step = [](const std::string& key, const PlannedJob& job, const Lines& commands) {
     Json::Members agents;
-    for (const std::string& label : labels_of(job, {}, {"arch=arm64"})) {
+    const std::vector<std::string> labels = labels_of(job, {}, {"arch=arm64"});
+    const bool names_queue =
+        std::ranges::any_of(labels, [](const std::string& label) { return label.starts_with("queue="); });
+    for (const std::string& label : labels) {
       const std::size_t equals = label.find('=');
-      const bool queue = equals == std::string::npos && agents.empty();
+      const bool queue = equals == std::string::npos && agents.empty() && !names_queue;
       agents.emplace_back(queue ? "queue" : label.substr(0, equals), queue ? label
                                                                      : equals == std::string::npos
                                                                          ? "true"

@@ -132,11 +132,12 @@ void add_cache(const CacheStats& stats, const CacheTraffic& traffic, Exposition&
 
 }  // namespace
 
-std::string metrics_text(const std::optional<Overview>& overview, bool healthy, bool has_room) {
+std::string metrics_text(const std::optional<Overview>& overview, AgentState agent) {
   Exposition out;
   out.metric("build_info", "The agent's version.").add(1, {{"version", std::string{version()}}});
-  out.metric("healthy", "1 if /healthz answers 200.").add(healthy ? 1 : 0);
-  out.metric("has_room", "0 once a prune has left a filesystem below its low watermark.").add(has_room ? 1 : 0);
+  out.metric("healthy", "1 if /healthz answers 200.").add(agent.healthy ? 1 : 0);
+  out.metric("has_room", "0 once a prune has left a filesystem below its low watermark.").add(agent.has_room ? 1 : 0);
+  out.metric("dry_run", "1 if the agent only logs what it would remove.").add(agent.dry_run ? 1 : 0);
   if (!overview) return out.text();
   add_runner(*overview, out);
   add_disks(overview->disks, out);

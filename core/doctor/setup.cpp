@@ -45,6 +45,11 @@ Finding judge_runner(const Path& home, const std::optional<RunningProcess>& list
           fmt::format("The runner in {} fails every job, as {} does not exist.", home.native(), script->native()),
           {install});
     }
+    if (read_file(*script, mib(1)).value_or("").find(" hook job-") == std::string::npos) {
+      return advice(fmt::format("{}, a hook of the runner in {}, does not call headroom itself.", script->native(),
+                                home.native()),
+                    {"headroom hook install github writes two scripts; run each from the hook for the same event."});
+    }
   }
   const std::optional<Group> group = socket_group(config);
   const uid_t user = folder->stat(".")->st_uid;
@@ -64,7 +69,12 @@ Finding judge_runner(const Path& home, const std::optional<RunningProcess>& list
 }  // namespace
 
 Findings check_configuration(const Surroundings& surroundings) {
-  socket_group(load_config(surroundings.config_file));
+  const Config config = load_config(surroundings.config_file);
+  socket_group(config);
+  const HttpConfig http = config.http.value_or(HttpConfig{});
+  for (const UserConfig& user : http.users) {
+    if (::access(user.password_file.c_str(), R_OK) == 0) read_password(user.password_file);
+  }
   return {{.summary = "It can be read, and has no unknown key or bad value."}};
 }
 

@@ -211,6 +211,10 @@ std::string host_name() {
   return name.data();
 }
 
+std::vector<std::string> host_labels(const std::vector<std::string>& configured) {
+  return configured.empty() ? std::vector{host_name()} : configured;
+}
+
 Resources read_resources(const Path& root, const Platform& machine) {
   Resources resources{.cpus = read_cpus(root), .gpus = read_gpus(root), .native = read_native(root, machine)};
   read_memory(root, resources);

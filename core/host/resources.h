@@ -29,6 +29,8 @@ struct Resources {
 };
 
 std::string host_name();
+/// By which a CI system selects this host: those that are configured, else its name.
+std::vector<std::string> host_labels(const std::vector<std::string>& configured);
 
 /// Reads /proc and /sys below `root`. What cannot be read counts as absent or unlimited.
 Resources read_resources(const Path& root = "/", const Platform& machine = Platform::native());

@@ -35,7 +35,7 @@ class Applicant {
     std::set<std::int64_t> running_at_last_scan;
     std::optional<Stopwatch> since_scan;
     for (const Stopwatch waited; !result_.lease; sleep_for(kLookInterval, stop_)) {
-      if (stop_.stop_requested()) throw Error{ErrorKind::unreachable, "the wait for room was cut short"};
+      throw_if_stopped();
       const bool changed = running_ != running_at_last_scan || (since_scan && since_scan->elapsed() >= kScanInterval);
       if (try_to_begin(desk_.dry_run)) break;
       if (!since_scan || (first_in_line_ && changed)) {
@@ -52,6 +52,11 @@ class Applicant {
  private:
   static bool lacks_memory(const Lease& own, const std::vector<Lease>& leases) {
     return own.memory_need > Bytes{} && reserved_memory(as_if_admitted(leases, own.id)) > read_resources().memory;
+  }
+
+  /// A job must not be refused for room that no one has tried to make.
+  void throw_if_stopped() const {
+    if (stop_.stop_requested()) throw Error{ErrorKind::unreachable, "the wait for room was cut short"};
   }
 
   Lease draft() {
@@ -193,6 +198,7 @@ class Applicant {
         if (pruned_.size() < kPrunedListed) pruned_.push_back({removal.kind, removal.name, removal.planned.bytes});
       }
     });
+    throw_if_stopped();
   }
 
   Admission give_up(Duration waited) {

@@ -70,7 +70,7 @@ Overview draw_overview(Host& host, const Inventory& inventory, TimePoint removed
   const Config& config = host.config();
   Overview overview{.time = inventory.time,
                     .host = host_name(),
-                    .labels = config.labels.empty() ? std::vector{host_name()} : config.labels,
+                    .labels = host_labels(config.labels),
                     .resources = read_resources(),
                     .engine = main_engine(inventory),
                     .warnings = inventory.warnings};

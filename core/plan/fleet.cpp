@@ -12,7 +12,8 @@
 namespace headroom {
 namespace {
 
-constexpr const char* kCurrent = "{__name__=~'headroom_(runner_.*|filesystem_.*|healthy|jobs|memory_bytes|cpus|gpus)'}";
+constexpr const char* kCurrent =
+    "{__name__=~'headroom_(runner_.*|filesystem_.*|healthy|dry_run|sources|jobs|memory_bytes|cpus|gpus)'}";
 /// Prometheus drops a target's series from the present as soon as a scrape fails, so the stale hosts are those that
 /// only this finds.
 constexpr const char* kEverSeen = "last_over_time(headroom_healthy[1d])";
@@ -68,7 +69,7 @@ Space read_room(const Metrics& metrics, FleetHost& host) {
   Space least{Bytes{kUnlimited}, kUnlimited};
   for (const std::string& mount : build_mounts(metrics)) {
     const Space available = metrics.space("available", mount);
-    const Space reclaimable = metrics.space("reclaimable", mount);
+    const Space reclaimable = metrics.count("dry_run") == 1U ? Space{} : metrics.space("reclaimable", mount);
     const Space reserved = metrics.space("reserved", mount);
     const Space room = available + reclaimable - reserved;
     if (metrics.space("size", mount).inodes > 0) least.inodes = std::min(least.inodes, room.inodes);
@@ -86,6 +87,13 @@ FleetHost host_of(const std::string& instance, const Metrics& metrics) try {
   if (!healthy) return {instance, "it is stale: Prometheus no longer reaches its agent"};
   if (healthy == 0U || info.empty() || build_mounts(metrics).empty()) {
     return {instance, "its agent is starting or unhealthy; /healthz says which"};
+  }
+  const auto is_unreadable_engine = [](const Series& sources) {
+    return sources.value > 0 && sources.label("state") == "unreadable" && sources.label("kind") != "directory" &&
+           sources.label("kind") != "layout" && sources.label("kind") != "cache";
+  };
+  if (info.front().label("engine").empty() && std::ranges::any_of(metrics.all("sources"), is_unreadable_engine)) {
+    return {instance, "its engine does not answer"};
   }
   FleetHost host{.instance = instance, .jobs = metrics.count("jobs", "state", "running").value_or(0)};
   const std::string engine = info.front().label("engine");
@@ -107,6 +115,13 @@ FleetHost host_of(const std::string& instance, const Metrics& metrics) try {
 EngineKind hungrier(EngineKind a, EngineKind b) {
   constexpr std::array kOrder{EngineKind::classic, EngineKind::buildkit, EngineKind::containerd, EngineKind::podman};
   return std::ranges::find(kOrder, a) > std::ranges::find(kOrder, b) ? a : b;
+}
+
+/// GitHub takes labels in any letter case.
+std::set<std::string> selectors_of(const Runner& runner) {
+  std::set<std::string> labels;
+  for (const std::string& label : runner.labels) labels.insert(to_lower(label));
+  return labels;
 }
 
 void lower_to(const Runner& other, Runner& worst) {
@@ -140,18 +155,18 @@ std::vector<FleetHost> read_fleet(const std::string& url) {
 }
 
 std::vector<Runner> pool_of(const std::vector<FleetHost>& fleet, std::vector<std::string>& warnings) {
-  std::map<std::vector<std::string>, Runner> by_labels;
+  std::map<std::set<std::string>, Runner> by_labels;
   for (const FleetHost& host : fleet) {
     if (host.left_out) warnings.push_back(fmt::format("{} is left out: {}", host.instance, *host.left_out));
-    if (!host.left_out) by_labels.try_emplace(host.runner.labels, host.runner);
+    if (!host.left_out) by_labels.try_emplace(selectors_of(host.runner), host.runner);
   }
   std::vector<Runner> pool;
   for (auto& [labels, worst] : by_labels) {
-    worst.name = join(labels, ",");
+    worst.name = join(worst.labels, ",");
     worst.count = 0;
     std::optional<std::string> stranger;
     for (const FleetHost& host : fleet) {
-      if (host.left_out || !std::ranges::includes(host.runner.labels, labels)) continue;
+      if (host.left_out || !std::ranges::includes(selectors_of(host.runner), labels)) continue;
       if (!host.runner.runs_natively(worst.platform)) stranger = host.instance;
       lower_to(host.runner, worst);
     }

@@ -133,18 +133,19 @@ void CacheRecords::hold_source_stages() {
   for (const auto& [id, entry] : entries_) {
     if (items[entry.item].hold) open.push_back(entry.item);
   }
-  TimePoint first_copy = TimePoint::max();
+  std::set<TimePoint> copies;
   for (std::set<std::size_t> seen; !open.empty();) {
     const std::size_t position = open.back();
     open.pop_back();
     if (!seen.insert(position).second) continue;
     const Item& item = items[position];
-    if (item.description.find("from=") != std::string::npos) first_copy = std::min(first_copy, item.arrived);
+    if (item.description.find("from=") != std::string::npos) copies.insert(item.arrived);
     open.insert(open.end(), item.parents.begin(), item.parents.end());
   }
   for (const auto& [id, entry] : entries_) {
     Item& item = items[entry.item];
-    if (!item.hold && item.arrived != TimePoint{} && item.arrived <= first_copy && item.last_used >= first_copy) {
+    const auto copy = copies.lower_bound(item.arrived);
+    if (!item.hold && item.arrived != TimePoint{} && copy != copies.end() && item.last_used >= *copy) {
       item.hold = "a running build may have copied from it";
     }
   }

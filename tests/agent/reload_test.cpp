@@ -52,10 +52,13 @@ TEST_F(Reload, APushUnderWayGoesOn) {
   EXPECT_THAT(push.read("\r\n"), HasSubstr(" 201 "));
 }
 
-TEST_F(Reload, ANewPasswordTakesEffect) {
+TEST_F(Reload, ANewPasswordTakesEffectAndAnEmptyOneDoesNot) {
   const Scratch secrets;
   const std::string closed = serving("anonymous_pull = false" + user_table(secrets.path(), "ci"));
   reload(closed, "reloaded");
+  EXPECT_EQ(fetch(address_, "/v2/", login_as("ci")).status, 200);
+  put(secrets / "ci.password", "");
+  reload(closed, "the old configuration stays");
   EXPECT_EQ(fetch(address_, "/v2/", login_as("ci")).status, 200);
   put(secrets / "ci.password", "another");
   reload(closed, "reloaded", 2);

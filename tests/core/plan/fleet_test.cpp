@@ -21,7 +21,7 @@ FleetHost host(const std::string& instance, std::vector<std::string> labels, Byt
 }
 
 TEST(FleetPool, LabelsAreAsTheWorstHostThatHasThemAll) {
-  std::vector fleet{host("a", {"linux"}, gib(50), kAmd64), host("b", {"big", "linux"}, gib(20), kAmd64)};
+  std::vector fleet{host("a", {"linux"}, gib(50), kAmd64), host("b", {"big", "Linux"}, gib(20), kAmd64)};
   fleet[0].runner.emulates = {kArm64};
   fleet[1].runner.use_empty_builder(EngineKind::containerd);
   std::vector<std::string> warnings;
