@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+#include <unordered_map>
+
 #include "base/error.h"
 
 namespace headroom {
@@ -11,20 +14,81 @@ namespace {
 using Value = nlohmann::ordered_json;
 
 /// Copying and printing recurse, so depth is bounded where the text comes in.
-constexpr int kDeepest = 200;
+constexpr std::size_t kDeepest = 200;
 
-bool nests_too_deep(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size() && depth <= kDeepest; ++i) {
-    const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (in_string && c == '\\') ++i;
-    if (!in_string && (c == '[' || c == '{')) ++depth;
-    if (!in_string && (c == ']' || c == '}')) --depth;
+/// An object keeps its members in order, and so finds one only by looking at each.
+Value object_of(std::vector<std::string>& keys, std::vector<Value>& values) {
+  constexpr std::size_t kFewMembers = 32;
+  Value object = Value::object();
+  auto& members = object.get_ref<Value::object_t&>();
+  members.reserve(keys.size());
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (keys.size() <= kFewMembers) {
+      members[keys[i]] = std::move(values[i]);
+      continue;
+    }
+    const auto [place, added] = places.try_emplace(keys[i], members.size());
+    if (added) members.emplace_back(keys[i], nullptr);
+    members.data()[place->second].second = std::move(values[i]);
   }
-  return depth > kDeepest;
+  return object;
 }
+
+/// Takes the parser's events. The library's own builder has no limit on depth, and takes minutes over one object with
+/// a few megabytes of members.
+class Builder {
+ public:
+  explicit Builder(std::string_view name) : name_{name} {}
+  Value take() && { return std::move(open_.front().values.front()); }
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(std::int64_t value) { return add(value); }
+  bool number_unsigned(std::uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(const std::string& value) { return add(value); }
+  bool binary(const Value::binary_t& /*value*/) { return add(nullptr); }
+
+  bool start_array(std::size_t /*size*/) {
+    if (open_.size() > kDeepest) {
+      throw Error{ErrorKind::corrupt, fmt::format("{} nests deeper than the limit of {} levels", name_, kDeepest)};
+    }
+    open_.emplace_back();
+    return true;
+  }
+  bool end_array() { return close(std::move(open_.back().values)); }
+  bool start_object(std::size_t size) { return start_array(size); }
+  bool key(const std::string& key) {
+    open_.back().keys.push_back(key);
+    return true;
+  }
+  bool end_object() { return close(object_of(open_.back().keys, open_.back().values)); }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
+    const std::string_view cause{error.what()};
+    throw Error{ErrorKind::corrupt,
+                fmt::format("{} is not valid JSON ({})", name_, cause.substr(cause.find("] ") + 2, 160))};
+  }
+
+ private:
+  struct Level {
+    std::vector<std::string> keys;
+    std::vector<Value> values;
+  };
+
+  bool add(Value value) {
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+  bool close(Value value) {
+    open_.pop_back();
+    return add(std::move(value));
+  }
+
+  std::string_view name_;
+  std::vector<Level> open_{1};  ///< The first holds the document.
+};
 
 const Value& null_value() {
   static const Value null;
@@ -51,16 +115,9 @@ Json::Json(std::string_view value) : Json{Value(value), {}} {}
 Json::Json(const std::vector<std::string>& values) : Json{Value(values), {}} {}
 
 Json Json::parse(std::string_view text, std::string_view name) {
-  if (nests_too_deep(text)) {
-    throw Error{ErrorKind::corrupt, fmt::format("{} nests deeper than the limit of {} levels", name, kDeepest)};
-  }
-  try {
-    return Json{Value::parse(text), name};
-  } catch (const Value::exception& error) {
-    const std::string_view cause{error.what()};
-    throw Error{ErrorKind::corrupt,
-                fmt::format("{} is not valid JSON ({})", name, cause.substr(cause.find("] ") + 2, 160))};
-  }
+  Builder builder{name};
+  Value::sax_parse(text, &builder);
+  return Json{std::move(builder).take(), name};
 }
 
 Json Json::object(const Members& members) {
@@ -120,7 +177,10 @@ std::vector<std::string> Json::strings() const {
 }
 
 std::int64_t Json::integer() const {
-  return expect(value_->is_number_integer(), "a whole number") ? value_->get<std::int64_t>() : 0;
+  // Some programs write each number with a point.
+  const auto is_whole = [](double number) { return number == std::trunc(number) && std::abs(number) <= 0x1p53; };
+  const bool whole = value_->is_number_float() ? is_whole(value_->get<double>()) : value_->is_number_integer();
+  return expect(whole, "a whole number") ? value_->get<std::int64_t>() : 0;
 }
 
 double Json::number() const { return expect(value_->is_number(), "a number") ? value_->get<double>() : 0; }

@@ -24,6 +24,21 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// Names the causes that an editor does not show.
+Hint remedy_for_line(std::string_view text, std::size_t number) {
+  for (; number > 1; --number) text.remove_prefix(text.find('\n') + 1);
+  const std::string_view line = text.substr(0, text.find('\n'));
+  if (line.find('\r') != std::string_view::npos) return {"its lines end in CR alone; save it with LF or CRLF"};
+  if (line.find("\u00a0") != std::string_view::npos) return {"the line has a no-break space; type its spaces again"};
+  return {"save it as UTF-8, and put sizes, times and paths in straight quotes, like low = \"15%\""};
+}
+
+/// A path or a pattern would silently end at a NUL, and so name more than was meant.
+std::string checked(const std::string& value, const TomlTable& table, std::string_view key) {
+  if (value.find('\0') != std::string::npos) throw table.error(key, "has a NUL character", Hint{"take it out"});
+  return value;
+}
+
 }  // namespace
 
 struct TomlTable::Node {
@@ -37,13 +52,14 @@ struct TomlTable::Node {
 };
 
 TomlTable TomlTable::parse(std::string_view text, std::string_view file_name) {
+  const std::string normal = normalize_text(text);
   try {
-    const auto document = std::make_shared<const toml::table>(toml::parse(normalize_text(text)));
+    const auto document = std::make_shared<const toml::table>(toml::parse(normal));
     return TomlTable{std::make_shared<Node>(Node{document, document.get(), std::string{file_name}})};
   } catch (const toml::parse_error& error) {
-    throw Error{ErrorKind::usage,
-                fmt::format("{}:{}: not valid TOML ({})", file_name, error.source().begin.line, error.description()),
-                Hint{"save it as UTF-8, and put sizes, times and paths in straight quotes, like low = \"15%\""}};
+    const std::size_t line = error.source().begin.line;
+    throw Error{ErrorKind::usage, fmt::format("{}:{}: not valid TOML ({})", file_name, line, error.description()),
+                remedy_for_line(normal, line)};
   }
 }
 
@@ -81,7 +97,7 @@ std::optional<std::string> TomlTable::text(std::string_view key) const {
   if (value->is_integer()) return std::to_string(value->as_integer()->get());
   if (value->is_floating_point()) return fmt::format("{}", value->as_floating_point()->get());
   if (!value->is_string()) throw error(key, "not a string", Hint{"write one value, in quotes"});
-  return value->as_string()->get();
+  return checked(value->as_string()->get(), *this, key);
 }
 
 std::vector<std::string> TomlTable::texts(std::string_view key) const {
@@ -91,7 +107,7 @@ std::vector<std::string> TomlTable::texts(std::string_view key) const {
   std::vector<std::string> all;
   for (const toml::node& element : *value->as_array()) {
     if (!element.is_string()) throw error(key, "not a list of strings", Hint{"put each value in quotes"});
-    all.push_back(element.as_string()->get());
+    all.push_back(checked(element.as_string()->get(), *this, key));
   }
   return all;
 }

@@ -92,7 +92,8 @@ std::vector<BuildSpec> specs_of(const Json& bake, const std::vector<std::string>
 
 /// Nothing for HCL, Compose, and the JSON form of HCL, whose variables and inheritance only buildx can resolve.
 std::optional<Json> as_printed(const std::string& text, const std::string& file) {
-  if (!trim(text).starts_with('{')) return std::nullopt;
+  if (trim(text).empty()) throw Error{ErrorKind::usage, "it is empty"};
+  if (!trim(text).starts_with('{') && !to_lower(file).ends_with(".json")) return std::nullopt;
   const Json bake = Json::parse(text, "it");
   if (!bake["variable"].is_null() || !bake["function"].is_null() || !bake["services"].is_null()) return std::nullopt;
   if (bake["target"].is_null() && bake["group"].is_null()) {

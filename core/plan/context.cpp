@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/folder.h"
 #include "base/text.h"
 #include "oci/dockerignore.h"
@@ -98,7 +99,7 @@ ContextSize measure_anew(const std::vector<LocalFiles>& sets) {
   ContextSize size;
   Entries entries;
   for (const LocalFiles& files : sets) {
-    const IgnoreRules rules{read_file(files.ignore_file).value_or("")};
+    const IgnoreRules rules{read_build_file(files.ignore_file).value_or("")};
     for (const std::string& source : files.patterns) {
       const bool found = gather(files, rules, source, entries);
       if (!found && source.find_first_of("*?[") == std::string::npos) size.missing.push_back(source);
@@ -118,6 +119,13 @@ ContextSize measure_anew(const std::vector<LocalFiles>& sets) {
 }
 
 }  // namespace
+
+std::optional<std::string> read_build_file(const Path& path) {
+  std::optional<std::string> text = read_file(path, mib(16));
+  if (!text || text->find('\n') != std::string::npos || split(*text, '\r').size() < 2) return text;
+  throw Error{ErrorKind::usage, "the lines of " + path.native() + " end in CR alone, so a builder reads them as one",
+              Hint{"save it with LF or CRLF"}};
+}
 
 const ContextSize& Contexts::measure(const std::vector<LocalFiles>& sets) {
   std::string key;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,10 @@
 #include "core/plan/recipe.h"
 
 namespace headroom {
+
+/// The text of a Dockerfile or a .dockerignore, or nothing if there is no such file. Refuses one whose lines end in CR
+/// alone, which a builder would take for a single line.
+std::optional<std::string> read_build_file(const Path& path);
 
 /// What some files of a build context take once a builder has copied them.
 struct ContextSize {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "core/plan/context.h"
 #include "core/plan/step_text.h"
 
 namespace headroom {
@@ -373,7 +374,7 @@ Target Target::load(BuildSpec spec) {
     throw Error{ErrorKind::usage, fmt::format("the context {} is not a folder", spec.context),
                 Hint{"name the folder to build from, and the Dockerfile with --file"}};
   }
-  if (!text && !is_directory(path, ignored)) text = read_file(path, mib(16));
+  if (!text && !is_directory(path, ignored)) text = read_build_file(path);
   if (!text) {
     throw Error{ErrorKind::usage, fmt::format("there is no Dockerfile at {}", path.native()),
                 Hint{"name it with --file, or name the folder that holds it"}};

@@ -37,7 +37,7 @@ Bytes size_in(const Json& value) {
 
 /// Whether the member has the second of its two possible values.
 bool is_second(const Json& line, std::string_view key, std::string_view first, std::string_view second) {
-  const std::string value = line[key].string();
+  const std::string value = to_lower(trim(line[key].string()));
   if (!value.empty() && value != first && value != second) {
     reject(fmt::format(R"("{}" is "{}", but must be "{}" or "{}")", key, value, first, second));
   }
@@ -127,7 +127,8 @@ class Parser {
 }  // namespace
 
 Trace parse_trace(std::string_view text, std::string_view file_name) {
-  const std::string normal = normalize_text(text);
+  std::string normal = normalize_text(text);
+  std::ranges::replace(normal, '\r', '\n');
   Parser parser;
   std::size_t number = 0;
   for (std::string_view rest = normal; !rest.empty();) {

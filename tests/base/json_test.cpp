@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "base/error.h"
@@ -26,6 +27,17 @@ TEST(Json, AWrongTypeNamesTheDocumentAndTheMember) {
 TEST(Json, DeepNestingIsRefusedButBracketsInStringsAreNot) {
   EXPECT_THAT([] { Json::parse(std::string(100000, '['), "x"); }, ThrowsMessage<Error>(HasSubstr("nests deeper")));
   EXPECT_EQ(Json::parse("\"\\\"" + std::string(999, '[') + "\"", "x").string().size(), 1000);
+}
+
+TEST(Json, ObjectOfAnySizeKeepsItsOrderAndTheLastOfTwoEqualKeys) {
+  for (const int size : {3, 200'000}) {
+    std::string text = "{";
+    for (int key = size; key > 0; --key) text += fmt::format("\"{}\": 0,", key);
+    const Json::Members members = Json::parse(text + "\"1\": 7}", "it").members();
+    ASSERT_EQ(members.size(), size);
+    EXPECT_EQ(members.back().first, "1");
+    EXPECT_EQ(members.back().second.integer(), 7);
+  }
 }
 
 }  // namespace
