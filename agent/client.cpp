@@ -2,11 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/log.h"
 #include "base/socket.h"
 #include "base/text.h"
 
 namespace headroom {
+namespace {
+
+constexpr Bytes kLargestAnswer = gib(1);
+
+/// An agent that refuses a request does not read it, so its answer counts even where sending fails.
+std::string converse(const Fd& socket, std::string_view request) {
+  while (!request.empty()) {
+    const ssize_t sent = TEMP_FAILURE_RETRY(::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL));
+    if (sent < 0 && errno == EAGAIN) return {};
+    request.remove_prefix(sent < 0 ? request.size() : sent);
+  }
+  ::shutdown(socket.get(), SHUT_WR);
+  std::string answer;
+  for (std::array<char, 65536> buffer; answer.size() < kLargestAnswer.count;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(::read(socket.get(), buffer.data(), buffer.size()));
+    if (got <= 0) break;
+    answer.append(buffer.data(), got);
+  }
+  return answer;
+}
+
+}  // namespace
 
 Path agent_socket(const std::optional<Path>& state_folder) {
   return state_folder.value_or("/run/headroom") / "agent.sock";
@@ -19,14 +43,7 @@ std::optional<Reply> ask_agent(const Path& socket, const Request& request, Durat
     return std::nullopt;
   }
   set_timeout(*connection, patience);
-  std::string answer;
-  try {
-    write_all(*connection, socket.native(), encode(request));
-    ::shutdown(connection->get(), SHUT_WR);
-    answer = read_all(*connection, socket.native(), gib(1));
-  } catch (const Error& error) {
-    log::debug("{}", error.what());
-  }
+  const std::string answer = converse(*connection, encode(request));
   if (!trim(answer).empty()) return decode_reply(answer);
   throw Error{ErrorKind::unreachable, fmt::format("the agent at {} stopped answering", socket.native()),
               Hint{"see its log, and restart it"}};

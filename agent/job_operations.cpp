@@ -17,6 +17,16 @@ Json list_jobs(const Desk& desk, const std::stop_token& stop) {
   return Json::array(jobs, [](const Lease& lease) { return to_json(lease); });
 }
 
+/// A usage error would end the job, and what is amiss here, such as state from a newer version, is not its doing.
+Admission admit_or_fail(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
+  try {
+    return admit(desk, start, caller, stop);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::usage) throw;
+    throw Error{ErrorKind::failed, error.what(), Hint{error.hint()}};
+  }
+}
+
 }  // namespace
 
 bool is_about_jobs(const Request& request) {
@@ -27,7 +37,7 @@ Reply carry_out(const Desk& desk, const Request& request, const Caller& caller, 
   if (request.operation == kListJobs) return {list_jobs(desk, stop).dump()};
   if (request.operation == kStartJob) {
     const JobStart start = job_start_from(request.arguments);
-    const Admission admission = admit(desk, start, caller, stop);
+    const Admission admission = admit_or_fail(desk, start, caller, stop);
     log::debug("the job {} was {}", start.job, admission.lease ? "admitted" : "refused");
     return {to_json(admission).dump()};
   }

@@ -35,6 +35,12 @@ class Deadline {
   std::stop_callback<std::function<void()>> on_stop_;
 };
 
+/// Never waits for the caller.
+void refuse(const Fd& socket, const Error& error) {
+  const std::string answer = encode(error);
+  ::send(socket.get(), answer.data(), answer.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 bool has_hung_up(const Fd& socket) {
   pollfd watched{.fd = socket.get()};
   return ::poll(&watched, 1, 0) > 0;
@@ -69,27 +75,45 @@ void SocketServer::accept_all(const std::stop_token& stop) {
       sleep_for(100ms, stop);
       continue;
     }
-    const uid_t user = peer_of(socket).uid;
-    if (std::ranges::count(connections_, user, &Connection::user) >= kMostConnections) continue;
-    Connection& connection = connections_.emplace_back();
-    connection.user = user;
-    connection.thread = std::jthread{[this, &connection, owned = std::move(socket)](const std::stop_token& ending) {
-      try {
-        serve(owned, ending);
-      } catch (const std::exception& error) {
-        log::debug("a caller was dropped: {}", error.what());
-      }
-      ::shutdown(owned.get(), SHUT_RDWR);
-      connection.done = true;
-    }};
+    try {
+      take(std::move(socket));
+    } catch (const std::exception& error) {  // Such as a lack of threads.
+      log::warning("a caller was dropped: {}", error.what());
+    }
   }
 }
 
+void SocketServer::take(Fd socket) {
+  const uid_t user = peer_of(socket).uid;
+  if (std::ranges::count(connections_, user, &Connection::user) >= kMostConnections) {
+    return refuse(socket, {ErrorKind::busy,
+                           fmt::format("the agent has {} requests of this user, which is the limit", kMostConnections),
+                           Hint{"try again when some have ended"}});
+  }
+  std::list<Connection> added(1);
+  Connection& connection = added.front();
+  connection.user = user;
+  connection.thread = std::jthread{[this, &connection, owned = std::move(socket)](const std::stop_token& ending) {
+    try {
+      serve(owned, ending);
+    } catch (const std::exception& error) {
+      log::debug("a caller was dropped: {}", error.what());
+    }
+    ::shutdown(owned.get(), SHUT_RDWR);
+    connection.done = true;
+  }};
+  connections_.splice(connections_.end(), added);
+}
+
 void SocketServer::serve(const Fd& socket, const std::stop_token& stop) const {
-  const std::string text = [&] {
+  std::string text;
+  try {
     const Deadline deadline{socket, stop};
-    return read_all(socket, "the request", kLargestRequest);
-  }();
+    text = read_all(socket, "the request", kLargestRequest);
+  } catch (const Error& error) {
+    return refuse(socket, {error.kind(), error.what()});
+  }
+
   std::stop_source cancel;
   const std::stop_callback follow{stop, [&] { cancel.request_stop(); }};
   std::future<std::string> answer = std::async(std::launch::async, [&] {

@@ -33,6 +33,7 @@ class SocketServer {
   };
 
   void accept_all(const std::stop_token& stop);
+  void take(Fd socket);
   void serve(const Fd& socket, const std::stop_token& stop) const;
 
   Path path_;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -17,7 +18,8 @@ Path default_state_folder() {
 
 std::optional<StateLock> StateLock::try_take(const Path& folder) {
   std::error_code problem;
-  std::filesystem::create_directories(folder, problem);
+  // Others may reach the socket in it, but not open the folder: whoever can do that can also take its lock.
+  if (std::filesystem::create_directories(folder, problem)) ::chmod(folder.c_str(), 0711);
   if (problem == std::errc::no_space_on_device || problem == std::errc::read_only_file_system) return StateLock{Fd{}};
   Fd opened{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
   if (!opened) {

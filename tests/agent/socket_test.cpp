@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <deque>
 
 #include "agent/client.h"
 #include "agent/operations.h"
@@ -44,6 +45,43 @@ TEST(AgentSocket, RubbishAndSilenceCostOnlyTheirSender) {
   EXPECT_THAT([&] { ask_agent(socket, {"levitate"}); }, testing::ThrowsMessage<Error>(HasSubstr("does not know")));
   EXPECT_EQ(headroom.run({"status"}).exit_code, 0);
   EXPECT_EQ(agent.stop().exit_code, 0);
+}
+
+TEST(AgentSocket, TooLargeARequestAndTooManyAreToldSo) {
+  const Headroom headroom;
+  const RunningAgent agent{headroom};
+  const Path socket = agent_socket(headroom.state());
+  EXPECT_THAT([&] { ask_agent(socket, {std::string(mib(8).count, 'x')}); },
+              testing::ThrowsMessage<Error>(HasSubstr("larger than the limit")));
+
+  std::vector<std::optional<Fd>> silent(100);
+  for (std::optional<Fd>& connection : silent) connection = connect_unix(socket);
+  EXPECT_THAT([&] { ask_agent(socket, {"pins"}); }, testing::ThrowsMessage<Error>(HasSubstr("requests of this user")));
+  silent.clear();
+  EXPECT_TRUE(eventually([&] { return headroom.run({"pin"}).exit_code == 0; }));
+}
+
+TEST(AgentSocket, CallerWhoNeverReadsDelaysNobodyAndIsDropped) {
+  const Headroom headroom;
+  const RunningAgent agent{headroom};
+  const Fd deaf = connect_unix(agent_socket(headroom.state())).value();
+  // The answer repeats the operation's name, and so outgrows the socket's buffer.
+  write_all(deaf, "socket", encode(Request{std::string(mib(2).count, 'x')}));
+  ::shutdown(deaf.get(), SHUT_WR);
+  EXPECT_EQ(headroom.run({"status"}).exit_code, 0);
+  EXPECT_TRUE(agent.logs("a caller was dropped"));
+}
+
+TEST(AgentSocket, OfAgentsThatStartAtOnceOneStays) {
+  const Headroom headroom;
+  std::deque<Process> agents;
+  for (int i = 0; i < 4; ++i) agents.emplace_back(headroom.invocation({"agent"}));
+  ASSERT_TRUE(eventually([&] { return std::ranges::count_if(agents, &Process::running) == 1; }));
+  for (Process& agent : agents) {
+    if (agent.running()) continue;
+    EXPECT_THAT(agent.wait().err, HasSubstr("already listens"));
+  }
+  EXPECT_TRUE(ask_agent(agent_socket(headroom.state()), {"pins"}));
 }
 
 TEST(AgentSocket, AFrozenAgentIsToldFromABusyOne) {
