@@ -61,12 +61,4 @@ std::size_t Filesystems::add(const Path& path) {
   return found_.size() - 1;
 }
 
-std::vector<Path> Filesystems::mounts_below(const Path& folder) const {
-  std::vector<Path> below;
-  for (const Mount& mount : mounts_.all()) {
-    if (mount.point != folder && lies_in(mount.point, folder)) below.push_back(mount.point);
-  }
-  return below;
-}
-
 }  // namespace headroom

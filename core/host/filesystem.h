@@ -38,9 +38,6 @@ class Filesystems {
   std::size_t add(const Path& path);
   const std::vector<Filesystem>& all() const { return found_; }
 
-  /// The mount points strictly below `folder`.
-  std::vector<Path> mounts_below(const Path& folder) const;
-
  private:
   MountTable mounts_ = MountTable::own();
   std::vector<Filesystem> found_;

@@ -26,6 +26,12 @@ bool lies_in(const Path& path, const Path& folder) {
   return outer == "/" || (inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '/'));
 }
 
+Path real_path(const Path& path) {
+  std::error_code problem;
+  const Path real = path.empty() ? path : std::filesystem::weakly_canonical(path, problem);
+  return problem ? path : real;
+}
+
 MountTable::MountTable(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(line, ' ');

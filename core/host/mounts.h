@@ -11,6 +11,9 @@ namespace headroom {
 /// Whether `path` is `folder` or lies beneath it, going by their text.
 bool lies_in(const Path& path, const Path& folder);
 
+/// `path` without its symlinks, as far as it exists and can be read.
+Path real_path(const Path& path);
+
 struct Mount {
   std::string device;  ///< "254:0"
   Path source;         ///< The folder of that filesystem which is mounted: "/" unless it is a bind mount.

@@ -1,5 +1,6 @@
 #include "core/host/path_users.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"
@@ -18,16 +19,27 @@ std::set<std::string> paths_in(std::string_view table) {
   return paths;
 }
 
+Hint remedy_for(const Error& error) {
+  if (error.kind() != ErrorKind::denied) return {"folders are pruned again once it can be read, or has ended"};
+  if (::geteuid() != 0) return {"run as root, or let the agent do it"};
+  return {
+      "give headroom CAP_SYS_PTRACE and a security policy that lets it read that process, or clear these folders "
+      "in a step of the jobs"};
+}
+
 }  // namespace
 
 PathUsers::PathUsers(const std::vector<RunningProcess>& processes) : own_mounts_{MountTable::own()} {
+  if (std::ranges::count(processes, 1, &RunningProcess::pid) == 0) {
+    throw Error{ErrorKind::denied, "cannot tell which folders are in use: /proc hides the processes of other users",
+                Hint{"run as root, without systemd's ProtectProc"}};
+  }
   for (const RunningProcess& process : processes) {
     try {
       add(process);
     } catch (const Error& error) {
       throw Error{error.kind(), "cannot tell which folders " + process.describe() + " uses: " + error.what(),
-                  Hint{::geteuid() == 0 ? "headroom needs CAP_SYS_PTRACE, and a security policy that lets it use that"
-                                        : "run as root, or let the agent do it"}};
+                  remedy_for(error)};
     }
   }
   for (const std::string& socket : paths_in(read_file("/proc/net/unix").value_or(""))) {

@@ -5,6 +5,7 @@
 #include "base/scope_exit.h"
 #include "base/text.h"
 #include "core/host/resources.h"
+#include "core/jobs/allowance.h"
 #include "core/jobs/desk.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/outlook.h"
@@ -69,6 +70,7 @@ class Applicant {
       desk_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
     std::vector<Path> places = known_engine_roots(book_).value_or(std::vector<Path>{});
     if (start_.workspace.is_absolute()) places.push_back(start_.workspace);
+    const std::vector<Lease> runs = earlier_runs(book_, start_.job, caller_.user);
     Lease lease{.job = start_.job,
                 .run = start_.run,
                 .runner = start_.runner,
@@ -77,15 +79,15 @@ class Applicant {
                 .workspace = start_.workspace,
                 .asked = wall_time(),
                 .expires = wall_time() + desk_.config.jobs.max_time,
-                .disks = expected_disks(book_, desk_.config, start_.job, places),
+                .disks = expected_disks(runs, desk_.config, places),
                 .memory_need = start_.need_memory.value_or(Bytes{}),
                 .claims = start_.claims,
                 .is_command = start_.is_command,
                 .is_build = start_.builds};
-    result_.basis = start_.need || start_.need_inodes          ? "asked"
-                    : !start_.planned.empty()                  ? "planned"
-                    : book_.history(start_.job, {}, 1).empty() ? "default"
-                                                               : "history";
+    result_.basis = start_.need || start_.need_inodes ? "asked"
+                    : !start_.planned.empty()         ? "planned"
+                    : runs.empty()                    ? "default"
+                                                      : "history";
     for (JobDisk& disk : lease.disks) {
       const Space size = filesystem_of(disk).size;
       if (result_.basis == "asked") {
@@ -99,13 +101,10 @@ class Applicant {
     return lease;
   }
 
-  /// False if another user asks for more than the configuration lets one job have.
+  /// False if another user asks for more than the configuration lets all of its jobs have.
   bool limit_need(Lease& lease) {
-    if (caller_.user == 0 || caller_.user == ::geteuid()) return true;
     for (JobDisk& disk : lease.disks) {
-      const Space size = filesystem_of(disk).size;
-      const Bytes most = std::min(desk_.config.jobs.max_need.of(size.bytes), size.bytes);
-      const Space limit{most, Bytes{size.inodes}.scaled(most.real() / size.bytes.real()).count};
+      const Space limit = allowance_of(lease.user, disk, desk_.config.jobs).value_or(disk.need);
       if (result_.basis == "asked" && !limit.covers(disk.need)) {
         result_.shortages.push_back(
             fmt::format("{} and {} were asked of {}, where a job may reserve {} and {} (jobs.max_need)",
@@ -146,12 +145,15 @@ class Applicant {
       for (const Lease& lease : leases) {
         if (lease.running()) running_.insert(lease.id);
       }
-      // A command does not queue behind jobs that may be waiting for its own job to end.
       const bool needs_nothing = own->total(&JobDisk::need).empty() && own->memory_need == Bytes{};
-      first_in_line_ = own->parent != 0 || std::none_of(leases.begin(), own, [](const Lease& lease) {
-                         return !lease.admitted && !lease.ended;
-                       });
+      // A command does not queue behind jobs that may be waiting for its own job to end.
+      // Nor does anyone queue behind a job that waits only for its user's other jobs.
+      const auto is_in_line = [&](const Lease& lease) {
+        return !lease.admitted && !lease.ended && !exceeds_allowance(lease, leases, desk_.config.jobs);
+      };
+      first_in_line_ = is_in_line(*own) && (own->parent != 0 || std::none_of(leases.begin(), own, is_in_line));
       if (!regardless && !needs_nothing && !(first_in_line_ && has_room(*own, leases))) return;
+      trim_to_allowance(*own, leases, desk_.config.jobs);
       own->process = job_process_;
       begin_lease(*own, leases, desk_.config);
       own->pruned = pruned_;
@@ -199,12 +201,20 @@ class Applicant {
     // With a source unreadable, the room may be there for the taking: that is headroom's trouble, not the job's.
     const std::vector<Lease> leases = book_.open();
     const auto own = std::ranges::find(leases, id_, &Lease::id);
+    const bool overdrawn = own != leases.end() && exceeds_allowance(*own, leases, desk_.config.jobs);
     const bool short_of_what_it_asked =
-        own != leases.end() && (result_.basis == "asked" ? !has_room(*own, leases) : lacks_memory(*own, leases));
+        own != leases.end() &&
+        (result_.basis == "asked" ? overdrawn || !has_room(*own, leases) : lacks_memory(*own, leases));
     const bool refused = short_of_what_it_asked && sources_readable_;
-    if (!refused) make_room(true);
+    if (overdrawn) result_.shortages.emplace_back("this user's jobs together would reserve more than jobs.max_need");
+    if (!refused) {
+      change_own(
+          [&](Lease& lease, const std::vector<Lease>& all) { trim_to_allowance(lease, all, desk_.config.jobs); });
+      make_room(true);
+    }
     if (try_to_begin(false)) return std::move(result_);
-    result_.shortages = outlook_.shortages;
+
+    std::ranges::copy(outlook_.shortages, std::back_inserter(result_.shortages));
     if (result_.shortages.empty()) result_.shortages.emplace_back("jobs that came earlier are still waiting for room");
     result_.shortages.push_back(outlook_.hopeful ? fmt::format("it waited {}", to_string(waited))
                                                  : "no wait could help");
@@ -212,13 +222,18 @@ class Applicant {
     return std::move(result_);
   }
 
+  /// Unless it has stopped waiting.
+  void change_own(const std::function<void(Lease&, const std::vector<Lease>&)>& change) {
+    book_.update([&](std::vector<Lease>& leases) {
+      for (Lease& lease : leases) {
+        if (lease.id == id_ && !lease.admitted) change(lease, leases);
+      }
+    });
+  }
+
   void withdraw() noexcept {
     try {
-      book_.update([&](std::vector<Lease>& leases) {
-        for (Lease& lease : leases) {
-          if (lease.id == id_ && !lease.admitted) end_lease(lease, wall_time());
-        }
-      });
+      change_own([](Lease& lease, const std::vector<Lease>&) { end_lease(lease, wall_time()); });
     } catch (const std::exception&) {  // It lapses with its process.
     }
   }

@@ -41,7 +41,7 @@ class Attendant {
       if (room) rooms_[filesystem.id] = *room;
     }
     const bool urgent = std::ranges::any_of(rooms_, [](const auto& entry) { return !entry.second.urgent.empty(); });
-    if (urgent && !std::exchange(was_urgent_, urgent)) pause_ = {};
+    if (!std::exchange(was_urgent_, urgent) && urgent) pause_ = {};
     const bool pruning = !rooms_.empty() && since_scan_.elapsed() >= pause_;
     if (pruning || since_scan_.elapsed() >= kScanInterval) tend(pruning, stop);
     return true;

@@ -14,7 +14,8 @@ std::optional<Bytes> usual_peak_of(const Lease& lease, const std::vector<Lease>&
   std::vector<Bytes> peaks;
   for (const Lease& other : jobs) {
     const bool whole = other.ended && !other.filled() && other.exit_code.value_or(0) == 0;
-    if (other.job == lease.job && other.id < lease.id && whole && peaks.size() < kRunsCompared) {
+    if (other.job == lease.job && other.user == lease.user && other.id < lease.id && whole &&
+        peaks.size() < kRunsCompared) {
       peaks.push_back(other.total(&JobDisk::peak).bytes);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "core/host/mounts.h"
 
 namespace headroom {
 namespace {
@@ -35,18 +36,18 @@ JobIdentity identify_job(const Environment& variables) {
   if (!first({"GITHUB_ACTIONS", "GITHUB_RUN_ID"}).empty()) {
     return {CiSystem::github, joined({"GITHUB_REPOSITORY", "GITHUB_WORKFLOW", "GITHUB_JOB"}),
             joined({"GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"}), joined({"RUNNER_NAME", "RUNNER_TEMP"}),
-            first({"GITHUB_WORKSPACE", "RUNNER_WORKSPACE"})};
+            real_path(first({"GITHUB_WORKSPACE", "RUNNER_WORKSPACE"}))};
   }
   if (variables("GITLAB_CI")) {
     return {CiSystem::gitlab, joined({"CI_PROJECT_PATH", "CI_JOB_NAME"}), first({"CI_JOB_ID"}),
             variables("CI_CONCURRENT_ID") ? joined({"CI_RUNNER_ID", "CI_CONCURRENT_ID"}) : "",
-            first({"CI_PROJECT_DIR"})};
+            real_path(first({"CI_PROJECT_DIR"}))};
   }
   if (variables("BUILDKITE")) {
     return {CiSystem::buildkite,
             joined({"BUILDKITE_PIPELINE_SLUG"}) + "/" + first({"BUILDKITE_STEP_KEY", "BUILDKITE_LABEL"}),
             first({"BUILDKITE_JOB_ID"}), first({"BUILDKITE_AGENT_ID", "BUILDKITE_AGENT_NAME"}),
-            first({"BUILDKITE_BUILD_CHECKOUT_PATH"})};
+            real_path(first({"BUILDKITE_BUILD_CHECKOUT_PATH"}))};
   }
   return {};
 }

@@ -17,7 +17,7 @@ struct JobIdentity {
   std::string job;     ///< "team/app/CI/build"
   std::string run;     ///< The system's own id of this run.
   std::string runner;  ///< Has one job at a time.
-  Path workspace;
+  Path workspace;      ///< Without symlinks, as items are named.
 };
 
 using Environment = std::function<std::optional<std::string>(const char*)>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/host/users.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/footprints.h"
 #include "core/jobs/leases.h"
@@ -55,7 +56,7 @@ void follow_container_jobs(JobBook& book, const Config& config, const Inventory&
         leases.push_back({.job = job.job,
                           .run = run,
                           .asked = inventory.time,
-                          .disks = expected_disks(book, config, job.job, engine_roots_of(inventory))});
+                          .disks = expected_disks(earlier_runs(book, job.job, 0), config, engine_roots_of(inventory))});
         begin_lease(leases.back(), leases, config);
         lease = leases.end() - 1;
       }
@@ -77,14 +78,23 @@ void take_footprint(Lease& lease, const JobFootprint& footprint) {
   lease.layers = footprint.layers;
 }
 
+/// Whether a user can build in a source, and so remove its images too. Its name is its socket's address or its root.
+bool may_use(uid_t user, const Inventory::SourceFacts& source) {
+  constexpr std::string_view kScheme = "unix://";
+  return may_write(user, source.name.substr(source.name.starts_with(kScheme) ? kScheme.size() : 0));
+}
+
+/// What a job built is only its own word, and costs an only copy its hold. So it counts only from a user who could as
+/// well have removed that image.
 void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
-  for (const Item& item : inventory.items) {
+  for (const Inventory::ItemFacts& item : inventory.items) {
     if (item.restore != Restore::never) continue;
     const auto built_it = [&](const Lease* lease) {
       const auto during = [&](const Claims::Span& span) {
         return item.arrived >= span.from && item.arrived <= span.to;
       };
-      return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during);
+      return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during) &&
+             may_use(lease->user, inventory.sources[item.source]);
     };
     if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) book.add_built_image(item.id);
   }
@@ -99,11 +109,21 @@ std::optional<std::vector<Path>> known_engine_roots(JobBook& book) {
   return std::vector<Path>{roots.begin(), roots.end()};
 }
 
-std::vector<JobDisk> expected_disks(JobBook& book, const Config& config, const std::string& job,
+std::vector<Lease> earlier_runs(JobBook& book, const std::string& job, uid_t user) {
+  if (job.empty()) return {};
+  std::vector<Lease> runs = book.history(job, {}, kRunsConsidered);
+  const auto is_anothers = [&](const Lease& run) { return run.user != user; };
+  if (std::ranges::none_of(runs, is_anothers)) return runs;
+  runs = book.history(job, {});
+  std::erase_if(runs, is_anothers);
+  runs.resize(std::min<std::size_t>(runs.size(), kRunsConsidered));
+  return runs;
+}
+
+std::vector<JobDisk> expected_disks(const std::vector<Lease>& runs, const Config& config,
                                     const std::vector<Path>& places) {
   Filesystems filesystems;
   for (const Path& place : places) filesystems.add(place);
-  const std::vector<Lease> runs = job.empty() ? std::vector<Lease>{} : book.history(job, {}, kRunsConsidered);
   std::vector<JobDisk> disks;
   for (const Filesystem& filesystem : filesystems.all()) {
     JobDisk& disk = disks.emplace_back(JobDisk{filesystem.mount});

@@ -39,8 +39,11 @@ void observe_jobs(Host& host, const Inventory& inventory);
 /// The folders of the engines as of the last scan that `observe_jobs` saw.
 std::optional<std::vector<Path>> known_engine_roots(JobBook& book);
 
-/// A job's disks, with what its history says to expect on each. Nothing is expected of a job that has none.
-std::vector<JobDisk> expected_disks(JobBook& book, const Config& config, const std::string& job,
+/// The last runs of a job by this user, newest first. Anyone may give a job any name, so those of others do not count.
+std::vector<Lease> earlier_runs(JobBook& book, const std::string& job, uid_t user);
+
+/// A job's disks, with what its earlier runs say to expect on each.
+std::vector<JobDisk> expected_disks(const std::vector<Lease>& runs, const Config& config,
                                     const std::vector<Path>& places);
 
 /// Starts a lease's clock and takes the disks' figures. Jobs that run beside it are no longer alone.

@@ -4,10 +4,13 @@
 #include <map>
 
 #include "base/error.h"
+#include "core/host/processes.h"
 #include "core/jobs/processes.h"
 
 namespace headroom {
 namespace {
+
+using namespace std::chrono_literals;
 
 /// The sum over families of the larger of the job's own figure and its commands' together.
 template <typename Figure>
@@ -22,6 +25,25 @@ Space sum_over_families(const std::vector<Lease>& leases, Figure figure) {
   return sum;
 }
 
+/// After the clock was set back past its start, a job would seem not to have run when it makes or uses something.
+void follow_clock_back(Lease& lease, TimePoint now) {
+  if (!lease.admitted || *lease.admitted <= now + 1s) return;
+  lease.expires -= *lease.admitted - now;
+  lease.admitted = lease.asked = now;
+  for (Claims::Span& span : lease.claims.builds) {
+    if (span.to == TimePoint::max()) span.from = now;
+  }
+}
+
+bool has_lapsed(const Lease& lease, TimePoint now) {
+  // Only a scan can tell that a job's containers have gone, and a long prune delays it.
+  if (!lease.process) return now >= lease.expires + 10min;
+  if (!is_running(*lease.process)) return true;
+  // A clock that is set forward does not age a process.
+  const Duration granted = lease.expires - lease.admitted.value_or(lease.asked);
+  return now >= lease.expires && wall_time() - time_of_tick(lease.process->start) >= granted;
+}
+
 }  // namespace
 
 void end_lease(Lease& lease, TimePoint now) {
@@ -31,10 +53,9 @@ void end_lease(Lease& lease, TimePoint now) {
 
 void end_lapsed(std::vector<Lease>& leases, TimePoint now) {
   for (Lease& lease : leases) {
-    // Only a scan can tell that a job's containers have gone, and a long prune delays it.
-    const bool lapsed = lease.process ? now >= lease.expires || !is_running(*lease.process)
-                                      : now >= lease.expires + std::chrono::minutes{10};
-    if (!lease.ended && lapsed) end_lease(lease, now);
+    if (lease.ended) continue;
+    follow_clock_back(lease, now);
+    if (has_lapsed(lease, now)) end_lease(lease, now);
   }
 }
 
@@ -54,8 +75,8 @@ Filesystem filesystem_of(const JobDisk& disk) {
   try {
     filesystem.refresh();
   } catch (const Error&) {
-    filesystem.available = {gib(1 << 30),
-                            1ULL << 60};  // A job's own mount may go before its lease, and is then no limit.
+    // A job's own mount may go before its lease, and is then no limit.
+    filesystem.available = {gib(1 << 30), 1ULL << 60};
   }
   return filesystem;
 }

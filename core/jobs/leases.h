@@ -7,7 +7,7 @@
 
 namespace headroom {
 
-/// Ends the leases whose process has gone or whose time is up.
+/// Ends the leases whose process has gone or whose time is up, however the clock has been set meanwhile.
 void end_lapsed(std::vector<Lease>& leases, TimePoint now);
 void end_lease(Lease& lease, TimePoint now);
 

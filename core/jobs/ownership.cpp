@@ -75,6 +75,10 @@ bool is_named(const Item& item, const std::set<std::string>& names) {
          std::ranges::any_of(item.names, [&](const std::string& name) { return names.contains(familiar_name(name)); });
 }
 
+bool is_claimed(const Item& item, const Lease& lease) {
+  return is_named(item, lease.claims.images) || is_in_workspace(item, lease);
+}
+
 Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases) {
   return find_owners(leases, time, [&](const Lease& lease) {
     return item.kind == kCacheRecordKind ? built_at(lease, time) : is_named(item, lease.claims.images);
@@ -107,15 +111,16 @@ void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, 
     if (hold && hold->kind != Hold::Kind::young && !hold->yields) continue;
     const Owners users = owners_of(item, item.last_used, leases);
     const Owners makers = owners_of(item, item.arrived, leases);
+    const bool released = is_released(makers, users);
     const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
+      if (lease.ended || (released && is_among(lease, users))) return false;
       // A job that waits for room holds what it is going to use, too.
-      return !lease.ended && (is_named(item, lease.claims.images) || is_in_workspace(item, lease) ||
-                              is_among(lease, users) || is_among(lease, makers));
+      return is_claimed(item, lease) || is_among(lease, users) || is_among(lease, makers);
     });
-    if (is_released(makers, users) && (holder == leases.end() || is_among(*holder, users))) {
-      if (hold && hold->kind == Hold::Kind::young) hold.reset();
-    } else if (holder != leases.end()) {
+    if (holder != leases.end()) {
       hold = {Hold::Kind::leased, "held by the job " + holder->job};
+    } else if (released) {
+      if (hold && hold->kind == Hold::Kind::young) hold.reset();
     } else if (const Lease* sharer = sharing_holder(item, makers, users, inventory.time - item.last_used, min_age)) {
       hold = {Hold::Kind::leased, "used while the job " + sharer->job + " ran, which has not ended"};
     }

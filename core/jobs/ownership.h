@@ -21,6 +21,9 @@ Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leas
 /// Whether one of these names, as a job's commands had them, is the item's.
 bool is_named(const Item& item, const std::set<std::string>& names);
 
+/// Whether a job has named the item, or works in it.
+bool is_claimed(const Item& item, const Lease& lease);
+
 /// Changes the holds that `find_holds` gave by what jobs hold and have released.
 void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds);
 

@@ -1,13 +1,11 @@
 #include "core/jobs/processes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <ctime>
 
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/text.h"
+#include "core/host/processes.h"
 
 namespace headroom {
 namespace {
@@ -15,45 +13,18 @@ namespace {
 /// A process is read again at first, since it takes its name only when it executes its program.
 constexpr int kEarlyLooks = 4;
 
-/// Empty for a process that has gone, or that is hidden from this user.
-std::string process_file(pid_t pid, const char* name) {
-  try {
-    return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-const std::string& boot_id() {
-  static const std::string id{trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))};
-  return id;
-}
-
 }  // namespace
 
-TimePoint ProcessFacts::started() const {
-  timespec up{};
-  ::clock_gettime(CLOCK_BOOTTIME, &up);
-  const Duration since_boot = std::chrono::seconds{up.tv_sec} + Duration{up.tv_nsec};
-  return wall_time() - since_boot +
-         Duration{std::chrono::seconds{1}} / ::sysconf(_SC_CLK_TCK) * static_cast<std::int64_t>(id.start);
-}
+TimePoint ProcessFacts::started() const { return time_of_tick(id.start); }
 
-std::optional<ProcessFacts> read_process(pid_t pid) {
-  // "PID (NAME) STATE PARENT …", where the name can hold anything.
-  constexpr std::size_t kStart = 19;
-  constexpr std::size_t kResident = 21;
-  const std::string line = process_file(pid, "stat");
-  const std::size_t open = line.find('(');
-  const std::size_t close = line.rfind(')');
-  if (close == std::string::npos) return std::nullopt;
-  const std::vector<std::string_view> fields = split(std::string_view{line}.substr(close + 1), ' ');
-  if (fields.size() <= kResident || fields[0] == "Z") return std::nullopt;
-  const auto number = [&](std::size_t field) { return parse_unsigned(fields[field]).value_or(0); };
-  return ProcessFacts{{pid, number(kStart), boot_id()},
-                      static_cast<pid_t>(number(1)),
-                      line.substr(open + 1, close - open - 1),
-                      Bytes{number(kResident)} * ::sysconf(_SC_PAGESIZE)};
+std::optional<ProcessFacts> read_process(pid_t pid) try {
+  const std::optional<RunningProcess> process = find_process(pid);
+  if (!process) return std::nullopt;
+  return ProcessFacts{{pid, process->start, boot_id()}, process->parent, process->name, process->memory};
+} catch (const Error& error) {
+  // It is hidden from this user. Other trouble, such as a lack of descriptors, must not end a job's lease.
+  if (error.kind() != ErrorKind::denied) throw;
+  return std::nullopt;
 }
 
 bool is_running(const ProcessId& process) {
@@ -61,10 +32,12 @@ bool is_running(const ProcessId& process) {
   return now && now->id == process;
 }
 
-std::vector<std::string> command_line_of(pid_t pid) {
-  const std::string line = process_file(pid, "cmdline");
+std::vector<std::string> command_line_of(pid_t pid) try {
+  const std::string line = RunningProcess{.pid = pid}.read("cmdline");
   const std::vector<std::string_view> words = split(line, '\0');
   return {words.begin(), words.end()};
+} catch (const Error&) {
+  return {};
 }
 
 std::vector<ProcessFacts> lineage_of(pid_t pid) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
 #include "core/prune/ballast.h"
 #include "store/job_book.h"
@@ -39,22 +40,28 @@ class Executor {
   Source& source_of(std::size_t item) const { return *host_.sources().at(inventory_.items[item].source); }
 
   /// Jobs are admitted, and claim images, while a prune runs. If the ledger fails now, the plan's holds still stand.
-  std::vector<Lease> open_leases() const {
-    try {
-      const Path file = host_.state_folder() / Ledger::kFileName;
-      return ::access(file.c_str(), F_OK) == 0 ? JobBook{file}.open() : std::vector<Lease>{};
-    } catch (const Error&) {
-      return {};
-    }
+  std::vector<Lease> read_leases(std::vector<Lease> (JobBook::*which)()) const try {
+    const Path file = host_.state_folder() / Ledger::kFileName;
+    if (::access(file.c_str(), F_OK) != 0) return {};
+    JobBook book{file};
+    std::vector<Lease> leases = (book.*which)();
+    end_lapsed(leases, wall_time());
+    return leases;
+  } catch (const Error&) {
+    return {};
   }
 
-  /// What a job had named when the plan was made is in the plan only if the job has released it.
+  /// A plan has what a job had claimed only if that job has released it.
+  bool may_have_released(const Lease& job, const Item& item) const {
+    const auto releases = [&](const Lease& lease) { return lease.released && lease.family() == job.family(); };
+    const auto before = std::ranges::find(leases_at_start_, job.id, &Lease::id);
+    return before != leases_at_start_.end() && is_claimed(item, *before) &&
+           std::ranges::any_of(leases_at_start_, releases);
+  }
+
   const Lease* new_claimant(const Item& item, const std::vector<Lease>& jobs) const {
     for (const Lease& job : jobs) {
-      const auto before = std::ranges::find(jobs_at_start_, job.id, &Lease::id);
-      if (is_named(item, job.claims.images) &&
-          (before == jobs_at_start_.end() || !is_named(item, before->claims.images)))
-        return &job;
+      if (!job.ended && is_claimed(item, job) && !may_have_released(job, item)) return &job;
     }
     return nullptr;
   }
@@ -72,7 +79,7 @@ class Executor {
     const std::size_t source = inventory_.items[batch.front().item].source;
     std::vector<const PrunePlan::Step*> steps;
     std::vector<const Item*> items;
-    const std::vector<Lease> jobs = open_leases();
+    const std::vector<Lease> jobs = read_leases(&JobBook::open);
     for (const PrunePlan::Step& step : batch) {
       if (const Lease* job = new_claimant(inventory_.items[step.item], jobs)) {
         leave(step, "the job " + job->job + " came to hold it");
@@ -177,7 +184,7 @@ class Executor {
 
   const Inventory& inventory_;
   Host& host_;
-  const std::vector<Lease> jobs_at_start_ = open_leases();
+  const std::vector<Lease> leases_at_start_ = read_leases(&JobBook::relevant);
   std::vector<bool> blocked_;
   std::vector<bool> gone_;
   std::set<std::size_t> failed_sources_;

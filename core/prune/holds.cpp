@@ -51,6 +51,9 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
   }
   const Duration age = std::max(inventory.time - item.last_used, Duration{});
   if (age >= rules.min_age) return std::nullopt;
+  if (const Duration ahead = item.last_used - inventory.time; ahead >= kLeastAge) {
+    return Hold{Kind::young, fmt::format("its last use is dated {} ahead of the clock", to_string(ahead))};
+  }
   return Hold{Kind::young, fmt::format("used {} ago, within min_age ({})", to_string(age), to_string(rules.min_age)),
               age >= kLeastAge && !only_copy};
 }

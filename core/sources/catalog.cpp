@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/host/mounts.h"
 #include "core/sources/builder.h"
 #include "core/sources/container_builder.h"
 #include "core/sources/containerd.h"
@@ -13,12 +14,6 @@
 
 namespace headroom {
 namespace {
-
-Path real_path(const Path& path) {
-  std::error_code problem;
-  const Path resolved = std::filesystem::canonical(path, problem);
-  return problem ? path : resolved;
-}
 
 bool is_same(const SourceConfig& a, const SourceConfig& b) {
   if (a.kind != b.kind) return false;
@@ -41,6 +36,11 @@ std::vector<std::shared_ptr<Source>> find_sources(const Config& config) {
   std::vector<SourceConfig> wanted = config.sources;
   for (SourceConfig& source : wanted) {
     if (source.kind == "podman" && source.socket.empty() && !source.root) source.root = "/var/lib/containers/storage";
+  }
+  for (SourceConfig& source : wanted) {
+    // Each source needs a name of its own, and the pattern means the same with a slash at its end.
+    const auto is_twin = [&](const SourceConfig& other) { return other.kind == "layout" && other.path == source.path; };
+    if (source.kind == "directory" && std::ranges::any_of(wanted, is_twin)) source.path += '/';
   }
   if (config.discover) std::ranges::copy(discover_engines(), std::back_inserter(wanted));
   std::vector<std::shared_ptr<Source>> sources;

@@ -1,23 +1,17 @@
 #include "core/sources/directory.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cstdio>
 
 #include "base/error.h"
 #include "core/host/path_users.h"
 #include "core/sources/idle.h"
 #include "core/sources/pattern.h"
 #include "core/sources/place.h"
-#include "core/sources/remove_tree.h"
 #include "core/sources/runner.h"
+#include "core/sources/set_aside.h"
 
 namespace headroom {
 namespace {
-
-/// A tool cache holds TOOL/VERSION/ARCH, and trusts it for as long as ARCH.complete stands beside it.
-constexpr std::string_view kMarker = ".complete";
 
 /// Everything but age that keeps a folder, at one moment.
 class Guards {
@@ -41,57 +35,18 @@ class Guards {
   BusyRunners runners_;
 };
 
-/// An item on its way out. Under its new name no job finds it, so none sees it half deleted. Unless it is deleted, it
-/// gets its name back.
-class SetAside {
- public:
-  SetAside(Folder parent, std::string name) : parent_{std::move(parent)}, name_{std::move(name)} {}
-  SetAside(const SetAside&) = delete;
-  SetAside& operator=(const SetAside&) = delete;
-
-  ~SetAside() {
-    for (auto name = moved_.rbegin(); name != moved_.rend(); ++name) {
-      // Fails if a job has made a new one meanwhile; the old one then is a leftover for the next survey.
-      if (::renameat2(parent_.fd(), trash_name(*name).c_str(), parent_.fd(), name->c_str(), RENAME_NOREPLACE) != 0)
-        break;
-    }
+std::optional<std::string> reason_to_leave(const Item& item, const Folder& parent, const Guards& guards) {
+  if (std::optional<std::string> hold = guards.hold_on(item.id)) return hold;
+  if (item.restore == Restore::unneeded) return std::nullopt;
+  const std::string name = Path{item.id}.filename();
+  // An earlier one, which a job came to use as it was set aside.
+  if (const auto hold =
+          parent.stat(trash_name(name)) ? guards.hold_on(parent.path() / trash_name(name)) : std::nullopt) {
+    return trash_name(name) + " is in the way: " + *hold;
   }
-
-  void move() {
-    if (name_.starts_with(kTrashPrefix)) return;
-    if (const std::optional<struct stat> marker = parent_.stat(marker_name()); marker && S_ISREG(marker->st_mode)) {
-      move(marker_name());
-    }
-    move(name_);
-  }
-
-  Path path() const { return parent_.path() / trash_name(name_); }
-
-  void erase() {
-    moved_.clear();
-    remove_tree(parent_, trash_name(marker_name()));
-    remove_tree(parent_, trash_name(name_));
-  }
-
- private:
-  static std::string trash_name(const std::string& name) {
-    return name.starts_with(kTrashPrefix) ? name : (std::string{kTrashPrefix} + name).substr(0, NAME_MAX);
-  }
-  std::string marker_name() const { return name_.substr(0, NAME_MAX - kMarker.size()) + std::string{kMarker}; }
-
-  void move(const std::string& name) {
-    remove_tree(parent_, trash_name(name));
-    if (::renameat(parent_.fd(), name.c_str(), parent_.fd(), trash_name(name).c_str()) == 0) {
-      moved_.push_back(name);
-    } else if (errno != ENOENT) {
-      throw errno_error("rename", (parent_.path() / name).native());
-    }
-  }
-
-  Folder parent_;
-  std::string name_;
-  std::vector<std::string> moved_;
-};
+  if (last_touched(parent, name) > item.last_used) return "it was used meanwhile";
+  return std::nullopt;
+}
 
 /// Turns trouble with one item into the reason why it was left. A full disk is the executor's to deal with.
 template <typename Action>
@@ -105,8 +60,8 @@ void attempt(Removal& removal, Action action) {
 }
 
 bool is_marker_of_a_match(const std::string& path, const Matches& matches) {
-  return path.ends_with(kMarker) &&
-         std::ranges::binary_search(matches.paths, path.substr(0, path.size() - kMarker.size()));
+  return path.ends_with(kToolMarker) &&
+         std::ranges::binary_search(matches.paths, path.substr(0, path.size() - kToolMarker.size()));
 }
 
 Item item_at(const Folder& root, const std::string& path, Listing& listing) {
@@ -114,9 +69,6 @@ Item item_at(const Folder& root, const std::string& path, Listing& listing) {
   const bool trash = Path{path}.filename().native().starts_with(kTrashPrefix);
   Item item{.kind = "directory", .id = full, .names = {full}, .restore = trash ? Restore::unneeded : Restore::rebuild};
   item.layers = {add_layer(listing, {.root = root.path(), .path = path, .owner = "directories"})};
-  if (const std::optional<struct stat> status = root.stat(path)) {
-    item.last_used = std::min(modified_at(*status), wall_time());
-  }
   return item;
 }
 
@@ -125,10 +77,14 @@ Item item_at(const Folder& root, const std::string& path, Listing& listing) {
 Survey DirectorySource::survey(Purpose purpose) {
   Matches matches = expand_pattern(config_.path);
   root_ = matches.root;
+  inodes_.clear();
   Survey survey{.listing = {.roots = {root_}}, .warnings = std::move(matches.warnings)};
   for (const std::string& path : matches.paths) {
-    if (is_marker_of_a_match(path, matches)) continue;
+    const std::optional<struct stat> status = matches.folder->stat(path);
+    if (!status || is_marker_of_a_match(path, matches)) continue;
     Item item = item_at(*matches.folder, path, survey.listing);
+    item.last_used = written_at(*status);
+    inodes_[item.id] = status->st_ino;
     try {
       if (purpose == Purpose::decide && item.restore != Restore::unneeded) {
         item.last_used = last_touched(*matches.folder, path);
@@ -137,6 +93,7 @@ Survey DirectorySource::survey(Purpose purpose) {
     } catch (const Error& error) {
       item.hold = error.describe();
     }
+    if (matches.hold) item.hold = matches.hold;
     survey.listing.items.push_back(std::move(item));
   }
   if (purpose != Purpose::decide || survey.listing.items.empty()) return survey;
@@ -164,29 +121,21 @@ std::vector<Removal> DirectorySource::remove_all(const std::vector<const Item*>&
     attempt(removals[i], [&] {
       const Path path = Path{items[i]->id}.lexically_relative(root_);
       std::optional<Folder> parent = root->child(path.parent_path().native());
-      if (!parent || !parent->stat(path.filename().native())) return;
-      removals[i].left = before.hold_on(items[i]->id);
-      const bool trash = items[i]->restore == Restore::unneeded;
-      if (!removals[i].left && !trash && last_touched(*root, path.native()) > items[i]->last_used) {
-        removals[i].left = "it was used meanwhile";
-      }
+      const std::optional<struct stat> status = parent ? parent->stat(path.filename().native()) : std::nullopt;
+      if (!status) return;
+      removals[i].left = inodes_[items[i]->id] != status->st_ino ? "something else has taken its place"
+                                                                 : reason_to_leave(*items[i], *parent, before);
       if (!removals[i].left) aside[i].emplace(std::move(*parent), path.filename()).move();
     });
   }
 
-  // A process may have come between the look and the rename. None can come after it.
-  const std::vector<RunningProcess> processes = running_processes();
-  const PathUsers after{processes};
-  const BusyRunners runners{config_.during_jobs ? std::vector<RunningProcess>{} : processes};
+  // A process or a mount may have come between the look and the rename. None can come after it.
+  const Guards after{config_.during_jobs};
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (!aside[i] || removals[i].left) continue;
-    if (const std::optional<std::string> user = after.user_of(aside[i]->path())) {
-      removals[i].left = *user + " came to use it";
-    } else if (const auto runner = runners.runner_needing(items[i]->id)) {
-      removals[i].left = "the runner in " + *runner + " came to have a job";
-    } else {
-      attempt(removals[i], [&] { aside[i]->erase(); });
-    }
+    removals[i].left = after.hold_on(aside[i]->path());
+    if (!removals[i].left) removals[i].left = after.hold_on(items[i]->id);  // Sockets and runners go by its old name.
+    if (!removals[i].left) attempt(removals[i], [&] { aside[i]->erase(); });
   }
   return removals;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ class DirectorySource : public Source {
  private:
   SourceConfig config_;
   Path root_;
+  std::map<std::string, ino_t> inodes_;  ///< By item id, as last surveyed.
 };
 
 }  // namespace headroom

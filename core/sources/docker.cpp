@@ -153,7 +153,7 @@ void DockerSource::follow(const std::stop_token& stop, const std::function<void(
     try {
       api_.negotiate();
       report({.time = wall_time()});  // Whatever happened while it was away, a scan finds.
-      api_.stream_events(since, stop, [&](const Activity& activity) {
+      api_.stream_events(std::min(since, wall_time()), stop, [&](const Activity& activity) {
         since = activity.time;
         pause = 100ms;
         report(activity);

@@ -69,7 +69,7 @@ HttpResponse DockerApi::exchange(const HttpRequest& request) const {
 
 void DockerApi::negotiate() {
   const HttpResponse pong =
-      exchange({.url = "http://docker/_ping", .unix_socket = socket_, .timeout = kQueryTimeout / 2});
+      exchange({.url = "http://docker/_ping", .unix_socket = socket_, .timeout = kQuestionTimeout / 2});
   const std::string version = pong.header("api-version");
   const std::optional<std::uint64_t> minor =
       version.starts_with("1.") ? parse_unsigned(version.substr(2)) : std::nullopt;
@@ -110,6 +110,16 @@ Json DockerApi::json(const std::string& method, const std::string& path, Duratio
   return Json::parse(response.body, "the answer to " + action);
 }
 
+Json DockerApi::inspect(const std::string& path) {
+  const HttpResponse response = call("GET", path + "/json");
+  if (response.status == kNotFound) return {};
+  if (!response.ok()) throw refusal("GET " + path, response);
+  Json described = Json::parse(response.body, "the answer to GET " + path);
+  if (!described["Id"].is_null() || !described["ID"].is_null()) return described;
+  throw Error{ErrorKind::corrupt, fmt::format("the answer to GET {} describes nothing", path),
+              Hint{"see the engine's log"}};
+}
+
 Error DockerApi::refusal(const std::string& action, const HttpResponse& response) const {
   const std::string message = engine_message(response);
   const bool full = message.find("no space left on device") != std::string::npos;
@@ -125,6 +135,7 @@ std::vector<DockerContainer> DockerApi::containers() {
   for (const Json& summary : listed.elements()) {
     const std::vector<std::string> names = summary["Names"].strings();
     const std::string id = summary["Id"].string();
+    if (id.empty()) throw Error{ErrorKind::corrupt, "the engine lists a container that has no id"};
     const std::string name =
         names.empty() ? id.substr(0, 12) : names.front().substr(names.front().starts_with('/') ? 1 : 0);
     const std::chrono::seconds created{std::clamp<std::int64_t>(summary["Created"].integer(), 0, 1LL << 33)};

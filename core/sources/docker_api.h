@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/http.h"
 #include "base/json.h"
+#include "core/sources/client_program.h"
 #include "core/sources/source.h"
 
 namespace headroom {
@@ -25,6 +26,9 @@ struct DockerContainer {
 /// The Docker Engine API on a local socket, at the highest version that both sides know. Safe from any thread.
 class DockerApi {
  public:
+  static constexpr int kNotFound = 404;
+  static constexpr int kConflict = 409;  ///< It is in use.
+
   explicit DockerApi(Path socket) : socket_{std::move(socket)} {}
 
   const Path& socket() const { return socket_; }
@@ -35,10 +39,12 @@ class DockerApi {
   int minor_version();
 
   /// Any status is an answer.
-  HttpResponse call(const std::string& method, const std::string& path, Duration timeout = kQueryTimeout);
+  HttpResponse call(const std::string& method, const std::string& path, Duration timeout = kQuestionTimeout);
   HttpResponse post(const std::string& path, const Json& body, Duration timeout);
   /// Throws unless the answer is 2xx.
-  Json json(const std::string& method, const std::string& path, Duration timeout = kQueryTimeout);
+  Json json(const std::string& method, const std::string& path, Duration timeout = kQuestionTimeout);
+  /// The description of the image, container or command at `path`. Null if there is no such thing.
+  Json inspect(const std::string& path);
   /// The error for an answer that is not 2xx; `disk_full` where the engine ran out of space.
   Error refusal(const std::string& action, const HttpResponse& response) const;
 
@@ -51,9 +57,6 @@ class DockerApi {
   std::map<std::string, TimePoint> uses_since(TimePoint since);
   /// Reports events from `since` on, until the stream ends or a stop is requested.
   void stream_events(TimePoint since, const std::stop_token& stop, const std::function<void(const Activity&)>& report);
-
-  static constexpr Duration kQueryTimeout = std::chrono::seconds{20};
-  static constexpr Duration kSlowTimeout = std::chrono::minutes{5};
 
  private:
   HttpRequest request(const std::string& method, const std::string& path);

@@ -13,19 +13,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kNotFound = 404;
-constexpr int kConflict = 409;
-
 bool is_tag_name(const std::string& name) { return name.find('@') == std::string::npos; }
 std::string image_path(const std::string& name) { return "/images/" + url_encode(name, "/:@"); }
 
-/// Nothing if there is no such image.
-std::optional<Json> inspect(DockerApi& api, const std::string& name) {
-  const HttpResponse response = api.call("GET", image_path(name) + "/json");
-  if (response.status == kNotFound) return std::nullopt;
-  if (!response.ok()) throw api.refusal("to inspect " + name, response);
-  return Json::parse(response.body, "the description of " + name);
-}
+/// Empty if there is no such image.
+std::string id_of(DockerApi& api, const std::string& name) { return api.inspect(image_path(name))["Id"].string(); }
 
 std::optional<std::string> why_it_stays(DockerApi& api, const Item& image, const Json& described, TimePoint surveyed) {
   for (const std::string& tag : described["RepoTags"].strings()) {
@@ -40,12 +32,17 @@ std::optional<std::string> why_it_stays(DockerApi& api, const Item& image, const
 
 /// `noprune` keeps the engine from also deleting untagged parents, which are items of their own.
 HttpResponse delete_name(DockerApi& api, const std::string& name) {
-  return api.call("DELETE", image_path(name) + "?noprune=1", DockerApi::kSlowTimeout);
+  return api.call("DELETE", image_path(name) + "?noprune=1", kRemovalTimeout);
+}
+
+bool has_several_names(const HttpResponse& refusal) {
+  return refusal.status == DockerApi::kConflict &&
+         engine_message(refusal).find("multiple repositories") != std::string::npos;
 }
 
 void restore_tags(DockerApi& api, const Item& image, const std::vector<std::string>& tags) {
   for (const std::string& tag : tags) {
-    if (!is_tag_name(tag) || inspect(api, tag)) continue;
+    if (!is_tag_name(tag) || !id_of(api, tag).empty()) continue;
     const std::size_t colon = tag.rfind(':');
     api.call("POST", fmt::format("{}/tag?repo={}&tag={}", image_path(image.id), url_encode(tag.substr(0, colon)),
                                  url_encode(tag.substr(colon + 1))));
@@ -55,26 +52,26 @@ void restore_tags(DockerApi& api, const Item& image, const std::vector<std::stri
 }  // namespace
 
 Removal remove_image(DockerApi& api, const Item& image, TimePoint surveyed) {
-  const std::optional<Json> described = inspect(api, image.id);
-  if (!described) return {};
-  if (std::optional<std::string> reason = why_it_stays(api, image, *described, surveyed)) return {std::move(reason)};
+  const Json described = api.inspect(image_path(image.id));
+  if (described.is_null()) return {};
+  if (std::optional<std::string> reason = why_it_stays(api, image, described, surveyed)) return {std::move(reason)};
 
   // By id, no other image can be hit, but the engine refuses that while several names remain.
   std::vector<std::string> dropped;
   HttpResponse response = delete_name(api, image.id);
   for (const std::string& name : image.names) {
-    if (response.status != kConflict || engine_message(response).find("multiple repositories") == std::string::npos)
-      break;
-    const std::optional<Json> named = inspect(api, name);
-    if (!named || (*named)["Id"].string() != image.id) continue;
+    if (!has_several_names(response)) break;
+    if (id_of(api, name) != image.id) continue;
     response = delete_name(api, name);
     if (!response.ok()) break;
     dropped.push_back(name);
     response = delete_name(api, image.id);
   }
-  if (response.ok() || response.status == kNotFound) return {};
-  restore_tags(api, image, dropped);
-  if (response.status == kConflict) return {engine_message(response)};
+  // An engine also answers 200 where it has only dropped a name.
+  if (response.status == DockerApi::kNotFound || (response.ok() && id_of(api, image.id).empty())) return {};
+  restore_tags(api, image, response.ok() ? image.names : dropped);
+  if (response.ok()) return {"the engine agreed to remove it, but still has it"};
+  if (response.status == DockerApi::kConflict) return {engine_message(response)};
   throw api.refusal("to remove " + image.name(), response);
 }
 
@@ -84,9 +81,9 @@ std::vector<Removal> remove_records(DockerApi& api, const std::vector<const Item
   const Json filters =
       Json::object({{"id", Json::object({{id_pattern(records), true}})},
                     {"until", Json::object({{fmt::format("{}ms", std::max<Duration>(idle, 1ms) / 1ms), true}})}});
-  const std::vector<std::string> deleted = api.json("POST", "/build/prune?all=1&filters=" + url_encode(filters.dump()),
-                                                    DockerApi::kSlowTimeout)["CachesDeleted"]
-                                               .strings();
+  const std::vector<std::string> deleted =
+      api.json("POST", "/build/prune?all=1&filters=" + url_encode(filters.dump()), kRemovalTimeout)["CachesDeleted"]
+          .strings();
   std::vector<Removal> removals(records.size());
   for (std::size_t i = 0; i < records.size(); ++i) {
     if (std::ranges::count(deleted, records[i]->id) == 0)

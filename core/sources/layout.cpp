@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "core/sources/idle.h"
 #include "core/sources/pattern.h"
 #include "core/sources/remove_tree.h"
 #include "oci/layout.h"
@@ -46,10 +47,20 @@ Contents list_entries(const Folder& layout) {
   return contents;
 }
 
+bool may_name_blobs(const Descriptor& blob) {
+  return blob.media_type != media_type::kCacheConfig && blob.media_type.find(".tar") == std::string::npos;
+}
+
 std::set<Digest> reachable_in(const Folder& folder) {
   const Layout layout{folder.child("").value()};
   const std::vector<Descriptor> roots = layout.index().manifests;
   for (const Descriptor& root : roots) {
+    if (!root.is_manifest() && may_name_blobs(root)) {
+      throw Error{ErrorKind::corrupt,
+                  fmt::format("{}/index.json names {}, of the unknown type \"{}\"", folder.path().native(),
+                              root.digest.string(), root.media_type),
+                  Hint{"leave this layout out of the source's path"}};
+    }
     if (!root.is_manifest() || layout.open_blob(root.digest)) continue;
     throw Error{ErrorKind::corrupt,
                 fmt::format("{}/index.json names the manifest {}, which is missing", folder.path().native(),
@@ -130,6 +141,9 @@ Survey LayoutSource::survey(Purpose /*purpose*/) {
       survey.warnings.push_back(error.describe());
     }
   }
+  for (Item& item : survey.listing.items) {
+    if (matches.hold) item.hold = matches.hold;
+  }
   return survey;
 }
 
@@ -147,7 +161,7 @@ void LayoutSource::list(const Folder& layout, const std::string& path, Survey& s
   for (const Entry& entry : contents.entries) {
     if (entry.garbage) {
       item.layers.push_back(layers.size());
-      item.last_used = std::max(item.last_used, std::min(modified_at(entry.status), wall_time()));
+      item.last_used = std::max(item.last_used, written_at(entry.status));
       garbage.paths.insert(entry.path);
     }
     layers.push_back(layer_of(entry, root_, path, contents));

@@ -12,8 +12,6 @@ namespace headroom {
 namespace {
 
 constexpr int kNotModified = 304;
-constexpr int kNotFound = 404;
-constexpr int kConflict = 409;
 
 /// What the engine and the volumes show of a leftover's last use.
 struct Signs {
@@ -28,14 +26,6 @@ std::vector<Leftover> ask_for_leftovers(DockerApi& api, const std::vector<Docker
   return find_leftovers(containers, api.json("GET", "/volumes")["Volumes"].elements());
 }
 
-/// Null if it has gone meanwhile.
-Json inspect(DockerApi& api, const std::string& path) {
-  const HttpResponse response = api.call("GET", path + "/json");
-  if (response.status == kNotFound) return {};
-  if (!response.ok()) throw api.refusal("GET " + path, response);
-  return Json::parse(response.body, "the answer to GET " + path);
-}
-
 /// buildx reaches its builder through a command in the container, and so does headroom.
 bool is_a_jobs_command(const Json& exec) {
   const std::vector<std::string> arguments = exec["ProcessConfig"]["arguments"].strings();
@@ -45,13 +35,13 @@ bool is_a_jobs_command(const Json& exec) {
 }
 
 void note_container(DockerApi& api, const std::string& id, Signs& signs) {
-  const Json container = inspect(api, "/containers/" + url_encode(id));
+  const Json container = api.inspect("/containers/" + url_encode(id));
   for (const Json& time : {container["Created"], container["State"]["StartedAt"], container["State"]["FinishedAt"]}) {
     signs.note(parse_rfc3339(time.string()).value_or(TimePoint{}));
   }
   signs.running = signs.running || container["State"]["Running"].boolean();
   for (const std::string& exec : container["ExecIDs"].strings()) {
-    if (is_a_jobs_command(inspect(api, "/exec/" + url_encode(exec)))) signs.hold = "a command is running in it";
+    if (is_a_jobs_command(api.inspect("/exec/" + url_encode(exec)))) signs.hold = "a command is running in it";
   }
 }
 
@@ -77,14 +67,16 @@ std::optional<std::string> hold_on(const Leftover& leftover, const Signs& signs,
   if (signs.hold) return signs.hold;
   const std::string key = "remove_idle." + leftover.setting;
   const auto rule = rules.find(leftover.setting);
-  return rule == rules.end() ? key + " is not set" : hold_until_idle(signs.last_used, rule->second, key);
+  if (rule == rules.end()) return key + " is not set";
+  if (signs.last_used == TimePoint{}) return "its volume is not on this disk, so its last use cannot be told";
+  return hold_until_idle(signs.last_used, rule->second, key);
 }
 
 /// The engine's reason, if it refuses because the thing is in use.
 std::optional<std::string> change(DockerApi& api, const std::string& method, const std::string& path) {
-  const HttpResponse response = api.call(method, path, DockerApi::kSlowTimeout);
-  if (response.ok() || response.status == kNotModified || response.status == kNotFound) return std::nullopt;
-  if (response.status == kConflict) return engine_message(response);
+  const HttpResponse response = api.call(method, path, kRemovalTimeout);
+  if (response.ok() || response.status == kNotModified || response.status == DockerApi::kNotFound) return std::nullopt;
+  if (response.status == DockerApi::kConflict) return engine_message(response);
   throw api.refusal(fmt::format("{} {}", method, path), response);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <span>
@@ -39,6 +40,11 @@ void descend(const std::string& path, std::span<const std::string_view> rest, Ma
   }
 }
 
+bool is_read_only(const Folder& folder) {
+  struct statvfs figures {};
+  return ::fstatvfs(folder.fd(), &figures) == 0 && (figures.f_flag & ST_RDONLY) != 0;
+}
+
 bool is_mount_point(const Path& path) {
   const std::optional<Folder> parent = Folder::open_without_symlinks(path.parent_path());
   return parent && !parent->child(path.filename().native()) && Folder::open_without_symlinks(path);
@@ -66,6 +72,14 @@ Matches expand_pattern(const std::string& pattern) {
     matches.warnings.push_back(
         fmt::format("{} leads through a symlink, which a job could redirect; if {} is meant, name that", fixed.native(),
                     real.native()));
+  }
+  if (matches.paths.empty() && std::ranges::any_of(pattern, [](char c) { return (c & 0x80) != 0; })) {
+    matches.warnings.emplace_back(
+        "nothing matches; accents can be encoded in several ways, so copy the name from the output of ls");
+  }
+  if (!matches.paths.empty() && is_read_only(*matches.folder)) {
+    matches.hold = "its filesystem is read-only";
+    matches.warnings.push_back(*matches.hold + ", so nothing is removed; see dmesg, and mount it for writing");
   }
   return matches;
 }

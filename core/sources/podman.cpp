@@ -75,6 +75,7 @@ Removal PodmanSource::remove(const Item& item) {
   if (now == images.end()) return {};
   if (now->hold) return {now->hold};
   if (then == surveyed_.end() || now->names != then->names) return {"it was tagged meanwhile"};
+  if (now->last_used > then->last_used) return {"it was used meanwhile"};
   const auto needs_it = [&](const Item& other) { return std::ranges::count(other.parents, now - images.begin()) > 0; };
   if (std::ranges::any_of(images, needs_it)) return {"another image was built on it"};
 

@@ -50,7 +50,8 @@ std::vector<Path> folders_of_job(const RunningProcess& worker, const Path& home)
 
   std::vector<Path> folders;
   if (const std::optional<Folder> folder = open_as(worker, work)) {
-    for (const std::string& workspace : workspaces_of_job(*folder, worker.started)) folders.push_back(work / workspace);
+    for (const std::string& workspace : workspaces_of_job(*folder, time_of_tick(worker.start)))
+      folders.push_back(work / workspace);
     if (folders.empty()) folders.push_back(work);
     for (const std::string& name : folder->names()) {
       if (name.starts_with('_')) folders.push_back(work / name);
@@ -64,7 +65,7 @@ std::vector<Path> folders_of_job(const RunningProcess& worker, const Path& home)
 }
 
 /// Without the symlinks by which operators move a work folder to another disk.
-Path real_path(const RunningProcess& worker, const Path& path) {
+Path real_path_for(const RunningProcess& worker, const Path& path) {
   const std::optional<Folder> folder = open_as(worker, path);
   std::error_code problem;
   const Path real =
@@ -81,7 +82,7 @@ BusyRunners::BusyRunners(const std::vector<RunningProcess>& processes) : own_mou
     if (home.empty()) continue;
     const MountTable mounts{worker.read("mountinfo")};
     for (const Path& folder : folders_of_job(worker, home)) {
-      const Path real = real_path(worker, folder);
+      const Path real = real_path_for(worker, folder);
       needs_.push_back({mounts.locate(real), home});
       for (const Mount& mount : mounts.all()) {
         if (lies_in(mount.point, real)) needs_.push_back({mounts.locate(mount.point), home});

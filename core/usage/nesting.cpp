@@ -76,11 +76,41 @@ class Nesting {
   std::unordered_map<std::size_t, std::vector<std::size_t>> holders_;
 };
 
+/// The top folders of all sources but directories, with whose they are.
+std::unordered_map<std::string, std::string> homes_of_sources(const Inventory& inventory) {
+  std::unordered_map<std::string, std::string> homes;
+  for (const Inventory::LayerFacts& layer : inventory.layers) {
+    if (!layer.source || (!layer.path.empty() && layer.except.empty())) continue;
+    const Inventory::SourceFacts& source = inventory.sources[*layer.source];
+    if (source.kind != "directory") homes.emplace(real_path(place_of(layer)), source.name);
+  }
+  for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
+    for (const Path& root : filesystem.engine_roots) homes.emplace(real_path(root), "an engine");
+  }
+  return homes;
+}
+
+/// A pattern that is too wide reaches into an engine's root, a layout or the state folder.
+void hold_trespassers(Inventory& inventory, const Path& state_folder) {
+  if (std::ranges::count(inventory.sources, "directory", &Inventory::SourceFacts::kind) == 0) return;
+  const auto homes = homes_of_sources(inventory);
+  const Path state = real_path(state_folder);
+  for (Item& item : inventory.items) {
+    if (item.kind != "directory") continue;
+    if (Path{item.id}.parent_path() == state) item.hold = "it lies in headroom's state folder";
+    for (Path place = item.id; !item.hold && place.has_relative_path(); place = place.parent_path()) {
+      if (const auto home = homes.find(place); home != homes.end())
+        item.hold = "it lies in the data of " + home->second;
+    }
+  }
+}
+
 }  // namespace
 
-void separate_nested_sources(Inventory& inventory) {
+void separate_nested_sources(Inventory& inventory, const Path& state_folder) {
   Nesting nesting{inventory};
   for (std::size_t layer = 0; layer < inventory.layers.size(); ++layer) nesting.separate(layer);
+  hold_trespassers(inventory, state_folder);
 }
 
 }  // namespace headroom

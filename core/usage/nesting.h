@@ -8,7 +8,7 @@ namespace headroom {
 /// it out, so that it counts once.
 ///
 /// Removing the outer item would take the inner data along, past its own holds. So a builder's container goes only
-/// after its cache records, and any other such item stays.
-void separate_nested_sources(Inventory& inventory);
+/// after its cache records, and any other such item stays. So does a scratch folder that is a part of another source.
+void separate_nested_sources(Inventory& inventory, const Path& state_folder);
 
 }  // namespace headroom

@@ -26,8 +26,7 @@ struct Tree {
 
 std::string real_place(const Path& root, const std::string& path, std::unordered_map<std::string, Path>& real_roots) {
   const auto [known, added] = real_roots.try_emplace(root.native());
-  std::error_code problem;
-  if (added) known->second = std::filesystem::weakly_canonical(root, problem);
+  if (added) known->second = real_path(root);
   return path.empty() ? known->second : known->second / path;
 }
 

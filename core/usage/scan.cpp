@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "base/parallel.h"
+#include "core/host/processes.h"
 #include "core/prune/ballast.h"
+#include "core/usage/clock_steps.h"
 #include "core/usage/nesting.h"
 #include "core/usage/recording.h"
 #include "core/usage/sizing.h"
@@ -67,7 +69,7 @@ class Assembler {
     }
     add_layer(std::move(state), std::nullopt);
     for (Layer& layer : inventory_.layers) layer.held = layer.held || layer.foreign;
-    separate_nested_sources(inventory_);
+    separate_nested_sources(inventory_, request.state_folder);
     for (const Path& folder : request.also) filesystem_of(folder);
     const std::size_t state_filesystem = filesystem_of(request.state_folder);
     for (std::size_t i = 0; i < inventory_.filesystems.size(); ++i) {
@@ -118,6 +120,9 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   std::vector<Answer> answers(sources.size());
   parallel_for(sources.size(), sources.size(), [&](std::size_t i) { answers[i] = ask(*sources[i], request.purpose); });
 
+  const TimePoint surveyed = wall_time();
+  const Stopwatch since_survey;
+  ClockSteps clock{index, boot_id(), boot_time(), surveyed};
   Assembler assembler;
   std::vector<Sighting> sightings;
   const std::map<std::string, TimePoint> anywhere = std::exchange(reported[std::string{kAnySource}], {});
@@ -129,17 +134,20 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
       index.save_listing(name, survey.listing);
       apply_reports(anywhere, survey.listing);
       apply_reports(std::exchange(reported[name], {}), survey.listing);
+      clock.move_uses(name, survey.listing.items);
       std::ranges::move(record_uses(index, name, survey.listing.items, started), std::back_inserter(sightings));
     } else if (std::optional<Listing> last = answers[i].failed ? index.listing(name) : std::nullopt) {
       survey.listing = std::move(*last);
       survey.problem->append("; until then it is shown as it was last seen");
     }
     if (survey.problem) {
+      clock.move_uses(name, survey.listing.items);
       recall_uses(index, name, survey.listing.items);
       sightings.resize(sightings.size() + survey.listing.items.size());
     }
     assembler.add(*sources[i], std::move(survey));
   }
+  clock.remember();
 
   Inventory inventory = assembler.finish(request);
   if (sources.empty()) inventory.warnings.emplace_back("no engine was found, and the configuration names no source");
@@ -149,7 +157,7 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   record_history(inventory, sightings, index);
   for (Filesystem& filesystem : inventory.filesystems) filesystem.refresh();
   inventory.started = started;
-  inventory.time = wall_time();
+  inventory.time = surveyed + since_survey.elapsed();  // On the clock of the uses, even if it was set meanwhile.
   return inventory;
 }
 

@@ -79,7 +79,7 @@ TEST(Leases, AReservationShrinksAsTheJobWritesAndHoldsItsCommands) {
 
 TEST(Leases, EndWithTheirProcessEvenIfItsNumberIsUsedAgain) {
   const ProcessId own = read_process(::getpid()).value().id;
-  std::vector<Lease> leases(4, {.process = own, .expires = kNow + 1s});
+  std::vector<Lease> leases(4, {.process = own, .asked = kNow, .expires = kNow + 1s});
   leases[1].process->start += 1;
   leases[2].process->boot = "another";
   leases[3].expires = kNow;

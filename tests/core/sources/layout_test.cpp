@@ -110,6 +110,14 @@ TEST_F(Layouts, BrokenLayoutCostsOnlyItself) {
   EXPECT_EQ(survey.listing.items[0].name(), layout);
 }
 
+TEST_F(Layouts, EntryOfAnUnknownTypeMayNameAnyBlob) {
+  old_image.descriptor.media_type = "application/vnd.oci.artifact.manifest.v1+json";
+  write_layout(layout, old_image, "artifact");
+  const Survey survey = source.survey(Purpose::decide);
+  EXPECT_THAT(survey.listing.items, IsEmpty());
+  EXPECT_THAT(survey.warnings, ElementsAre(HasSubstr("unknown type")));
+}
+
 TEST_F(Layouts, SymlinksLeadNowhere) {
   export_twice(scratch / "private/app");
   fs::create_directory_symlink(scratch / "private/app", scratch / "caches/link");
