@@ -158,6 +158,19 @@ TEST(Faults, StateFromANewerVersionStopsEveryPruneAndStaysAsItIs) {
   }
 }
 
+TEST(Faults, ClockThatIsSetForwardLetsNothingPassMinAge) {
+  const LoopFilesystem disk{"ext4", mib(32)};
+  const Path folder = old_folder(disk / "work/job");
+  const Headroom headroom{"min_age = '1h'\n" + path_source("directory", disk / "work/*")};
+  // To this scan the boot lies two days earlier than to the next, as if the clock had been set forward between them.
+  Invocation before = headroom.invocation({"du"});
+  before.arguments.insert(before.arguments.begin(), {"unshare", "--time", "--fork", "--boottime=172800"});
+  output_of(before);
+
+  EXPECT_THAT(headroom.run({"prune", "--free", "100%"}).err, HasSubstr("the clock was set forward"));
+  EXPECT_THAT(item_named(headroom.json({"du"}), folder)["kept"].string(), HasSubstr("within min_age"));
+}
+
 TEST(Faults, PatternThatIsTooWideSparesTheStateAndOtherSources) {
   Site site;
   make_old(site.disk.path());
