@@ -163,7 +163,7 @@ bool Selection::grow_once(const std::vector<std::size_t>& candidates, const Spac
     }
     if (open_figures(missing_of(target, freed())) < open_figures(missing)) return true;
     std::ranges::sort(touched);
-    touched.erase(std::ranges::unique(touched).begin(), touched.end());
+    touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
     for (const std::size_t other : touched) {
       if (!is_candidate[other] || tally_.is_free(other) || usage_.chunks()[other].holders.size() > kSmallGroup)
         continue;

@@ -25,7 +25,7 @@ std::vector<double> ranks(const Items& items, Key key) {
   std::vector<decltype(key(0))> values(items.size());
   std::ranges::transform(items, values.begin(), key);
   std::ranges::sort(values);
-  values.erase(std::ranges::unique(values).begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
   std::vector<double> found(items.size());
   std::ranges::transform(items, found.begin(), [&](std::size_t item) {
     const auto place = std::ranges::lower_bound(values, key(item)) - values.begin();

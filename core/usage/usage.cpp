@@ -63,7 +63,7 @@ Usage::Usage(const Inventory& inventory)
     }
     if (holders.empty()) return std::nullopt;
     std::ranges::sort(holders);
-    holders.erase(std::ranges::unique(holders).begin(), holders.end());
+    holders.erase(std::unique(holders.begin(), holders.end()), holders.end());
     return set.add({inventory.layers[layers.front()].filesystem, size, std::move(holders), held});
   };
 
