@@ -46,6 +46,7 @@ void Foreman::sample() {
   try {
     // A connection that is opened on a full disk shuts out all others, so it is not kept.
     const bool opened_on_full_disk = !book_ && is_full(filesystem_of({desk_.state_folder}));
+    if (book_ && ::access(desk_.ledger_file().c_str(), F_OK) != 0) book_.reset();  // It was deleted under the agent.
     if (!book_) book_.emplace(desk_.ledger_file());
     if (!std::exchange(recalled_, true) && book_->note(kNoRoomNote) == "yes") no_room_ = told_no_room_ = true;
     watch_.set_leases(sampler_.sample(*book_));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/jobs/leases.h"
 #include "core/plan/host_facts.h"
+#include "core/prune/pin_copy.h"
 #include "core/prune/prune.h"
 #include "core/replay/replay.h"
 #include "core/sources/docker_api.h"
@@ -141,6 +142,7 @@ Reply list_pins(const Call& call) {
 Reply pin(const Call& call) {
   const std::vector<std::string> patterns = call.arguments["patterns"].strings();
   for (const std::string& pattern : patterns) call.host.ledger().pin(pattern, wall_time());
+  for (const std::string& pattern : patterns) PinCopy{call.host.state_folder()}.add(pattern);
   if (call.json) return list_pins(call);
   const Inventory inventory = call.host.scan(Purpose::decide);
   Reply reply{.warnings = inventory.warnings};
@@ -162,6 +164,7 @@ Reply unpin(const Call& call) {
   }
   Reply reply;
   for (const std::string& pattern : patterns) {
+    PinCopy{call.host.state_folder()}.remove(pattern);
     call.host.ledger().unpin(pattern);
     reply.output += printable(fmt::format("Unpinned {}.", pattern)) + "\n";
   }

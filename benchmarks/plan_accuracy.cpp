@@ -1,6 +1,6 @@
 // Compares the peak that `plan` predicts with the one sampled during real pulls and builds, beside two rules of thumb.
 //
-//   benchmarks/plan-packages FOLDER && plan_accuracy_benchmark FOLDER
+//   benchmarks/plan-packages FOLDER && plan_accuracy_benchmark FOLDER [PREFIX of the projects to run]
 
 #include <fmt/core.h>
 #include <sys/statvfs.h>
@@ -19,8 +19,8 @@ using namespace std::chrono_literals;
 using Words = std::vector<std::string>;
 
 constexpr std::array<const char*, 3> kEngines{"classic", "containerd", "builder"};
-constexpr std::array<const char*, 6> kProjects{"apt-python",  "apt-git",  "conda-python",
-                                               "conda-cmake", "npm-lint", "npm-web"};
+constexpr std::array<const char*, 7> kProjects{"apt-python", "apt-git", "conda-python", "conda-cmake",
+                                               "npm-lint",   "npm-web", "conda-git"};
 
 /// An empty engine alone on an ext4 disk.
 class Machine {
@@ -203,11 +203,13 @@ void summarise(const std::vector<Run>& runs, const char* name, double Run::*expe
 
 int main(int argc, char** argv) try {
   using namespace headroom::test;
-  if (argc != 2 || !has_buildkitd())
+  if (argc < 2 || !has_buildkitd())
     throw std::runtime_error{"give the folder that plan-packages filled, and put buildkitd on PATH"};
   enter_lab(argv);
   Trials trials{std::filesystem::absolute(argv[1])};
-  for (std::size_t i = 0; i < kProjects.size(); ++i) trials.run_project(kProjects[i], i);
+  for (std::size_t i = 0; i < kProjects.size(); ++i) {
+    if (std::string_view{kProjects[i]}.starts_with(argc > 2 ? argv[2] : "")) trials.run_project(kProjects[i], i);
+  }
   summarise(trials.runs(), "plan", &Run::expected, &Run::high);
   summarise(trials.runs(), "compressed size x 3", &Run::thrice_compressed, &Run::thrice_compressed);
   summarise(trials.runs(), "largest past peak x 1.15", &Run::past_peak, &Run::past_peak);

@@ -8,6 +8,7 @@
 #include "core/cache/source.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
+#include "core/prune/pin_copy.h"
 #include "core/sources/catalog.h"
 #include "core/usage/accounts.h"
 #include "store/job_book.h"
@@ -87,6 +88,9 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   for (const auto& [source, uses] : reported) {
     for (const auto& [used, time] : uses) note(source, {used, time});
   }
+  std::vector<std::string> names(sources_.size());
+  std::ranges::transform(sources_, names.begin(), &Source::name);
+  index_.keep_sources(names);
   record_samples(inventory, index_);
   if (index_.trouble()) inventory.warnings.push_back(fmt::format("the index is kept in memory: {}", *index_.trouble()));
   return inventory;
@@ -94,6 +98,7 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
 
 Holds Host::holds(const Inventory& inventory) {
   KeepRules rules{config_.min_age, pins(), config_.prune_unpushed};
+  PinCopy{state_folder_}.check(rules.pins);
   std::vector<Lease> leases;
   ledger_.reset();  // On a full disk, the ledger takes only one connection at a time.
   try {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/log.h"
@@ -167,6 +168,22 @@ std::optional<Listing> Index::listing(const std::string& source) {
 
 void Index::save_listing(const std::string& source, const Listing& listing) {
   writing([&](Database& database) { write_listing(database, source, listing); });
+}
+
+void Index::keep_sources(const std::vector<std::string>& present) {
+  constexpr std::size_t kAbsentKept = 32;
+  std::vector<std::string> absent;
+  reading([&](Database& database) {
+    for (Statement row = database.query("SELECT name FROM sources ORDER BY id DESC"); row.next();) {
+      if (std::ranges::count(present, row.text(0)) == 0) absent.push_back(row.text(0));
+    }
+  });
+  for (std::size_t i = kAbsentKept; i < absent.size(); ++i) {
+    writing([&](Database& database) {
+      database.run("DELETE FROM uses WHERE source = ?", {absent[i]});
+      database.run("DELETE FROM sources WHERE name = ?", {absent[i]});
+    });
+  }
 }
 
 UseRecords Index::uses(const std::string& source) {

@@ -48,6 +48,8 @@ class Index {
   /// A source's last listing, which stands in while the source does not answer.
   std::optional<Listing> listing(const std::string& source);
   void save_listing(const std::string& source, const Listing& listing);
+  /// Forgets all other sources but the few that changed last, as each job may bring a builder of its own.
+  void keep_sources(const std::vector<std::string>& present);
 
   /// By item id.
   UseRecords uses(const std::string& source);

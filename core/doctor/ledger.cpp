@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/doctor/checks.h"
+#include "core/prune/pin_copy.h"
 #include "store/ledger_repair.h"
 
 namespace headroom {
@@ -18,6 +19,18 @@ Finding report_of(const LedgerRepair& repair) {
   return finding;
 }
 
+Finding check_pins(Host& host, bool repair) {
+  const std::vector<std::string> lost = PinCopy{host.state_folder()}.lost(host.pins());
+  if (lost.empty()) return {.summary = fmt::format("Sound, with {}.", counted(host.pins().size(), "pin"))};
+  if (!repair) {
+    return {.level = Finding::Level::problem,
+            .summary = "It has lost the pins " + join(lost, ", "),
+            .details = {"Nothing is pruned until they are back: headroom doctor --repair"}};
+  }
+  for (const std::string& pin : lost) host.ledger().pin(pin, wall_time());
+  return {.summary = "Put back the pins " + join(lost, ", ")};
+}
+
 }  // namespace
 
 Findings check_ledger(const Examination& examination) {
@@ -25,8 +38,8 @@ Findings check_ledger(const Examination& examination) {
   const Path file = host.state_folder() / Ledger::kFileName;
   host.close_ledger();  // A connection that is open may still have in memory what the disk has lost.
   const std::optional<std::string> damage = ledger_damage(file);
-  if (!damage) return {{.summary = fmt::format("Sound, with {}.", counted(host.pins().size(), "pin"))}};
-  if (examination.repair) return {report_of(repair_ledger(file, wall_time()))};
+  if (!damage) return {check_pins(host, examination.repair)};
+  if (examination.repair) return {report_of(repair_ledger(file, wall_time())), check_pins(host, true)};
   return {{.level = Finding::Level::problem,
            .summary = *damage,
            .details = {"It holds the pins, and nothing is pruned while they cannot be read.",

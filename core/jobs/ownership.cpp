@@ -124,7 +124,8 @@ void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, 
     const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
       if (lease.ended || (released && is_among(lease, users))) return false;
       // A job that waits for room holds what it is going to use, too.
-      return is_claimed(item, lease) || may_be_looking_up(item, lease, inventory.time) || is_among(lease, users) || is_among(lease, makers);
+      return is_claimed(item, lease) || may_be_looking_up(item, lease, inventory.time) || is_among(lease, users) ||
+             is_among(lease, makers);
     });
     if (holder != leases.end()) {
       hold = {Hold::Kind::leased, "held by the job " + holder->job};

@@ -245,9 +245,13 @@ class Sizer {
   static Estimate passing(const Step& step, const Piece& piece) {
     if (command_kind(step.text) == CommandKind::trivial) return {};
     const Space downloads{std::min(piece.compressed.expected.bytes, piece.unpacked.expected.bytes.scaled(0.5))};
-    const Space expected = cleans_up(step.text) || step.has_cache_mount ? downloads : Space{};
-    const Space high = scaled(downloads, 1.25) + (step.has_cache_mount ? piece.unpacked.expected : Space{});
-    return {expected, high, expected, piece.unpacked.evidence};
+    // conda unpacks packages into its cache, and links their files from there, but copies those that name their prefix.
+    const Space copies =
+        uses_conda(step.text) && cleans_up(step.text) ? scaled(piece.unpacked.expected, 0.35) : Space{};
+    const Space expected = copies + (cleans_up(step.text) || step.has_cache_mount ? downloads : Space{});
+    const Space high =
+        scaled(downloads, 1.25) + scaled(copies, 1.75) + (step.has_cache_mount ? piece.unpacked.expected : Space{});
+    return {expected, high, expected - copies, piece.unpacked.evidence};
   }
 
   /// The record or chain ID that holds `root`: "" for nothing at all, and no value if it must be built.

@@ -109,6 +109,12 @@ bool cleans_up(std::string_view text) {
   });
 }
 
+bool uses_conda(std::string_view text) {
+  return std::ranges::any_of(parts_of(text, " ;&|()"), [](std::string_view word) {
+    return is_one_of(program_of(word), "conda mamba micromamba");
+  });
+}
+
 std::optional<std::pair<std::string, std::string>> fixed_architecture(std::string_view text) {
   const bool adapts = mentions(text, "TARGETARCH TARGETPLATFORM uname print-arch");
   for (const std::string_view word : words_of(text)) {

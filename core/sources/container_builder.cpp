@@ -51,7 +51,7 @@ ProcessResult execute(DockerApi& api, const std::string& container, const std::v
 
 Path ContainerBuilder::find_root() {
   for (const Json& mount : api_.json("GET", "/containers/" + url_encode(container_) + "/json")["Mounts"].elements()) {
-    const Path data = mount["Source"].string();
+    Path data = mount["Source"].string();
     // Only the engine's own volumes: whoever made the container chose its other mounts. The rootless image keeps its
     // state in another volume than the one that buildx adds.
     std::error_code problem;

@@ -82,5 +82,17 @@ TEST(Ledger, KeepsOnlyTheNewestRemovals) {
   EXPECT_EQ(removals.front().name, "it's new");
 }
 
+TEST(Index, ForgetsSourcesThatHaveLongGone) {
+  Index index{{}};
+  for (int i = 0; i < 100; ++i) {
+    index.save_listing(std::to_string(i), {});
+    index.save_use(std::to_string(i), "item", {});
+    index.keep_sources({"0", std::to_string(i)});
+  }
+  for (const char* kept : {"0", "90", "99"}) EXPECT_TRUE(index.listing(kept)) << kept;
+  EXPECT_FALSE(index.listing("1"));
+  EXPECT_TRUE(index.uses("1").empty());
+}
+
 }  // namespace
 }  // namespace headroom::test

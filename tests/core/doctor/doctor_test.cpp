@@ -99,6 +99,22 @@ TEST_F(DamagedLedger, ThatIsAllRubbishStartsAfreshUnderARunningAgent) {
   EXPECT_THAT(headroom_.json({"pin", "third"})["pins"].strings(), ElementsAre("third"));
 }
 
+TEST_F(DamagedLedger, DeletedOneStopsPruningUntilItsPinsAreBack) {
+  for (const bool with_agent : {false, true}) {
+    std::optional<RunningAgent> agent;
+    if (with_agent) agent.emplace(headroom_);
+    headroom_.json({"pin", "kept", "dropped"});
+    headroom_.json({"unpin", "dropped"});
+    for (const char* suffix : {"", "-wal", "-shm"}) std::filesystem::remove(file_.native() + suffix);
+    headroom_.run({"run", "--", "true"});  // Makes an empty ledger.
+    headroom_.run({"prune"});              // An agent may still have had the old one open.
+    EXPECT_THAT(headroom_.run({"prune"}).err, HasSubstr("doctor --repair"));
+    repair();
+    EXPECT_THAT(pins(), ElementsAre("kept"));
+    EXPECT_EQ(headroom_.run({"prune"}).exit_code, 0);
+  }
+}
+
 TEST_F(DamagedLedger, NewerFormatIsNoDamage) {
   std::string content = read_file(file_).value();
   content[63] = 99;  // The last byte of user_version.
