@@ -16,6 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kLongest = 24h * 365 * 100;
+/// From 1970. Nanoseconds overflow some decades later.
+constexpr std::chrono::seconds kLatest = 24h * 365 * 232;
 
 std::optional<Duration> unit_length(std::string_view unit) {
   constexpr std::array<std::pair<std::string_view, Duration>, 6> kUnits{{{"ms", 1ms},
@@ -68,7 +70,7 @@ std::optional<TimePoint> parse_rfc3339(std::string_view text) {
   const std::string copy{text};
   std::tm parts{};
   const char* rest = strptime(copy.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (rest == nullptr || parts.tm_year < 70 || parts.tm_year > 300) return std::nullopt;
+  if (rest == nullptr) return std::nullopt;
   Duration fraction{};
   if (*rest == '.') {
     for (Duration digit = 100ms; *++rest >= '0' && *rest <= '9'; digit /= 10) fraction += digit * (*rest - '0');
@@ -76,7 +78,9 @@ std::optional<TimePoint> parse_rfc3339(std::string_view text) {
   std::tm zone{};
   rest = strptime(rest, "%z", &zone);
   if (rest == nullptr || *rest != '\0') return std::nullopt;
-  return TimePoint{std::chrono::seconds{timegm(&parts) - zone.tm_gmtoff} + fraction};
+  const std::chrono::seconds since_1970{timegm(&parts) - zone.tm_gmtoff};
+  if (since_1970 < 0s || since_1970 > kLatest) return std::nullopt;
+  return TimePoint{since_1970 + fraction};
 }
 
 std::string to_rfc3339(TimePoint time) {

@@ -32,8 +32,10 @@ std::size_t printable_length(std::string_view text) {
   for (std::size_t i = 1; i < length; ++i) {
     if ((byte(i) & 0xc0) != 0x80) return 0;
   }
-  const bool c1_control = byte(0) == 0xc2 && byte(1) < 0xa0;
-  return c1_control ? 0 : length;
+  // Left out: C1 controls, spellings that are longer than need be, surrogates, and what lies past U+10FFFF.
+  const int lowest = byte(0) == 0xc2 || byte(0) == 0xe0 ? 0xa0 : byte(0) == 0xf0 ? 0x90 : 0x80;
+  const int highest = byte(0) == 0xed ? 0x9f : byte(0) == 0xf4 ? 0x8f : 0xbf;
+  return byte(1) >= lowest && byte(1) <= highest ? length : 0;
 }
 
 std::string from_utf16(std::string_view saved) {
@@ -117,9 +119,10 @@ bool matches_pattern(const std::string& pattern, const std::string& text) {
 
 std::string printable(std::string_view text) {
   std::string safe;
-  while (!text.empty()) {
-    // GitHub's runner obeys "::name" at the start of a line, and "##[name]" anywhere in it.
-    const bool command = text.starts_with("##[") || (text.starts_with("::") && trim(safe).empty());
+  for (bool blank = true; !text.empty();) {
+    // GitHub's runner obeys "##[name]" anywhere in a line, and "::name" after spaces, which need not be ASCII.
+    const bool command = text.starts_with("##[") || (text.starts_with("::") && blank);
+    if (text.front() > ' ' && text.front() <= '~') blank = false;
     const std::size_t length = command ? 0 : printable_length(text);
     if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
     safe += text.substr(0, length);

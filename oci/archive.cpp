@@ -25,6 +25,8 @@ ArchiveReader::ArchiveReader(Path file) : file_{std::move(file)}, archive_{archi
   archive_read_support_filter_xz(archive_.get());
   archive_read_support_filter_bzip2(archive_.get());
   if (archive_read_open_filename(archive_.get(), file_.c_str(), kBlock) != ARCHIVE_OK) fail();
+  std::error_code no_file;
+  if (const std::uintmax_t size = std::filesystem::file_size(file_, no_file); !no_file) size_ = Bytes{size};
 }
 
 std::optional<ArchiveReader::Entry> ArchiveReader::next() {
@@ -33,6 +35,7 @@ std::optional<ArchiveReader::Entry> ArchiveReader::next() {
     const int status = archive_read_next_header(archive_.get(), &entry);
     if (status == ARCHIVE_EOF) return std::nullopt;
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail();
+    if (size_) check_ratio(unpacked_ + Bytes{static_cast<std::uint64_t>(archive_entry_size(entry))});
     if (archive_entry_pathname(entry) == nullptr) continue;
     const Path path = normal(archive_entry_pathname(entry));
     if (const char* target = archive_entry_hardlink(entry)) return Entry{path, normal(target)};
@@ -45,11 +48,20 @@ void ArchiveReader::read(const std::function<void(std::string_view)>& take) {
   std::vector<char> buffer(kBlock);
   while (const la_ssize_t count = archive_read_data(archive_.get(), buffer.data(), buffer.size())) {
     if (count < 0) fail();
+    check_ratio(unpacked_ += Bytes{static_cast<std::uint64_t>(count)});
     take({buffer.data(), static_cast<std::size_t>(count)});
   }
 }
 
 Bytes ArchiveReader::position() const { return {static_cast<std::uint64_t>(archive_filter_bytes(archive_.get(), -1))}; }
+
+void ArchiveReader::check_ratio(Bytes unpacked) const {
+  const Bytes limit = unpacking_limit(size_.value_or(position()));
+  if (unpacked <= limit) return;
+  throw Error{ErrorKind::usage,
+              fmt::format("{} unpacks to more than the limit of {} for its size", file_.native(), to_string(limit)),
+              Hint{"if it is whole and you trust it, decompress it first"}};
+}
 
 void ArchiveReader::fail() const {
   const char* cause = archive_error_string(archive_.get());

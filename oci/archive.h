@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,9 @@
 struct archive;
 
 namespace headroom {
+
+/// The most that compressed data may unpack to. Real layers stay under 10 times their size, and zeros reach 1,000.
+constexpr Bytes unpacking_limit(Bytes compressed) { return gib(1) + compressed * 200; }
 
 /// Reads a tar file or pipe, compressed or not, from front to back. It creates nothing, so entries' names are only
 /// text.
@@ -20,7 +24,8 @@ class ArchiveReader {
     std::string same_as;  ///< For a link of either kind, the path that it leads to.
   };
 
-  /// This and the calls below throw a usage error if the file is missing, no tar, or cut short.
+  /// This and the calls below throw a usage error if the file is missing, no tar or cut short, or if it unpacks
+  /// to more than the limit.
   explicit ArchiveReader(Path file);
 
   /// Moves to the next file or link.
@@ -33,7 +38,11 @@ class ArchiveReader {
  private:
   [[noreturn]] void fail() const;
 
+  void check_ratio(Bytes unpacked) const;
+
   Path file_;
+  std::optional<Bytes> size_;  ///< Unknown for a pipe.
+  Bytes unpacked_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

@@ -159,6 +159,9 @@ class Decoder {
     return std::move(sample_);
   }
 
+  /// The bits that `run` has read, and the symbols that it has made.
+  std::uint64_t work() const { return bits_.position() - start_ + out_.size(); }
+
  private:
   bool block() {
     const unsigned type = bits_.take(2);
@@ -236,11 +239,16 @@ std::optional<DeflateSample> sample_gzip_start(std::string_view data) {
 
 std::optional<DeflateSample> sample_gzip_middle(std::string_view data) {
   constexpr std::uint64_t kLeastBits = 8 * 1024;
+  // A false start is decoded until it fails, and data can be made of nothing else.
+  constexpr std::uint64_t kMostWasted = 32 << 20;
   Codes codes;
-  for (std::uint64_t position = 0; position + kLeastBits < data.size() * 8; ++position) {
+  std::uint64_t wasted = 0;
+  for (std::uint64_t position = 0; position + kLeastBits < data.size() * 8 && wasted < kMostWasted; ++position) {
     Bits bits{data, position + 1};
     if (!(bits.take(2) == 2 && codes.read(bits)) && !starts_stored_block(data, position)) continue;
-    if (std::optional<DeflateSample> sample = Decoder{data, position}.run()) return sample;
+    Decoder decoder{data, position};
+    if (std::optional<DeflateSample> sample = decoder.run()) return sample;
+    wasted += decoder.work();
   }
   return std::nullopt;
 }

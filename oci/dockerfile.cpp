@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <map>
 #include <set>
 
 #include "base/json.h"
@@ -13,6 +14,11 @@
 
 namespace headroom {
 namespace {
+
+constexpr Bytes kLargestFile = mib(1);
+/// Without its heredocs. Linux passes no longer argument to a shell.
+constexpr Bytes kLongestInstruction = kib(128);
+constexpr int kMostInstructions = 10'000;
 
 constexpr std::string_view kBlank = " \t\r\f\v";
 constexpr std::size_t kNone = std::string_view::npos;
@@ -59,8 +65,8 @@ std::optional<std::vector<std::string>> as_list(std::string_view arguments) {
 
 Instruction divide(std::string_view text, int line) {
   Instruction instruction{.keyword = to_upper(take_word(text)), .line = line};
-  while (text.starts_with("--")) {
-    const std::string word = quoted_words(text, '\\').front();
+  for (const std::string& word : quoted_words(text, '\\')) {
+    if (!text.starts_with("--")) break;
     text = trim(text.substr(word.size()));
     if (word == "--") break;
     const std::string flag = unquoted(std::string_view{word}.substr(2));
@@ -72,17 +78,23 @@ Instruction divide(std::string_view text, int line) {
   return instruction;
 }
 
+std::string_view without_tabs(std::string_view line) {
+  return line.substr(std::min(line.size(), line.find_first_not_of('\t')));
+}
+
 class Parser {
  public:
   Parser(std::string_view text, Dockerfile& file) : file_{file} {
     while (!text.empty()) {
       lines_.push_back(text.substr(0, text.find('\n')));
       text.remove_prefix(std::min(text.size(), lines_.back().size() + 1));
+      last_lines_[{false, lines_.back()}] = last_lines_[{true, without_tabs(lines_.back())}] = lines_.size() - 1;
     }
   }
 
   void read_directives() {
-    if (!lines_.empty() && lines_.front().starts_with("#!")) ++next_;
+    const bool has_shebang = !lines_.empty() && lines_.front().starts_with("#!");
+    if (has_shebang) ++next_;
     std::set<std::string> seen;
     for (; next_ < lines_.size(); ++next_) {
       const std::string_view line = trim(lines_[next_]);
@@ -94,7 +106,7 @@ class Parser {
       const int number = static_cast<int>(next_) + 1;
       if (!seen.insert(key).second) throw file_.error(number, "a second " + key + " directive", Hint{"keep one"});
       if (key == "syntax") file_.syntax = take_word(value);
-      if (key != "escape") continue;
+      if (key != "escape" || has_shebang) continue;  // BuildKit looks past a shebang only for the syntax.
       if (value != "\\" && value != "`") {
         throw file_.error(number, fmt::format("\"{}\" cannot be the escape", value), Hint{"use \\ or `"});
       }
@@ -113,9 +125,22 @@ class Parser {
       continues = line[last] == file_.escape && (last == 0 || line[last - 1] != file_.escape);
       text += continues ? line.substr(0, last) : line;
     }
+    if (text.size() > kLongestInstruction.count) {
+      throw file_.error(first_line, "the instruction is longer than the limit of " + to_string(kLongestInstruction),
+                        Hint{"move its text to a file, and COPY that"});
+    }
+    if (++instructions_ > kMostInstructions && first_line != 0) {
+      throw file_.error(first_line, fmt::format("there are more instructions than the limit of {}", kMostInstructions),
+                        Hint{"divide the build"});
+    }
     if (trim(text).empty()) return next_ < lines_.size() ? std::optional{Instruction{}} : std::nullopt;
     Instruction instruction = divide(trim(text), first_line);
+    const std::size_t after = next_;
     read_heredocs(instruction);
+    // A trigger is read again where it fires, and needs its heredocs there.
+    for (std::size_t at = after; at < next_ && instruction.keyword == "ONBUILD"; ++at) {
+      instruction.arguments.append("\n").append(lines_[at]);
+    }
     return instruction;
   }
 
@@ -142,22 +167,21 @@ class Parser {
   }
 
   std::optional<std::string> take_body(const std::string& name, bool strips_tabs) {
-    std::string body;
-    for (std::size_t at = next_; at < lines_.size() && !name.empty(); ++at) {
-      std::string_view line = lines_[at];
-      if (strips_tabs) line.remove_prefix(std::min(line.size(), line.find_first_not_of('\t')));
-      if (line == name) {
-        next_ = at + 1;
-        return body;
-      }
-      body.append(line).push_back('\n');
+    const auto last = last_lines_.find({strips_tabs, name});
+    if (name.empty() || last == last_lines_.end() || last->second < next_) return std::nullopt;
+    for (std::string body;; body += '\n') {
+      const std::string_view line = strips_tabs ? without_tabs(lines_[next_++]) : lines_[next_++];
+      if (line == name) return body;
+      body += line;
     }
-    return std::nullopt;
   }
 
   Dockerfile& file_;
   std::vector<std::string_view> lines_;
+  /// Where each text stands last, without and with its tabs stripped, so that no `<<` searches the file in vain.
+  std::map<std::pair<bool, std::string_view>, std::size_t> last_lines_;
   std::size_t next_ = 0;
+  int instructions_ = 0;
 };
 
 Stage begin_stage(const Dockerfile& file, const Instruction& from) {
@@ -210,6 +234,10 @@ std::optional<std::string> Instruction::flag(std::string_view name) const {
 
 Dockerfile Dockerfile::parse(std::string_view saved, std::string name) {
   Dockerfile file{.name = std::move(name)};
+  if (saved.size() > kLargestFile.count) {
+    throw Error{ErrorKind::usage, fmt::format("{} is larger than the limit of {}", file.name, to_string(kLargestFile)),
+                Hint{"check that it is a Dockerfile, and move long heredocs to files"}};
+  }
   const std::string text = normalize_text(saved);
   Parser parser{text, file};
   parser.read_directives();

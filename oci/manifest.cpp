@@ -7,8 +7,34 @@
 namespace headroom {
 namespace {
 
+constexpr std::size_t kMostValues = 250'000;
+constexpr std::size_t kMostMembers = 1000;
+
 Error broken(std::string_view name, std::string_view cause) {
   return Error{ErrorKind::corrupt, fmt::format("{} {}", name, cause), Hint{"push or export the image again"}};
+}
+
+/// A value takes up to 50 times its text in memory, and an object's time grows with the square of its members. So a
+/// document from a registry or a job is counted before it is parsed.
+Json parse_bounded(std::string_view text, std::string_view name) {
+  std::size_t values = 0;
+  std::vector<std::size_t> members{0};  // Of each object that is open.
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string && c == '\\') ++i;
+    if (in_string) continue;
+    if (c == '{') members.push_back(0);
+    if (c == '}' && members.size() > 1) members.pop_back();
+    if (c == ':' && ++members.back() > kMostMembers) {
+      throw broken(name, fmt::format("has an object with more than the limit of {} members", kMostMembers));
+    }
+    if ((c == ',' || c == '[' || c == '{') && ++values > kMostValues) {
+      throw broken(name, fmt::format("has more than the limit of {} values", kMostValues));
+    }
+  }
+  return Json::parse(text, name);
 }
 
 Digest digest_in(const Json& json, std::string_view name) {
@@ -86,7 +112,7 @@ Json Descriptor::to_json() const {
 }
 
 Manifest Manifest::parse(std::string_view text, std::string_view name) {
-  const Json json = Json::parse(text, name);
+  const Json json = parse_bounded(text, name);
   if (json["schemaVersion"].integer() == 1) throw broken(name, "is in Docker's retired schema 1");
   Manifest manifest{.media_type = json["mediaType"].string(),
                     .artifact_type = json["artifactType"].string(),
@@ -122,7 +148,7 @@ std::vector<Descriptor> Manifest::references() const {
 }
 
 ImageConfig ImageConfig::parse(std::string_view text, std::string_view name) {
-  const Json json = Json::parse(text, name);
+  const Json json = parse_bounded(text, name);
   ImageConfig config{.platform = platform_in(json),
                      .environment = json["config"]["Env"].strings(),
                      .on_build = json["config"]["OnBuild"].strings()};

@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view kHub = "docker.io";
 constexpr std::string_view kLibrary = "library/";
 constexpr std::string_view kRunCharacters = "abcdefghijklmnopqrstuvwxyz0123456789";
+constexpr std::size_t kLongestName = 255;
 constexpr std::size_t kNone = std::string_view::npos;
 
 bool is_component(std::string_view text) {
@@ -67,6 +68,7 @@ std::variant<Reference, std::string_view> read(std::string_view text) {
   if (!is_repository_name(text)) return "a repository has only lower-case letters and digits, joined by . _ - or /";
   reference.repository = text;
   if (reference.registry == kHub && text.find('/') == kNone) reference.repository.insert(0, kLibrary);
+  if (reference.repository.size() > kLongestName) return "a repository has at most 255 characters, with library/";
   return reference;
 }
 
@@ -80,7 +82,7 @@ std::string with_version(std::string name, const Reference& reference) {
 
 bool is_repository_name(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, '/');
-  return text.size() <= 255 && parts.size() == static_cast<std::size_t>(std::ranges::count(text, '/')) + 1 &&
+  return text.size() <= kLongestName && parts.size() == static_cast<std::size_t>(std::ranges::count(text, '/')) + 1 &&
          std::ranges::all_of(parts, is_component);
 }
 

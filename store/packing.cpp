@@ -62,14 +62,35 @@ struct Reader {
     return value;
   }
   std::vector<SharedRange> ranges() {
-    std::vector<SharedRange> all(count());
-    for (SharedRange& range : all) {
-      range = {number() == 0 ? SharedRange::Kind::extent : SharedRange::Kind::inode, number(), Bytes{number()},
-               static_cast<std::uint32_t>(number()), static_cast<std::uint32_t>(number())};
+    std::vector<SharedRange> all;
+    for (std::size_t left = count(); left > 0; --left) {
+      all.push_back({number() == 0 ? SharedRange::Kind::extent : SharedRange::Kind::inode, number(), Bytes{number()},
+                     static_cast<std::uint32_t>(number()), static_cast<std::uint32_t>(number())});
     }
     return all;
   }
 };
+
+/// Takes memory as the bytes come, since the frame's checksum does not cover the size that it states.
+std::string decompress(std::string_view packed) {
+  constexpr int kWindowBits = 23;
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context{ZSTD_createDCtx(), ZSTD_freeDCtx};
+  if (!context) throw std::bad_alloc{};
+  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
+  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, kWindowBits);
+  ZSTD_inBuffer in{packed.data(), packed.size(), 0};
+  std::string bytes(packed.size() * 8, '\0');
+  for (std::size_t filled = 0;; bytes.resize(bytes.size() * 2)) {
+    ZSTD_outBuffer out{bytes.data(), bytes.size(), filled};
+    const std::size_t wanted = ZSTD_decompressStream(context.get(), &out, &in);
+    filled = out.pos;
+    if (wanted == 0) {
+      bytes.resize(filled);
+      return bytes;
+    }
+    if (ZSTD_isError(wanted) != 0 || filled < bytes.size() || filled == 0 || filled > kLargestList.count) fail();
+  }
+}
 
 }  // namespace
 
@@ -100,13 +121,12 @@ std::string pack(const std::vector<SharedRange>& ranges) {
 }
 
 std::vector<FileRecord> unpack_files(std::string_view packed) {
-  const unsigned long long length = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (length > kLargestList.count) fail();
-  std::string bytes(length, '\0');
-  if (ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) != length) fail();
+  const std::string bytes = decompress(packed);
   Reader reader{bytes};
-  std::vector<FileRecord> files(reader.count());
-  for (FileRecord& file : files) file = {reader.text(), Bytes{reader.number()}, reader.text(), reader.ranges()};
+  std::vector<FileRecord> files;
+  for (std::size_t left = reader.count(); left > 0; --left) {
+    files.push_back({reader.text(), Bytes{reader.number()}, reader.text(), reader.ranges()});
+  }
   return files;
 }
 

@@ -42,6 +42,7 @@ TEST(Dockerfile, CrlfABomAndLowerCaseChangeNothing) {
 }
 
 TEST(Dockerfile, DirectivesEndAtTheFirstOtherLine) {
+  EXPECT_EQ(Dockerfile::parse("#!/bin/x\n# escape=`\nFROM a", "f").escape, '\\');
   EXPECT_EQ(Dockerfile::parse("#!/bin/x\n# Syntax = docker/dockerfile:1\nFROM a", "f").syntax, "docker/dockerfile:1");
   EXPECT_EQ(Dockerfile::parse("# note\n# escape=`\nFROM a", "f").escape, '\\');
 }
@@ -64,6 +65,11 @@ COPY --link --from="b" ["x y", "/z"])",
   EXPECT_EQ(copy.flag("from"), "b");
   EXPECT_EQ(copy.flag("link"), "");
   EXPECT_THAT(copy.list.value(), ElementsAre("x y", "/z"));
+}
+
+TEST(Dockerfile, ATriggerKeepsItsHeredoc) {
+  const Dockerfile file = Dockerfile::parse("FROM a\nONBUILD RUN <<END\nmake\nEND\nRUN b", "f");
+  EXPECT_THAT(parse_trigger(file.stages.at(0).instructions.at(0).arguments).value().heredocs, ElementsAre("make\n"));
 }
 
 TEST(Dockerfile, ErrorsNameTheLine) {

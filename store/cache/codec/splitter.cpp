@@ -1,13 +1,10 @@
 #include "store/cache/codec/splitter.h"
 
+#include "oci/archive.h"
 #include "store/cache/codec/deflate_writer.h"
 
 namespace headroom::cache {
 namespace {
-
-/// A blob that unpacks to more than this many times its size, after the first `kFreeContent`, is not worth the time.
-constexpr std::uint64_t kLargestRatio = 200;
-constexpr Bytes kFreeContent = gib(1);
 
 class TarSplitter : public Splitter {
  public:
@@ -50,9 +47,8 @@ class GzipSplitter : public Splitter {
     ended_ = !inflater_.inflate(batch, kSegmentContent, kMostStretches);
     cutter_.add(view(batch.content).substr(seen), batch.pieces);
     if (ended_ || batch.stretches.size() >= kMostStretches) cutter_.flush(batch.pieces);
-    if (cutter_.settled() > kFreeContent.count + inflater_.position() / 8 * kLargestRatio) {
+    if (cutter_.settled() > unpacking_limit({inflater_.position() / 8}).count)
       throw malformed("it unpacks to too much");
-    }
     keep_rest(batch);
     return true;
   }
