@@ -8,7 +8,8 @@ target_link_libraries(test_prelude PRIVATE GTest::gmock)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC headroom_agent GTest::gmock PRIVATE PkgConfig::archive OpenSSL::Crypto)
+target_link_libraries(test_support PUBLIC headroom_agent GTest::gmock
+                                   PRIVATE PkgConfig::archive OpenSSL::Crypto SQLite::SQLite3)
 target_precompile_headers(test_support REUSE_FROM test_prelude)
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 set_source_files_properties(support/program.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -26,7 +27,11 @@ file(GLOB_RECURSE lab_sources CONFIGURE_DEPENDS lab/*_test.cpp)
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM unit_sources ${lab_sources})
 
-add_tests(unit_tests ${unit_sources})
+# scripts/fuzz builds the fuzz targets for libFuzzer. Here they run on mutations of their seeds.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+list(REMOVE_ITEM fuzz_sources ${unit_sources})
+
+add_tests(unit_tests ${unit_sources} ${fuzz_sources})
 target_link_libraries(unit_tests PRIVATE GTest::gtest_main)
 add_test(NAME unit_tests COMMAND unit_tests)
 

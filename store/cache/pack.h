@@ -82,6 +82,7 @@ class Pack {
  public:
   /// Nothing if it is absent. This and the calls below throw a `corrupt` error that names the file.
   static std::optional<Pack> open(const Path& path);
+  explicit Pack(File file);
 
   std::size_t frames() const { return entries_.size(); }
   std::uint64_t piece_bytes() const;
@@ -95,8 +96,6 @@ class Pack {
     std::uint64_t piece_bytes;
     std::uint64_t checksum;
   };
-
-  explicit Pack(File file);
 
   File file_;
   std::vector<Entry> entries_;
