@@ -11,6 +11,11 @@
 namespace headroom {
 namespace {
 
+using namespace std::chrono_literals;
+
+/// How long another connection's lock is waited for.
+constexpr auto kPatience = 5s;
+
 /// SQLite binds a null pointer as NULL, and an empty view may hold one.
 const char* address_of(std::string_view text) { return text.empty() ? "" : text.data(); }
 
@@ -35,6 +40,24 @@ ErrorKind kind_of(int code, int system_error) {
   if (primary == SQLITE_FULL || code == SQLITE_IOERR_SHMSIZE) return ErrorKind::disk_full;
   if ((primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN) && system_error == ENOSPC) return ErrorKind::disk_full;
   return ErrorKind::failed;
+}
+
+/// How many migrations the file has had. Throws if that is more than `known`.
+std::size_t version_of(Database& database, const Path& file, std::size_t known) {
+  Statement row = database.query("PRAGMA user_version");
+  row.next();
+  if (row.count(0) <= known) return row.count(0);
+  throw Error{ErrorKind::usage,
+              fmt::format("{} has format {}, and this headroom reads up to {}", file.native(), row.count(0), known),
+              Hint{"it was left untouched; use the newer headroom that wrote it, or another --state folder"}};
+}
+
+/// Of two connections that switch a new file at once, SQLite fails one without waiting.
+int switch_to_wal(sqlite3* connection) {
+  for (const Stopwatch waited;; sleep_for(5ms)) {
+    const int code = sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+    if ((code & 0xff) != SQLITE_BUSY || waited.elapsed() > kPatience) return code;
+  }
 }
 
 }  // namespace
@@ -68,12 +91,15 @@ std::string Statement::text(int column) const {
 
 Database::Database(Path file, std::span<const std::string_view> migrations, Durability durability)
     : file_{std::move(file)}, connection_{nullptr, sqlite3_close_v2} {
-  try {
-    connect(migrations, durability, false);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::disk_full) throw;
-    // Sharing a WAL takes a 32 KiB file, which a full disk refuses. A sole owner keeps that in memory.
-    connect(migrations, durability, true);
+  // Sharing a WAL takes a 32 KiB file, which a full disk refuses. A sole owner keeps that in memory, but locks all
+  // others out for as long as it lives, so that is the last resort.
+  for (const bool exclusive : {false, false, true}) {
+    try {
+      connect(migrations, durability, exclusive);
+      return;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::disk_full || exclusive) throw;
+    }
   }
 }
 
@@ -88,30 +114,22 @@ void Database::connect(std::span<const std::string_view> migrations, Durability 
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, nullptr);
   connection_.reset(opened);
   check(code);
-  sqlite3_busy_timeout(opened, 5000);
+  sqlite3_busy_timeout(opened, kPatience / 1ms);
   // The WAL's files stay when the database closes, so that opening it needs no free inode.
   int persist = 1;
   sqlite3_file_control(opened, "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
   if (exclusive) script("PRAGMA locking_mode = EXCLUSIVE");
 
-  const std::size_t version = [&] {
-    Statement row = query("PRAGMA user_version");
-    row.next();
-    return row.count(0);
-  }();
-  if (version > migrations.size()) {
-    throw Error{
-        ErrorKind::usage,
-        fmt::format("{} has format {}, and this headroom reads up to {}", file_.native(), version, migrations.size()),
-        Hint{"it was left untouched; use the newer headroom that wrote it, or another --state folder"}};
-  }
+  const bool is_current = version_of(*this, file_, migrations.size()) == migrations.size();
+  check(switch_to_wal(opened));
   script(
-      fmt::format("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = {}; PRAGMA synchronous = {};"
-                  "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
+      fmt::format("PRAGMA journal_size_limit = {}; PRAGMA synchronous = {}; PRAGMA foreign_keys = ON;"
+                  "PRAGMA temp_store = MEMORY",
                   kib(256).count, durability == Durability::durable ? "FULL" : "NORMAL"));
-  if (version == migrations.size()) return;
+  if (is_current) return;
   Transaction transaction{*this};
-  for (const std::string_view migration : migrations.subspan(version)) script(std::string{migration});
+  const std::size_t done = version_of(*this, file_, migrations.size());  // Another process may have been first.
+  for (const std::string_view migration : migrations.subspan(done)) script(std::string{migration});
   script(fmt::format("PRAGMA user_version = {}", migrations.size()));
   transaction.commit();
 }
@@ -135,8 +153,9 @@ void Database::copy_from(Database& other) {
   if (other.in_transaction()) other.run("ROLLBACK");
   sqlite3_backup* backup = sqlite3_backup_init(connection_.get(), "main", other.connection_.get(), "main");
   if (backup == nullptr) check(sqlite3_extended_errcode(connection_.get()));
-  sqlite3_backup_step(backup, -1);
+  const int step = sqlite3_backup_step(backup, -1);
   check(sqlite3_backup_finish(backup));
+  if (step != SQLITE_DONE) check(step);  // Finishing does not report a lock that kept it from starting.
 }
 
 void Database::script(const std::string& sql) {

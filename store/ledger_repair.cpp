@@ -6,6 +6,7 @@
 
 #include "base/scope_exit.h"
 #include "base/text.h"
+#include "store/cache/disk.h"
 #include "store/ledger.h"
 
 namespace headroom {
@@ -20,10 +21,6 @@ constexpr std::size_t kPageCountOffset = 28;
 Path beside(const Path& file, std::string_view suffix) { return file.native() + std::string{suffix}; }
 
 Database open_ledger(const Path& file) { return {file, Ledger::migrations(), Database::Durability::durable}; }
-
-void remove_side_files(const Path& file) {
-  for (const char* suffix : {"-wal", "-shm"}) fs::remove(beside(file, suffix));
-}
 
 void remove_database(const Path& file) {
   std::error_code ignored;
@@ -146,11 +143,13 @@ LedgerRepair repair_ledger(const Path& file, TimePoint now) {
     for (const char* suffix : {"", "-wal"}) {
       if (fs::exists(beside(file, suffix))) fs::create_hard_link(beside(file, suffix), beside(repair.kept_as, suffix));
     }
-    remove_side_files(file);
-    fs::rename(fresh, file);
   } catch (const fs::filesystem_error& error) {
     throw Error{ErrorKind::failed, fmt::format("cannot replace {}: {}", file.native(), error.code().message())};
   }
+  // The old log must be gone for good before the new file has the name, or it would be applied to that.
+  for (const char* suffix : {"-wal", "-shm"}) cache::remove_durably(beside(file, suffix));
+  cache::move_file(fresh, file);
+  cache::sync_folder(fs::absolute(file).parent_path());
   repair.pins = Ledger{file}.pins();
   return repair;
 }

@@ -50,7 +50,9 @@ class Output {
 
   const Fd& fd() const { return fd_; }
   void commit() {
-    if (staged_ && ::rename(staged_->c_str(), place_.c_str()) != 0) throw errno_error("write", place_.native());
+    if (!staged_) return;
+    if (::fsync(fd_.get()) != 0 || ::rename(staged_->c_str(), place_.c_str()) != 0)
+      throw errno_error("write", place_.native());
   }
 
  private:

@@ -18,7 +18,7 @@ constexpr double kTrimmedShare = 0.9;
 constexpr std::size_t kLeastRounds = 16;
 
 std::vector<std::string> read_pins(const Path& state_folder) {
-  const Path file = state_folder / "ledger.db";
+  const Path file = state_folder / Ledger::kFileName;
   return cache::status_of(file) ? Ledger{file}.pins() : std::vector<std::string>{};
 }
 

@@ -16,4 +16,14 @@ bool read_through(BlobReader& reader, const std::function<bool(std::string_view)
   return true;
 }
 
+std::optional<Digest> digest_of(BlobReader& reader, std::string_view algorithm,
+                                const std::function<bool(Bytes)>& proceed) {
+  Hasher hasher{algorithm};
+  const bool whole = read_through(reader, [&](std::string_view bytes) {
+    hasher.add(bytes);
+    return proceed({bytes.size()});
+  });
+  return whole ? std::optional{hasher.finish()} : std::nullopt;
+}
+
 }  // namespace headroom

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "base/bytes.h"
+#include "oci/digest.h"
 
 namespace headroom {
 
@@ -23,5 +25,9 @@ class BlobReader {
 
 /// Gives `take` the whole blob, part by part. Stops and returns false if `take` does.
 bool read_through(BlobReader& reader, const std::function<bool(std::string_view)>& take);
+
+/// Hashes the whole blob. `proceed` gets the size of each part, and if it returns false there is no result.
+std::optional<Digest> digest_of(BlobReader& reader, std::string_view algorithm,
+                                const std::function<bool(Bytes)>& proceed);
 
 }  // namespace headroom

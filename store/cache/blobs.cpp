@@ -8,7 +8,8 @@ namespace headroom::cache {
 namespace {
 
 constexpr std::size_t kSegmentsAhead = 2;
-constexpr std::size_t kMostOutlines = 20'000;
+/// About 30 MiB.
+constexpr std::size_t kMostOutlined = 250'000;
 
 /// A file that holds the blob as it came. Bytes that are read in order from the start are checked against the digest.
 class WholeReader : public BlobReader {
@@ -43,6 +44,33 @@ class WholeReader : public BlobReader {
 
 }  // namespace
 
+template <typename Read>
+auto Blobs::watching(const Digest& digest, Read read) const {
+  try {
+    return read();
+  } catch (const Error& error) {
+    const std::scoped_lock lock{mutex_};
+    if (error.kind() == ErrorKind::corrupt) damaged_.insert(digest);
+    throw;
+  }
+}
+
+class Blobs::WatchedReader : public BlobReader {
+ public:
+  WatchedReader(const Blobs& blobs, Digest digest, std::unique_ptr<BlobReader> reader)
+      : blobs_{blobs}, digest_{std::move(digest)}, reader_{std::move(reader)} {}
+
+  Bytes size() const override { return reader_->size(); }
+  std::size_t read(std::uint64_t offset, std::span<char> buffer) override {
+    return blobs_.watching(digest_, [&] { return reader_->read(offset, buffer); });
+  }
+
+ private:
+  const Blobs& blobs_;
+  Digest digest_;
+  std::unique_ptr<BlobReader> reader_;
+};
+
 Path Blobs::folder(Form form) const {
   return form == Form::pending ? root_.pending() : form == Form::whole ? root_.whole() : root_.recipes();
 }
@@ -76,6 +104,11 @@ Bytes Blobs::size_if_sound(const Digest& digest) const {
 }
 
 std::unique_ptr<BlobReader> Blobs::open(const Digest& digest) const {
+  std::unique_ptr<BlobReader> reader = watching(digest, [&] { return open_unwatched(digest); });
+  return reader ? std::make_unique<WatchedReader>(*this, digest, std::move(reader)) : nullptr;
+}
+
+std::unique_ptr<BlobReader> Blobs::open_unwatched(const Digest& digest) const {
   for (const Form form : {Form::pending, Form::whole}) {
     if (std::optional<File> file = File::open(path(form, digest))) {
       return std::make_unique<WholeReader>(std::move(*file), digest);
@@ -84,19 +117,28 @@ std::unique_ptr<BlobReader> Blobs::open(const Digest& digest) const {
   std::optional<File> recipe = File::open(path(Form::recipe, digest));
   if (!recipe) return nullptr;
   recipe->lock(Sharing::shared);  // Collection spares a locked recipe, and so its pieces.
-  if (recipe->is_unlinked()) return open(digest);
+  if (recipe->is_unlinked()) return open_unwatched(digest);
   return read_recipe(Recipe{std::move(*recipe)}, pieces_, kSegmentsAhead);
 }
 
-void Blobs::adopt(const File& file, const Digest& digest) const {
-  const std::optional<Form> existing = form(digest);
-  const Form kept = existing.value_or(file.size() < kLeastToDeduplicate.count ? Form::whole : Form::pending);
-  if (existing && existing != Form::whole) {  // Replacing a whole one costs nothing, and heals it.
-    remove_entry(file.path());
-  } else {
-    move_file(file.path(), path(kept, digest));
-  }
-  sync_folder(folder(kept));  // Whoever put the existing one there may not have come this far.
+bool Blobs::reads_back(const Digest& digest) const {
+  return unless_damaged([&] {
+    const std::unique_ptr<BlobReader> reader = open(digest);
+    return reader && digest_of(*reader, digest.algorithm(), [](Bytes) { return true; }) == digest;
+  });
+}
+
+bool Blobs::is_known_damaged(const Digest& digest) const {
+  const std::scoped_lock lock{mutex_};
+  return damaged_.contains(digest);
+}
+
+void Blobs::adopt(const File& file, const Digest& digest, Form first) const {
+  const Form kept = form(digest).value_or(first) == Form::whole ? Form::whole : Form::pending;
+  move_file(file.path(), path(kept, digest));
+  sync_folder(folder(kept));
+  const std::scoped_lock lock{mutex_};
+  damaged_.erase(digest);
 }
 
 std::string Blobs::read_manifest(const Digest& digest) const {
@@ -116,13 +158,18 @@ std::shared_ptr<const Outline> Blobs::outline(const Digest& digest) const {
   if (manifest.subject) outline->subject = manifest.subject->digest;
 
   const std::scoped_lock lock{mutex_};
-  if (outlines_.size() >= kMostOutlines) outlines_.erase(outlines_.begin());
-  return outlines_[digest] = outline;
+  if (outlines_.try_emplace(digest, outline).second) outlined_ += 1 + outline->references.size();
+  while (outlined_ > kMostOutlined) {
+    outlined_ -= 1 + outlines_.begin()->second->references.size();
+    outlines_.erase(outlines_.begin());
+  }
+  return outline;
 }
 
 void Blobs::forget_outlines() const {
   const std::scoped_lock lock{mutex_};
   outlines_.clear();
+  outlined_ = 0;
 }
 
 }  // namespace headroom::cache

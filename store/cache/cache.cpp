@@ -34,8 +34,11 @@ std::optional<Bytes> Cache::confirm_blob(std::string_view repository, const Dige
   const Repository names{parts_->root, repository};
   if (!parts_->root.exists()) return std::nullopt;
   const File lock = parts_->root.lock_names(Sharing::shared);
-  return names.touch(Link::blob, digest) ? parts_->blobs.size(digest) : std::nullopt;
+  if (!names.touch(Link::blob, digest) || is_known_damaged(digest)) return std::nullopt;
+  return cache::unless_damaged([&] { return parts_->blobs.size(digest); });
 }
+
+bool Cache::is_known_damaged(const Digest& digest) { return parts_->blobs.is_known_damaged(digest); }
 
 std::unique_ptr<BlobReader> Cache::open_blob(std::string_view repository, const Digest& digest) {
   const Repository names{parts_->root, repository};
@@ -47,7 +50,7 @@ bool Cache::mount_blob(std::string_view repository, const Digest& digest, std::s
   const Repository source{parts_->root, from};
   if (!parts_->root.exists()) return false;
   const File lock = parts_->root.lock_names(Sharing::shared);
-  if (!source.has(Link::blob, digest) || !parts_->blobs.form(digest)) return false;
+  if (!source.has(Link::blob, digest) || !parts_->blobs.form(digest) || is_known_damaged(digest)) return false;
   target.add(Link::blob, digest, wall_time());
   return true;
 }

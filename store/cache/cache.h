@@ -66,6 +66,9 @@ class Cache {
 
   /// The blob's size, if the repository has it. Starts its grace, so that it is still there for the manifest.
   std::optional<Bytes> confirm_blob(std::string_view repository, const Digest& digest);
+  /// Whether a read has met damage in the blob. Until it is pushed again, which heals it, it is then neither confirmed
+  /// nor mounted.
+  bool is_known_damaged(const Digest& digest);
   /// Null if the repository lacks the blob. The reader must not outlive the cache.
   std::unique_ptr<BlobReader> open_blob(std::string_view repository, const Digest& digest);
   /// Gives `repository` a blob of `from`. False if that lacks it.

@@ -7,22 +7,31 @@
 namespace headroom::cache {
 namespace {
 
+void sync_all(std::set<Path>& folders) {
+  for (; !folders.empty(); folders.erase(folders.begin())) {
+    if (status_of(*folders.begin())) sync_folder(*folders.begin());
+  }
+}
+
 /// Removes the links that are not `kept`, durably, so that none outlives its blob.
-void remove_links(const Repository& repository, const std::set<Digest>& kept) {
+void remove_links(const Repository& repository, const std::set<Digest>& kept, std::set<Path>& unsynced) {
   for (const Link link : {Link::untagged, Link::manifest, Link::blob}) {
-    std::optional<Path> changed;
     for (const Digest& digest : repository.links(link)) {
       if (kept.contains(digest)) continue;
-      changed = repository.link_path(link, digest);
-      remove_entry(*changed);
+      // No tag may come back after a power cut to find its image gone.
+      if (unsynced.empty()) repository.sync_tags();
+      const Path file = repository.link_path(link, digest);
+      unsynced.insert(file.parent_path());
+      remove_entry(file);
     }
-    if (changed) sync_folder(changed->parent_path());
   }
+  sync_all(unsynced);
   repository.tidy();
 }
 
 /// Returns what the repositories still hold.
 std::set<Digest> sweep_names(Cache::Parts& parts, Collection& collection) {
+  sync_all(parts.unsynced);
   std::set<Digest> tagged;
   std::set<Digest> live;
   for (const Graph& graph : read_graphs(parts)) {
@@ -33,7 +42,7 @@ std::set<Digest> sweep_names(Cache::Parts& parts, Collection& collection) {
       collection.warnings.push_back(
           fmt::format("{}; until then nothing is removed from {}", *graph.problem, graph.repository.name()));
     }
-    remove_links(graph.repository, kept);
+    remove_links(graph.repository, kept, parts.unsynced);
     live.merge(kept);
   }
   collection.spared = live.size() - tagged.size();

@@ -78,21 +78,34 @@ Outcome read_back(Pieces& pieces, const Path& recipe, const Digest& digest, cons
   try {
     const std::size_t ahead = pace.threads > 1 ? std::min(pace.threads, kMostThreads) : 0;
     const std::unique_ptr<BlobReader> reader = read_recipe(Recipe{File::open(recipe).value()}, pieces, ahead);
-    Hasher hasher{digest.algorithm()};
     Bytes done;
-    const bool whole = read_through(*reader, [&](std::string_view bytes) {
-      hasher.add(bytes);
-      done += Bytes{bytes.size()};
+    const std::optional<Digest> made = digest_of(*reader, digest.algorithm(), [&](Bytes part) {
+      done += part;
       return pace.proceed(1 - kReadBackShare * (1 - done.real() / reader->size().real()));
     });
-    if (!whole) return Outcome::given_up;
-    if (hasher.finish() == digest) return Outcome::deduplicated;
-    log::debug("{} stays whole: it reads back to another digest", digest.string());
+    if (!made) return Outcome::given_up;
+    if (made == digest) return Outcome::deduplicated;
+    log::debug("not using a recipe of {}: it reads back to another digest", digest.string());
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::corrupt) throw;
-    log::warning("{} stays whole: {}", digest.string(), error.describe());
+    log::warning("not using a recipe of {}: {}", digest.string(), error.describe());
   }
   return Outcome::better_whole;
+}
+
+/// For a blob that was pushed again: its recipe stays if that is sound, and is removed if not.
+Outcome try_old_recipe(Cache::Parts& parts, const Digest& digest, const Pace& pace) {
+  const Path recipe = parts.blobs.path(Form::recipe, digest);
+  if (!status_of(recipe)) return Outcome::better_whole;
+  Pieces pieces{parts.root};
+  const Outcome outcome = read_back(pieces, recipe, digest, pace);
+  if (outcome == Outcome::given_up) return outcome;
+  // The new copy has to be durable before the old one goes, and the old one before the new one does.
+  sync_folder(outcome == Outcome::deduplicated ? parts.root.recipes() : parts.root.pending());
+  if (outcome == Outcome::deduplicated) return outcome;
+  remove_durably(recipe);
+  pieces.index().forget_packs_except(digests_in(parts.root.recipes()));
+  return outcome;
 }
 
 }  // namespace
@@ -127,8 +140,12 @@ Outcome settle(Cache::Parts& parts, const Digest& digest, const Pace& pace) {
   const Path original = parts.blobs.path(Form::pending, digest);
   const std::optional<File> blob = File::open(original);
   if (!blob) return Outcome::given_up;
-  const Outcome outcome = deduplicate(parts, *blob, digest, pace);
-  if (outcome == Outcome::deduplicated) remove_entry(original);
+  Outcome outcome = try_old_recipe(parts, digest, pace);
+  if (outcome == Outcome::better_whole) outcome = deduplicate(parts, *blob, digest, pace);
+  if (outcome == Outcome::deduplicated) {
+    remove_durably(parts.blobs.path(Form::whole, digest));  // An older copy would be read before the recipe.
+    remove_entry(original);
+  }
   if (outcome == Outcome::better_whole) {
     move_file(original, parts.blobs.path(Form::whole, digest));
     sync_folder(parts.root.whole());

@@ -29,7 +29,12 @@ void make_folder_with(const Path& folder, mode_t mode) {
   make_folder_with(above, 0755);  // The state folder may be among them, and holds the agent's socket.
   announce(Change::create, folder);
   if (::mkdir(folder.c_str(), mode) != 0 && errno != EEXIST) throw errno_error("create", folder.native());
-  sync_folder(above);
+  try {
+    sync_folder(above);
+  } catch (const Error&) {
+    ::rmdir(folder.c_str());  // Whoever finds it takes it for durable.
+    throw;
+  }
 }
 
 }  // namespace
@@ -147,6 +152,12 @@ bool remove_entry(const Path& path) {
   if (::remove(path.c_str()) == 0) return true;
   if (errno == ENOENT || errno == ENOTEMPTY) return false;
   throw errno_error("remove", path.native());
+}
+
+bool remove_durably(const Path& file) {
+  if (!status_of(file) || !remove_entry(file)) return false;
+  sync_folder(file.parent_path());
+  return true;
 }
 
 bool set_modified(const Path& path, TimePoint time) {

@@ -100,6 +100,8 @@ void sync_folder(const Path& folder);
 void move_file(const Path& from, const Path& to);
 /// Removes a file or an empty folder. False if it was absent or not empty.
 bool remove_entry(const Path& path);
+/// Also syncs its folder.
+bool remove_durably(const Path& file);
 /// False if there is no such file. Needs no free space.
 bool set_modified(const Path& path, TimePoint time);
 

@@ -24,28 +24,30 @@ void Importer::add_blob(const File& file, const Digest& digest, const std::funct
                     return true;
                   }};
   const std::optional<Form> form = parts_.blobs.form(digest);
-  if (form == Form::pending) settle(parts_, digest, pace);
+  if (form && !parts_.blobs.reads_back(digest)) copy(file, digest);
   if (!form &&
       (file.size() < kLeastToDeduplicate.count || deduplicate(parts_, file, digest, pace) != Outcome::deduplicated)) {
-    copy_whole(file, digest);
+    copy(file, digest);
   }
+  if (parts_.blobs.form(digest) == Form::pending) settle(parts_, digest, pace);
   const File lock = parts_.root.lock_names(Sharing::shared);
   repository_.add(Link::blob, digest, kNoGrace);
 }
 
-void Importer::copy_whole(const File& file, const Digest& digest) {
-  StagedFile copy{parts_.root.staging()};
+void Importer::copy(const File& file, const Digest& digest) {
+  StagedFile staged{parts_.root.staging()};
   Hasher hasher{digest.algorithm()};
   file.read_through([&](std::string_view bytes) {
     require_room(parts_.root.path());
     hasher.add(bytes);
-    copy.file().append(bytes);
+    staged.file().append(bytes);
   });
   if (hasher.finish() != digest) {
     throw Error{ErrorKind::corrupt, fmt::format("the bytes of the blob {} do not match its digest", digest.string()),
                 Hint{"save or export the image again"}};
   }
-  copy.commit(parts_.blobs.path(Form::whole, digest));
+  staged.file().sync();
+  parts_.blobs.adopt(staged.file(), digest, Form::whole);
 }
 
 void Importer::add_manifest(const StoredManifest& manifest, std::string_view tag) {

@@ -22,7 +22,7 @@ class Importer {
   void add_manifest(const StoredManifest& manifest, std::string_view tag);
 
  private:
-  void copy_whole(const cache::File& file, const Digest& digest);
+  void copy(const cache::File& file, const Digest& digest);
 
   Cache::Parts& parts_;
   cache::Repository repository_;

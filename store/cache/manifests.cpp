@@ -52,7 +52,10 @@ bool is_in_an_index(Cache::Parts& parts, const Repository& repository, const Dig
 
 void store(Cache::Parts& parts, const Repository& repository, const Digest& digest, std::string_view content,
            const std::string& media_type, Origin origin) {
-  if (parts.blobs.form(digest) != Form::whole) parts.root.write(parts.blobs.path(Form::whole, digest), content);
+  StagedFile staged{parts.root.staging()};
+  staged.file().append(content);
+  staged.file().sync();
+  parts.blobs.adopt(staged.file(), digest, Form::whole);
   const Path link = repository.link_path(Link::manifest, digest);
   const std::optional<struct stat> before = status_of(link);
   parts.root.write(link, media_type + '\n');

@@ -17,6 +17,8 @@ struct Cache::Parts {
   cache::Uploads uploads{root, blobs};
   /// What the recipes and packs were after the last compaction. Guarded by the packs' lock.
   std::optional<Digest> compacted;
+  /// Folders from which a collection removed links, and which it then failed to sync. Guarded likewise.
+  std::set<Path> unsynced;
 };
 
 }  // namespace headroom

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "base/scope_exit.h"
 #include "base/text.h"
 #include "store/cache/pack.h"
 #include "store/database.h"
@@ -40,6 +41,12 @@ IndexedPiece piece_in(const Statement& row) {
 std::uint64_t number_from(Database& database, std::string_view sql) {
   Statement row = database.query(sql);
   return row.next() ? row.count(0) : 0;
+}
+
+/// As it is when it was opened on a full disk.
+bool is_exclusive(Database& database) {
+  Statement row = database.query("PRAGMA locking_mode");
+  return row.next() && row.text(0) == "exclusive";
 }
 
 void insert(Database& database, std::span<const IndexedPiece> pieces) {
@@ -100,6 +107,7 @@ struct PieceIndex::Connection {
 
   Database database;
   ino_t inode;
+  bool locks_others_out = is_exclusive(database);
   // Asked for each piece, so prepared once.
   Statement any_row = database.query("SELECT 1 FROM complete");
   Statement by_key = database.query(fmt::format("{} WHERE key = ?", kColumns));
@@ -125,7 +133,8 @@ void PieceIndex::connect(bool afresh) {
       move_file(file, file.native() + ".damaged");
     }
   }
-  for (const char* suffix : {"", "-wal", "-shm"}) remove_entry(file.native() + suffix);
+  remove_durably(file);  // Without its log, it would pass for a whole index that lacks the latest pieces.
+  for (const char* suffix : {"-wal", "-shm"}) remove_entry(file.native() + suffix);
   connection_ = std::make_unique<Connection>(root_);
 }
 
@@ -133,6 +142,9 @@ template <typename Use>
 auto PieceIndex::connected(Use use) {
   const std::scoped_lock lock{mutex_};
   if (!connection_ || connection_->inode != inode_of(root_.index())) connect(false);
+  const ScopeExit release{[&] {
+    if (connection_->locks_others_out) connection_.reset();
+  }};
   return decoding(root_.index(), [&] { return use(connection_->database); });
 }
 

@@ -16,12 +16,6 @@ std::string replaced(std::string text, char from, char to) {
   return text;
 }
 
-bool remove_durably(const Path& file) {
-  if (!status_of(file) || !remove_entry(file)) return false;
-  sync_folder(file.parent_path());
-  return true;
-}
-
 }  // namespace
 
 Repository::Repository(const Root& root, std::string_view name)
@@ -75,7 +69,15 @@ std::optional<Digest> Repository::resolve(std::string_view tag) const {
   throw damaged(tag_path(tag), "it holds no digest");
 }
 
-bool Repository::remove_tag(std::string_view tag) const { return remove_durably(tag_path(tag)); }
+bool Repository::remove_tag(std::string_view tag) const {
+  const bool removed = status_of(tag_path(tag)) && remove_entry(tag_path(tag));
+  sync_tags();  // Also if it was absent, as an earlier removal may have failed here.
+  return removed;
+}
+
+void Repository::sync_tags() const {
+  if (status_of(folder_ / "tags")) sync_folder(folder_ / "tags");
+}
 
 void Repository::tidy() const {
   for (const std::string& name : names_in(folder_)) {

@@ -45,6 +45,8 @@ class Repository {
   std::vector<std::string> tags() const { return names_in(folder_ / "tags"); }
   std::optional<Digest> resolve(std::string_view tag) const;
   bool remove_tag(std::string_view tag) const;
+  /// Makes the tags durable as they are now, which a writer that was killed may have left undone.
+  void sync_tags() const;
 
   /// Removes those of its folders that are empty.
   void tidy() const;

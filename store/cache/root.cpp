@@ -51,7 +51,12 @@ void Root::make() const {
   mend();
   for (const std::string_view name : kLocks) lock_file(name);
   const File lock = lock_names(Sharing::shared);
-  write(path_ / "format", fmt::format("{}{}\n", kFormatName, kFormat));
+  try {
+    write(path_ / "format", fmt::format("{}{}\n", kFormatName, kFormat));
+  } catch (const Error&) {
+    if (names_in(repositories()).empty()) remove_entry(path_ / "format");  // Whoever finds it takes it for durable.
+    throw;
+  }
 }
 
 void Root::mend() const {

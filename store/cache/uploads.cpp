@@ -77,7 +77,7 @@ class Uploads::Open : public Upload {
     }
     file.sync();
     const File lock = uploads_.root_.lock_names(Sharing::shared);
-    uploads_.blobs_.adopt(file, digest);
+    uploads_.blobs_.adopt(file, digest, size() < kLeastToDeduplicate ? Form::whole : Form::pending);
     repository_.add(Link::blob, digest, wall_time());
     file_.reset();
     return true;

@@ -81,22 +81,20 @@ class Verifier {
     return passes([&] {
       const std::unique_ptr<BlobReader> reader = parts_.blobs.open(digest);
       if (!reader) return;  // Collected meanwhile.
-      Hasher hasher{digest.algorithm()};
-      read_through(*reader, [&](std::string_view bytes) {
-        hasher.add(bytes);
-        done_ += Bytes{bytes.size()};
+      const std::optional<Digest> made = digest_of(*reader, digest.algorithm(), [&](Bytes part) {
+        done_ += part;
         progress_(done_.real() / std::max(total_.real(), 1.0));
         return true;
       });
-      if (hasher.finish() != digest) throw damaged(parts_.blobs.path(Form::recipe, digest), "it makes other bytes");
+      if (made != digest) throw damaged(parts_.blobs.path(Form::recipe, digest), "it makes other bytes");
     });
   }
 
   void check_names(bool repair) {
     const File lock = parts_.root.lock_names(Sharing::exclusive);
-    // A push meanwhile heals a whole blob.
+    // A push meanwhile heals a blob, and leaves it as it came.
     std::erase_if(result_.lost, [&](const Digest& digest) {
-      return repair && parts_.blobs.form(digest) == Form::whole && check_blob(digest);
+      return repair && parts_.blobs.form(digest).value_or(Form::recipe) != Form::recipe && check_blob(digest);
     });
     const std::vector<Graph> graphs = read_graphs(parts_);
     for (const Graph& graph : graphs) {

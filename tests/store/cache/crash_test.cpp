@@ -1,110 +1,113 @@
-#include <fcntl.h>
 #include <gmock/gmock.h>
-#include <sys/wait.h>
 
-#include <atomic>
-#include <csignal>
-#include <thread>
-
-#include "store/cache/disk.h"
+#include "store/cache/importer.h"
+#include "store/cache/parts.h"
 #include "store/cache/verify.h"
 #include "tests/support/cache_contents.h"
-#include "tests/support/layer_generator.h"
+#include "tests/support/fault_trial.h"
 #include "tests/support/scratch.h"
 
 namespace headroom::test {
 namespace {
 
-/// Rebuilds that share most of their files, so that removing one leaves packs partly used.
-std::vector<Image> rebuilds(int count) {
-  std::vector<Image> images;
-  images.reserve(count);
-  for (int i = 0; i < count; ++i) images.push_back(prose_image(2 * i, 2 * i + 6));
-  return images;
+using testing::IsEmpty;
+
+const Blob& layer_of(const Image& image) {
+  return *std::ranges::max_element(image.blobs, {}, [](const Blob& blob) { return blob.descriptor.size; });
 }
 
-TEST(CacheFaults, AnyChangeMayFailWithoutHarm) {
-  const std::vector<Image> images = rebuilds(2);
-  for (int failing = 0;; ++failing) {
-    SCOPED_TRACE(failing);
-    const Scratch scratch;
-    std::atomic<int> changes = 0;
-    cache::observe_changes([&](cache::Change, const Path&) {
-      if (changes++ == failing) throw Error{ErrorKind::failed, "injected"};
-    });
-    std::optional<Image> acknowledged;
-    try {
-      Cache cache{scratch / "cache", kNoGraces};
-      for (const Image& image : images) {
-        acknowledged.reset();  // Once the tag moves, the earlier image is free to go.
-        store_image(cache, image, "latest");
-        acknowledged = image;
-        deduplicate_all(cache, 1);
-        cache.collect();
+StoredManifest manifest_of(const Image& image) {
+  return {image.descriptor.digest, image.descriptor.media_type, *image.blobs.back().content};
+}
+
+/// The life of a cache: two pushes to one tag, an import, a second push of a layer, a new index, and a removal.
+class CacheFaults : public testing::Test {
+ protected:
+  void work(const Path& folder, Promises& promises) const {
+    Cache cache{folder / "cache", kNoGraces};
+    push(cache, older_, promises);
+    promises.step({}, [&] { deduplicate_all(cache, 1); });
+    push(cache, newer_, promises);
+    promises.step({}, [&] { deduplicate_all(cache, 1); });
+    promises.step(blobs_of(older_, ""), [&] { cache.collect(); });
+    promises.step({{"imported", older_.descriptor.digest.string()}}, [&] { import(cache, older_); });
+    promises.step({}, [&] { store_blob(cache, *layer_of(newer_).content); });
+    promises.step({}, [&] { cache.parts().pieces.index().rebuild(); });
+    promises.step({}, [&] { deduplicate_all(cache, 1); });
+    promises.step({{"app", ""}}, [&] { cache.remove_tag("app", "latest"); });
+    promises.step(blobs_of(newer_, ""), [&] { cache.collect(); });
+  }
+
+  Facts examine(const Path& folder) const {
+    Cache cache{folder / "cache", kNoGraces};
+    Facts facts = tags_in(cache);
+    const Facts tags = facts;
+    for (const Image* image : {&older_, &newer_}) {
+      for (const Blob& blob : image->blobs) {
+        if (load_blob(cache, blob.descriptor.digest) == *blob.content) facts[blob.descriptor.digest.string()] = "held";
       }
-    } catch (const Error& error) {
-      EXPECT_STREQ(error.what(), "injected");
     }
-    cache::observe_changes({});
-
-    Cache reopened{scratch / "cache", kNoGraces};
-    deduplicate_all(reopened);
-    reopened.collect();
-    ASSERT_THAT(verify_cache(reopened, false).damage, testing::IsEmpty());
-    ASSERT_TRUE(!acknowledged || holds_image(reopened, *acknowledged));
-    if (changes <= failing) break;
+    EXPECT_THAT(verify_cache(cache, false).damage, IsEmpty());
+    deduplicate_all(cache, 1);
+    EXPECT_THAT(cache.collect().warnings, IsEmpty());
+    Cache tidied{folder / "cache"};
+    EXPECT_EQ(tags_in(tidied), tags);
+    EXPECT_TRUE(cache::names_in(folder / "cache/staging").empty() || !cache.parts().root.exists());
+    return facts;
   }
-}
 
-/// Pushes, deduplicates and collects side by side until it is killed. Each image has a tag of its own, and "+" on the
-/// pipe acknowledges the next one. Only the last two keep their tags.
-[[noreturn]] void work(const Path& folder, const std::vector<Image>& images, std::size_t next, const Fd& pipe) {
-  Cache cache{folder, {.use = std::chrono::milliseconds{100}}};
-  const std::jthread upkeep{[&] {
-    for (;; cache.collect()) deduplicate_all(cache);
-  }};
-  for (;; sleep_for(std::chrono::milliseconds{20})) {
-    try {
-      store_image(cache, images[next % images.size()], std::to_string(next));
-    } catch (const Error&) {
-      continue;  // On a slow machine, a layer's grace can end before its manifest comes.
+  FaultTrial trial() const {
+    return {std::bind_front(&CacheFaults::work, this), std::bind_front(&CacheFaults::examine, this)};
+  }
+
+ private:
+  static Facts blobs_of(const Image& image, const std::string& value) {
+    Facts facts;
+    for (const Blob& blob : image.blobs) {
+      if (!blob.descriptor.is_manifest()) facts[blob.descriptor.digest.string()] = value;
     }
-    write_all(pipe, "the pipe", "+");
-    if (++next > 2) cache.remove_tag("app", std::to_string(next - 3));
+    return facts;
   }
-}
 
-/// `HEADROOM_KILLS=1000` makes a long trial of it.
-TEST(CacheFaults, NoKillLosesAnAcknowledgedImage) {
-  const std::vector<Image> images = rebuilds(24);
-  const Scratch scratch;
-  LayerGenerator dice{1};
-  std::size_t acknowledged = 0;
-  const int kills = std::stoi(environment("HEADROOM_KILLS").value_or("25"));
-  for (int kill = 0; kill < kills || acknowledged < 5; ++kill) {
-    std::array<int, 2> ends{};
-    ASSERT_EQ(::pipe2(ends.data(), O_CLOEXEC), 0);
-    const Fd from_child{ends[0]};
-    const pid_t child = ::fork();
-    ASSERT_GE(child, 0);
-    if (child == 0) work(scratch / "cache", images, acknowledged, Fd{ends[1]});
-    ::close(ends[1]);
-    sleep_for(std::chrono::microseconds{dice.below(200'000)});
-    ::kill(child, SIGKILL);
-    int status = 0;
-    ::waitpid(child, &status, 0);
-    ASSERT_EQ(WTERMSIG(status), SIGKILL);
-    acknowledged += read_all(from_child, "the pipe").size();
-
-    Cache cache{scratch / "cache"};
-    ASSERT_THAT(verify_cache(cache, false).damage, testing::IsEmpty()) << "after kill " << kill;
-    for (std::size_t i = excess(acknowledged, 2); i < acknowledged; ++i) {
-      ASSERT_TRUE(cache.manifest("app", std::to_string(i), Reading::brief)) << "after kill " << kill;
-      ASSERT_TRUE(holds_image(cache, images[i % images.size()])) << "after kill " << kill;
+  static void push(Cache& cache, const Image& image, Promises& promises) {
+    for (const Blob& blob : image.blobs) {
+      if (blob.descriptor.is_manifest()) continue;
+      promises.step({{blob.descriptor.digest.string(), "held"}}, [&] { store_blob(cache, *blob.content); });
     }
+    promises.step({{"app", image.descriptor.digest.string()}},
+                  [&] { EXPECT_FALSE(cache.put_manifest("app", manifest_of(image), "latest")); });
   }
-  RecordProperty("acknowledged", static_cast<int>(acknowledged));
-}
+
+  void import(Cache& cache, const Image& image) const {
+    Importer importer{cache, "imported", 1};
+    for (const Blob& blob : image.blobs) {
+      if (blob.descriptor.is_manifest()) continue;
+      importer.add_blob(cache::File::open(put(inputs_ / "blob", *blob.content)).value(), blob.descriptor.digest,
+                        [](double) {});
+    }
+    importer.add_manifest(manifest_of(image), "latest");
+  }
+
+  /// For each repository, the digest of its tag, which must lead to a whole image.
+  Facts tags_in(Cache& cache) const {
+    Facts facts;
+    for (const std::string repository : {"app", "imported"}) {
+      const std::optional<StoredManifest> found = cache.manifest(repository, "latest", Reading::brief);
+      if (!found) continue;
+      facts[repository] = found->digest.string();
+      EXPECT_TRUE(holds_image(cache, found->digest == older_.descriptor.digest ? older_ : newer_, repository));
+    }
+    return facts;
+  }
+
+  Scratch inputs_;
+  // They share half of their files, so that removing one leaves a pack partly used.
+  Image older_ = prose_image(0, 3);
+  Image newer_ = prose_image(2, 5);
+};
+
+TEST_F(CacheFaults, APowerCutLosesNothingThatWasAcknowledged) { trial().cut_each_change(); }
+TEST_F(CacheFaults, AnyChangeMayFailWithoutHarm) { trial().fail_each_change(); }
 
 }  // namespace
 }  // namespace headroom::test
