@@ -127,7 +127,8 @@ std::optional<std::string> RegistryClient::range(const Reference& repository, co
                                                  Bytes length) {
   std::string content;
   const auto in_place = [&](const HttpResponse& head) {
-    return offset == 0 || head.header("content-range").starts_with(fmt::format("bytes {}-", offset));
+    if (head.status != 206) return offset == 0;
+    return head.header("content-range").starts_with(fmt::format("bytes {}-", offset));
   };
   // A range is read to its end, so that the connection can be used again.
   const Consumer keep = [&](const HttpResponse& head, std::string_view data) {

@@ -28,7 +28,8 @@ class RegistryClient {
   std::optional<std::string> manifest(const Reference& reference);
   /// A small blob, such as a config.
   std::string blob(const Reference& repository, const Descriptor& blob);
-  /// Part of a blob. Nothing if the server ignores ranges and `offset` is not 0; the rest is then not downloaded.
+  /// Part of a blob. Nothing if the server answers from another offset, as one that ignores ranges does; the rest is
+  /// then not downloaded.
   std::optional<std::string> range(const Reference& repository, const Digest& blob, std::uint64_t offset, Bytes length);
   /// Bytes per second, timed while reading the first `length` bytes of a blob for at most two seconds.
   std::optional<double> measure_rate(const Reference& repository, const Digest& blob, Bytes length);

@@ -16,6 +16,11 @@ using namespace std::chrono_literals;
 constexpr int kAttempts = 4;
 constexpr int kMostRedirects = 10;
 constexpr auto kLongestWait = 10s;
+constexpr std::chrono::seconds kLongestStall = 1min;
+/// A registry may hash and move a large blob before it answers.
+constexpr std::chrono::seconds kLongestUploadStall = 10min;
+/// A failure that takes longer is a stall, and trying again would only multiply the wait.
+constexpr Duration kDroppedWithin = 2s;
 constexpr std::size_t kNone = std::string_view::npos;
 
 struct Url {
@@ -123,22 +128,48 @@ HttpResponse RegistryServer::send_to(HttpRequest request) const {
   if (url.scheme == "https") request.tls = tls_for(url.host == "registry-1.docker.io" ? host_ : url.host, settings_);
   if (url.scheme == "http") request.proxy = environment("HTTP_PROXY");  // libcurl reads only the lower-case one.
   if (is_loopback(url.host)) request.proxy = "";
+  if (!request.longest_stall) request.longest_stall = request.upload ? kLongestUploadStall : kLongestStall;
   log::debug("{} {}", request.method, request.url.substr(0, request.url.find('?')));
-  return send(request);
+  HttpResponse response = send(request);
+  if (request.stop.stop_requested()) throw Error{ErrorKind::unreachable, "the request to " + host_ + " was stopped"};
+  return response;
+}
+
+std::optional<HttpResponse> RegistryServer::send_unless_dropped(HttpRequest request) const {
+  bool repeatable = answered_ && (request.method == "GET" || request.method == "HEAD");
+  if (request.on_data) {
+    request.on_data = [&repeatable, consumer = request.on_data](const HttpResponse& head, std::string_view data) {
+      repeatable = false;
+      return consumer(head, data);
+    };
+  }
+  const Stopwatch tried;
+  try {
+    return send_to(request);
+  } catch (const Error& error) {
+    const bool waited = tried.elapsed() >= std::min<Duration>(request.timeout.value_or(kDroppedWithin), kDroppedWithin);
+    if (error.kind() != ErrorKind::unreachable || !repeatable || waited || request.stop.stop_requested()) throw;
+    return std::nullopt;
+  }
 }
 
 HttpResponse RegistryServer::send_retrying(const HttpRequest& request) const {
   Duration wait = settings_.first_retry;
   for (int attempt = 1;; ++attempt, wait *= 2) {
-    HttpResponse response = send_to(request);
-    if (response.status != 429 && (response.status < 500 || response.status == 501)) return response;
+    std::optional<HttpResponse> answer = attempt < kAttempts ? send_unless_dropped(request) : send_to(request);
+    if (!answer) {
+      sleep_for(wait, request.stop);
+      continue;
+    }
+    HttpResponse& response = *answer;
+    if (response.status != 429 && (response.status < 500 || response.status == 501)) return std::move(response);
     const std::uint64_t asked = parse_unsigned(response.header("retry-after")).value_or(0);
     if (attempt == kAttempts || request.upload || asked > static_cast<std::uint64_t>(kLongestWait.count())) {
       throw Error{ErrorKind::unreachable, fmt::format("{} keeps answering {}", host_, response.status),
                   Hint{response.status == 429 ? "its rate limit is reached; log in, use a mirror, or try again later"
                                               : "try again later"}};
     }
-    sleep_for(std::max<Duration>(wait, std::chrono::seconds{asked}));
+    sleep_for(std::max<Duration>(wait, std::chrono::seconds{asked}), request.stop);
   }
 }
 
@@ -177,7 +208,8 @@ const std::optional<Credentials>& RegistryServer::credentials() {
       {}, [&] { return settings_.login ? settings_.login(host_) : find_credentials(host_, settings_.docker_config); });
 }
 
-RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, const std::string& scopes) {
+RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, const std::string& scopes,
+                                                  const HttpRequest& cause) {
   const std::string realm = parameter(challenge, "realm");
   const std::optional<Credentials>& login = credentials();
   if (login && Url::parse(realm).scheme != "https" && origin().starts_with("https")) {
@@ -185,7 +217,8 @@ RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, 
                 Hint{"they were not sent; give its token service an https address"}};
   }
   std::string query = "service=" + url_encode(parameter(challenge, "service"));
-  HttpRequest request{.url = realm, .body_limit = mib(1)};
+  HttpRequest request{.url = realm, .body_limit = mib(1), .stop = cause.stop};
+  if (cause.timeout) request.timeout = std::min(cause.timeout, request.timeout);
   if (login && login->identity_token) {
     request.method = "POST";
     request.body = fmt::format("{}&scope={}&client_id=headroom&grant_type=refresh_token&refresh_token={}", query,
@@ -207,7 +240,8 @@ RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, 
           std::chrono::steady_clock::now() + std::chrono::seconds{static_cast<int>(lifetime)} - 10s};
 }
 
-std::string RegistryServer::authorization(const std::string& scopes, const std::string& refused) {
+std::string RegistryServer::authorization(const HttpRequest& request, const std::string& scopes,
+                                          const std::string& refused) {
   std::unique_lock lock{mutex_};
   const std::string challenge = challenge_;
   TokenSlot& slot = tokens_[scopes];
@@ -216,21 +250,21 @@ std::string RegistryServer::authorization(const std::string& scopes, const std::
   if (!to_lower(challenge).starts_with("bearer")) return credentials() ? credentials()->basic() : "";
   const std::scoped_lock one_fetch{slot.mutex};
   if (slot.token.header == refused || std::chrono::steady_clock::now() >= slot.token.expires) {
-    slot.token = fetch_token(challenge, scopes);
+    slot.token = fetch_token(challenge, scopes, request);
   }
   return slot.token.header;
 }
 
 HttpResponse RegistryServer::send_authorized(const HttpRequest& request, const std::string& scopes) {
   if (!request.url.starts_with('/') && Url::parse(request.url).origin() != origin()) return send_retrying(request);
-  const std::string first = authorization(scopes, {});
+  const std::string first = authorization(request, scopes, {});
   HttpResponse response = send_here(request, first);
   if (response.status != 401 || request.upload) return response;
   {
     const std::scoped_lock lock{mutex_};
     challenge_ = response.header("www-authenticate");
   }
-  const std::string second = authorization(scopes, first);
+  const std::string second = authorization(request, scopes, first);
   return second.empty() || second == first ? response : send_here(request, second);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -37,12 +38,15 @@ class RegistryServer {
   };
 
   HttpResponse send_to(HttpRequest request) const;
+  /// Nothing if a read that can be repeated lost its connection to a server that has answered before, as in a restart.
+  std::optional<HttpResponse> send_unless_dropped(HttpRequest request) const;
   HttpResponse send_retrying(const HttpRequest& request) const;
   HttpResponse send_here(HttpRequest request, const std::string& authorization);
   HttpResponse send_authorized(const HttpRequest& request, const std::string& scopes);
   /// The Authorization header for these scopes, other than the one that was just `refused`; empty if none is known.
-  std::string authorization(const std::string& scopes, const std::string& refused);
-  Token fetch_token(const std::string& challenge, const std::string& scopes);
+  std::string authorization(const HttpRequest& request, const std::string& scopes, const std::string& refused);
+  /// Stops with `cause`, and waits no longer than that would.
+  Token fetch_token(const std::string& challenge, const std::string& scopes, const HttpRequest& cause);
   const std::optional<Credentials>& credentials();
   std::string origin();
 
@@ -53,7 +57,7 @@ class RegistryServer {
   std::mutex mutex_;                  ///< For `schemes_` and the members below.
   std::string challenge_;
   std::optional<Error> silence_;  ///< Why it has never answered, so that later requests do not wait again.
-  bool answered_ = false;
+  std::atomic<bool> answered_ = false;
   std::map<std::string, TokenSlot> tokens_;
   Once<std::optional<Credentials>> credentials_;
 };

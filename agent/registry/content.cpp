@@ -1,10 +1,44 @@
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "agent/registry/endpoints.h"
 #include "agent/registry/responses.h"
+#include "base/log.h"
 
 namespace headroom::registry {
 namespace {
+
+/// A manifest is held in memory, and takes many times its size while it is parsed. Real ones stay far below this.
+constexpr Bytes kLargeManifest = kib(128);
+constexpr unsigned kMostLargeManifests = 4;
+
+/// A manifest on its way in.
+class IncomingManifest {
+ public:
+  IncomingManifest() = default;
+  IncomingManifest(const IncomingManifest&) = delete;
+  IncomingManifest& operator=(const IncomingManifest&) = delete;
+  ~IncomingManifest() { large_ones_ -= is_large_ ? 1 : 0; }
+
+  /// Throws a `busy` error if it becomes one large manifest too many.
+  void append(std::string_view data) {
+    content += data;
+    if (content.size() <= kLargeManifest.count || std::exchange(is_large_, true) ||
+        ++large_ones_ <= kMostLargeManifests)
+      return;
+    throw Error{ErrorKind::busy,
+                fmt::format("{} manifests over {} are coming in, which is the limit", kMostLargeManifests,
+                            to_string(kLargeManifest)),
+                Hint{"try again"}};
+  }
+
+  std::string content;
+
+ private:
+  static inline std::atomic<unsigned> large_ones_ = 0;
+  bool is_large_ = false;
+};
 
 http::Response oversized_manifest() {
   return refusal(413, "MANIFEST_INVALID", fmt::format("a manifest may have at most {}", to_string(kManifestLimit)));
@@ -49,6 +83,16 @@ std::optional<http::Response> cached_blob(const Call& call) {
   return blob_response(call.request, *call.digest, {reader->size(), std::bind_front(&BlobReader::read, reader)});
 }
 
+std::optional<StoredManifest> sound_manifest(const Call& call, const std::string& version) {
+  try {
+    return call.cache.manifest(call.repository, version);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::corrupt) throw;
+    log::write(log::Level::warning, error.describe());
+    return std::nullopt;
+  }
+}
+
 http::Answer get_blob(const Call& call) {
   if (std::optional<http::Response> found = cached_blob(call)) return std::move(*found);
   return unknown_blob(call.repository, *call.digest);
@@ -60,19 +104,22 @@ http::Answer delete_blob(const Call& call) {
 }
 
 http::Answer get_manifest(const Call& call) {
-  std::optional<StoredManifest> manifest = call.cache.manifest(call.repository, call.object);
+  // Clients ask with HEAD before they push, and only a push can heal it.
+  std::optional<StoredManifest> manifest = call.request.method == "HEAD"
+                                               ? sound_manifest(call, call.object)
+                                               : call.cache.manifest(call.repository, call.object);
   return manifest ? manifest_response(std::move(*manifest)) : unknown_manifest(call.repository, call.object);
 }
 
 http::Answer put_manifest(const Call& call) {
   if (call.request.length().value_or(Bytes{}) > kManifestLimit) return oversized_manifest();
-  const auto content = std::make_shared<std::string>();
-  const auto take = [content](std::string_view data) -> std::optional<http::Response> {
-    if (content->size() + data.size() > kManifestLimit.count) return oversized_manifest();
-    content->append(data);
+  const auto manifest = std::make_shared<IncomingManifest>();
+  const auto take = [manifest](std::string_view data) -> std::optional<http::Response> {
+    if (manifest->content.size() + data.size() > kManifestLimit.count) return oversized_manifest();
+    manifest->append(data);
     return std::nullopt;
   };
-  return http::Receiver{take, [call, content] { return store_manifest(call, std::move(*content)); }};
+  return http::Receiver{take, [call, manifest] { return store_manifest(call, std::move(manifest->content)); }};
 }
 
 http::Answer delete_manifest(const Call& call) {

@@ -49,11 +49,9 @@ void Download::fetch(Upstream& upstream, const std::string& repository, Upload& 
     });
     return true;
   };
-  const HttpResponse response = upstream.ask(repository, {.url = "blobs/" + digest_.string(),
-                                                          .timeout = std::nullopt,
-                                                          .longest_stall = std::chrono::minutes{1},
-                                                          .body_limit = mib(1),
-                                                          .on_data = store});
+  const HttpResponse response = upstream.ask(
+      repository,
+      {.url = "blobs/" + digest_.string(), .timeout = std::nullopt, .body_limit = mib(1), .on_data = store});
   const Bytes size = upload.size();
   if (response.ok() && !upload.commit(digest_)) {
     throw Error{ErrorKind::unreachable, fmt::format("what the upstream sent does not hash to {}", digest_.string())};

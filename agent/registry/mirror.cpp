@@ -19,6 +19,8 @@ constexpr Duration kPatience = 5s;
 /// A range up to this size does not start the download of its whole blob. `plan` samples layers with such ranges.
 constexpr Bytes kRelayedRange = mib(16);
 
+bool is_denial(int status) { return status == 401 || status == 403; }
+
 /// The mirror works on without a cache that it cannot write.
 void keep(const Call& call, const StoredManifest& manifest, std::string_view tag) {
   try {
@@ -26,6 +28,11 @@ void keep(const Call& call, const StoredManifest& manifest, std::string_view tag
   } catch (const Error& error) {
     log::warning("not keeping a manifest of {}: {}", call.repository, error.what());
   }
+}
+
+/// A damaged blob is fetched again.
+std::optional<http::Response> sound_blob(const Call& call) {
+  return call.cache.is_known_damaged(*call.digest) ? std::nullopt : cached_blob(call);
 }
 
 std::string query_of(const http::Request& request) {
@@ -77,20 +84,21 @@ HttpResponse Mirror::ask(const Call& call, HttpRequest request) {
 http::Response Mirror::refused(int status, http::Response unknown) const {
   if (status == 404) return unknown;
   const std::string message = fmt::format("{} answered the mirror with {}", config_.registry, status);
-  return status == 401 || status == 403 ? refusal(403, "DENIED", message) : refusal(502, "UNKNOWN", message);
+  return is_denial(status) ? refusal(403, "DENIED", message) : refusal(502, "UNKNOWN", message);
 }
 
 http::Response Mirror::manifest(const Call& call) {
-  std::optional<StoredManifest> cached = call.cache.manifest(call.repository, call.object);
+  std::optional<StoredManifest> cached = sound_manifest(call, call.object);
   if (cached && (call.digest || upstream_.is_down())) return manifest_response(std::move(*cached));
   try {
     Fetched fetched = call.digest ? manifest_by_digest(call, *call.digest) : current_manifest(call, cached);
     if (auto* const found = std::get_if<StoredManifest>(&fetched)) return manifest_response(std::move(*found));
     const int status = std::get<int>(fetched);
     if (cached && status == 404) call.cache.remove_tag(call.repository, call.object);
+    if (cached && status != 404 && !is_denial(status)) return manifest_response(std::move(*cached));
     return refused(status, unknown_manifest(call.repository, call.object));
   } catch (const Error& error) {
-    if (!cached || (error.kind() != ErrorKind::unreachable && error.kind() != ErrorKind::corrupt)) throw;
+    if (!cached || error.kind() != ErrorKind::unreachable) throw;
     return manifest_response(std::move(*cached));
   }
 }
@@ -109,7 +117,7 @@ Mirror::Fetched Mirror::current_manifest(const Call& call, const std::optional<S
 
 Mirror::Fetched Mirror::manifest_by_digest(const Call& call, const Digest& digest) {
   const std::scoped_lock lock{manifest_locks_[std::hash<std::string>{}(digest.string()) % manifest_locks_.size()]};
-  if (std::optional<StoredManifest> cached = call.cache.manifest(call.repository, digest.string())) return *cached;
+  if (std::optional<StoredManifest> cached = sound_manifest(call, digest.string())) return *cached;
   Fetched fetched = fetch_manifest(call, digest);
   if (const auto* found = std::get_if<StoredManifest>(&fetched)) keep(call, *found, {});
   return fetched;
@@ -129,8 +137,8 @@ Mirror::Fetched Mirror::fetch_manifest(const Call& call, const std::optional<Dig
 }
 
 http::Response Mirror::blob(const Call& call) {
-  std::optional<http::Response> ready = cached_blob(call);
-  if (!ready && borrow_blob(call)) ready = cached_blob(call);
+  std::optional<http::Response> ready = sound_blob(call);
+  if (!ready && borrow_blob(call)) ready = sound_blob(call);
   if (!ready) ready = relay_range(call);
   if (ready) return std::move(*ready);
   if (call.request.method == "GET") return join_download(call);
@@ -175,7 +183,7 @@ http::Response Mirror::join_download(const Call& call) {
   std::unique_lock lock{downloads_mutex_};
   if (!downloads_.contains(key)) {
     // One may have ended since the cache was asked.
-    if (std::optional<http::Response> cached = cached_blob(call)) return std::move(*cached);
+    if (std::optional<http::Response> cached = sound_blob(call)) return std::move(*cached);
     if (downloads_.size() >= kMostDownloads) {
       return refusal(429, "TOOMANYREQUESTS", fmt::format("the mirror is fetching {} blobs already", kMostDownloads));
     }

@@ -31,12 +31,13 @@ HttpResponse Upstream::ask(const std::string& repository, HttpRequest request) {
   request.stop = stopping_.get_token();
   try {
     HttpResponse response = server()->exchange(std::move(request), fmt::format("repository:{}:pull", repository));
-    if (stopping_.stop_requested()) throw Error{ErrorKind::unreachable, "the agent is stopping"};
     const std::scoped_lock lock{mutex_};
     if (std::exchange(since_failure_, std::nullopt)) log::info("{} answers again", url_);
     return response;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::unreachable && !stopping_.stop_requested()) note_failure(error);
+    // An answer that makes no sense is the upstream's failure, not damage in the cache.
+    if (error.kind() == ErrorKind::corrupt) throw Error{ErrorKind::unreachable, error.what()};
     // The client's hint is about a table that a mirror does not read.
     if (error.hint().find("[[registry]]") == std::string::npos) throw;
     throw Error{error.kind(), error.what(), Hint{"check the network and the proxy, and url and ca in [[http.mirror]]"}};

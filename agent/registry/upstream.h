@@ -17,7 +17,7 @@ class Upstream {
   explicit Upstream(const MirrorConfig& config);
 
   /// `request.url` is a path under the repository. Throws an `unreachable` error for silence, a server's error, a rate
-  /// limit and a stop.
+  /// limit, nonsense and a stop.
   HttpResponse ask(const std::string& repository, HttpRequest request);
 
   /// Whether it was unreachable a moment ago, so that what the cache can answer need not wait for it again.
