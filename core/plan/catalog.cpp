@@ -14,6 +14,7 @@ namespace {
 using Kind = PlanStore::Kind;
 
 constexpr int kDeepestIndex = 4;
+constexpr std::size_t kMostManifests = 1000;
 
 Error not_cached() {
   return Error{ErrorKind::unreachable, "no earlier plan has read it", Hint{"plan once without --offline"}};
@@ -112,8 +113,10 @@ Lookup Catalog::select(const ImageName& image, const Platform& platform) {
   Lookup found{.status = Lookup::Status::lacks_platform};
   std::vector<Descriptor> entries;
   std::vector<Platform> platforms;
+  std::size_t listed = 0;
   const std::function<void(const Manifest&, int)> gather = [&](const Manifest& index, int depth) {
     for (const Descriptor& entry : index.manifests) {
+      if (++listed > kMostManifests) return;
       if (!entry.is_manifest() || entry.is_attestation()) continue;
       const std::optional<Manifest> unlabelled = entry.platform ? std::nullopt : std::optional{manifest_at(entry)};
       if (unlabelled && unlabelled->is_index()) {

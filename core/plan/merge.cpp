@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t kThreads = 4;
 constexpr int kDeepest = 4;
+constexpr std::size_t kMostManifests = 1000;
 constexpr int kCopyAttempts = 3;
 
 struct Entry {
@@ -66,7 +67,7 @@ std::vector<Reference> read_source_file(const Path& file, const Reference& repos
 
 /// The manifests under `source`, without the indexes.
 void flatten(const Reference& source, const std::optional<Descriptor>& listed, int depth, RegistryClient& client,
-             std::vector<Entry>& entries) {
+             std::vector<Entry>& entries, std::size_t& listed_so_far) {
   const std::optional<std::string> text = client.manifest(source);
   if (!text)
     throw Error{ErrorKind::failed, fmt::format("{} does not exist", source.string()),
@@ -77,8 +78,13 @@ void flatten(const Reference& source, const std::optional<Descriptor>& listed, i
       throw Error{ErrorKind::failed, fmt::format("{} is no image", source.string()),
                   Hint{"no tag was moved; leave it out"}};
     }
+    if ((listed_so_far += manifest.manifests.size()) > kMostManifests) {
+      throw Error{ErrorKind::failed,
+                  fmt::format("{} leads to more than the limit of {} manifests", source.string(), kMostManifests),
+                  Hint{"no tag was moved; leave it out"}};
+    }
     for (const Descriptor& child : manifest.manifests)
-      flatten(source.at(child.digest), child, depth + 1, client, entries);
+      flatten(source.at(child.digest), child, depth + 1, client, entries, listed_so_far);
     return;
   }
   Descriptor descriptor = listed.value_or(Descriptor::of(manifest.media_type, *text));
@@ -95,8 +101,10 @@ void flatten(const Reference& source, const std::optional<Descriptor>& listed, i
 
 std::vector<Entry> gather(const MergeRequest& request, RegistryClient& client) {
   std::vector<std::vector<Entry>> by_source(request.sources.size());
-  parallel_for(by_source.size(), kThreads,
-               [&](std::size_t i) { flatten(request.sources[i], {}, 0, client, by_source[i]); });
+  parallel_for(by_source.size(), kThreads, [&](std::size_t i) {
+    std::size_t listed = 0;
+    flatten(request.sources[i], {}, 0, client, by_source[i], listed);
+  });
   std::vector<Entry> entries;
   std::set<Digest> seen;
   for (std::vector<Entry>& of_source : by_source) {

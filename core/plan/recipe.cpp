@@ -76,12 +76,17 @@ class Walker {
 
   std::string expanded(const Instruction& instruction, std::string_view word, const State& state) const {
     try {
-      return at(instruction, [&] { return expand(word, state.variables, file_.escape); });
+      return at(instruction, [&] { return expand(word, state.variables, file_.escape, budget_); });
     } catch (const Error& error) {
       // The base that could not be read may set it.
       if (state.variables_known || !error.hint().starts_with("pass --build-arg")) throw;
       return {};
     }
+  }
+
+  /// Variables are copied and hashed for each instruction that sees them, which counts as expansion too.
+  void count_variables(const Instruction& instruction, const State& state) const {
+    at(instruction, [&] { budget_.spend(state.declared.size()); });
   }
 
   void set_globals(const std::string& target_stage) {
@@ -145,6 +150,7 @@ class Walker {
     const std::string base = expanded(stage.from, stage.base, globals_);
     const std::optional<std::size_t> earlier = stage_named(base, index);
     State state = earlier ? this->stage(*earlier) : outside(base, platform, stage.from);
+    count_variables(stage.from, state);
     if (state.folder || state.remote) {
       Step step{.kind = Step::Kind::copy};
       read_from(std::exchange(state, State{.platform = platform}), {"."}, step);
@@ -248,6 +254,7 @@ class Walker {
   }
 
   void apply(const Instruction& instruction, std::size_t index, State& state) {
+    count_variables(instruction, state);
     const std::string& keyword = instruction.keyword;
     if (keyword == "RUN" || keyword == "ENV" || keyword == "ADD") {
       if (const auto fixed = fixed_architecture(instruction.arguments + " " + join(instruction.heredocs, " "))) {
@@ -279,6 +286,7 @@ class Walker {
       } else if (fallback) {
         declare(name, expanded(instruction, *fallback, state), state);
       } else if (globals_.variables.contains(name)) {
+        at(instruction, [&, &value = globals_.variables.at(name)] { budget_.spend(value.size()); });
         declare(name, std::string{globals_.variables.at(name)}, state);
       }
     }
@@ -356,6 +364,7 @@ class Walker {
   const Dockerfile& file_;
   Platform platform_;
   State globals_;
+  mutable ExpansionBudget budget_;
   std::vector<std::optional<State>> stages_;
 };
 
