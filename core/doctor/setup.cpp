@@ -59,7 +59,7 @@ Finding judge_runner(const Path& home, const std::optional<RunningProcess>& list
         {group ? install
                : "Make the group with groupadd --system headroom, restart the agent, and install the hooks again."});
   }
-  if (listener && listener->started < modified_at(*folder->stat(".env"))) {
+  if (listener && time_of_tick(listener->start) < modified_at(*folder->stat(".env"))) {
     return advice(fmt::format("The runner in {} started before its .env last changed.", home.native()),
                   {"Restart it: sudo systemctl restart 'actions.runner.*'"});
   }

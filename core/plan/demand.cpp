@@ -249,8 +249,11 @@ class Sizer {
     const Space copies =
         uses_conda(step.text) && cleans_up(step.text) ? scaled(piece.unpacked.expected, 0.35) : Space{};
     const Space expected = copies + (cleans_up(step.text) || step.has_cache_mount ? downloads : Space{});
-    const Space high =
-        scaled(downloads, 1.25) + scaled(copies, 1.75) + (step.has_cache_mount ? piece.unpacked.expected : Space{});
+    // What a step deletes, no layer shows. Only for the installers of distributions is it just the downloads.
+    const Space unseen = cleans_up(step.text) && !uses_system_installer(step.text)
+                             ? scaled(piece.unpacked.expected, 0.6) + Space{mib(8)}
+                             : Space{};
+    const Space high = scaled(downloads, 1.25) + unseen + (step.has_cache_mount ? piece.unpacked.expected : Space{});
     return {expected, high, expected - copies, piece.unpacked.evidence};
   }
 

@@ -87,9 +87,10 @@ class Copier {
         write_blob(engine.blobs, piece.compressed);
         continue;
       }
-      // Downloads run ahead of unpacking. Docker drops each blob once it is unpacked, and Podman all at the end.
+      // Downloads run ahead of unpacking. docker pull drops each blob once it is unpacked; Podman, and Docker's
+      // builder, drop all at the end.
       Estimate waiting;
-      for (std::size_t j = engine.kind == EngineKind::podman ? 0 : i; j < missing.size(); ++j)
+      for (std::size_t j = engine.kind == EngineKind::podman || !demand.is_pull ? 0 : i; j < missing.size(); ++j)
         waiting += missing[j]->compressed;
       time_.pass(engine.blobs, waiting);
       reserve_ahead(engine.blobs, piece.compressed);

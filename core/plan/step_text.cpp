@@ -33,6 +33,12 @@ bool mentions(std::string_view text, std::string_view list) {
 
 std::string_view program_of(std::string_view word) { return word.substr(word.rfind('/') + 1); }
 
+/// Whether a command line has one of the words in `list`, with or without a folder before it.
+bool has_word(std::string_view text, std::string_view list) {
+  return std::ranges::any_of(parts_of(text, " ;&|()"),
+                             [&](std::string_view word) { return is_one_of(program_of(word), list); });
+}
+
 /// Where the command starts: after the build arguments and the shell that a builder puts in front of it.
 std::size_t command_start(const std::vector<std::string_view>& words, std::size_t at) {
   const bool has_args = at < words.size() && words[at].starts_with('|');
@@ -91,9 +97,7 @@ CommandKind command_kind(std::string_view text) {
       "echo printf true false : test [ set export cd pwd ls id uname sleep exit mkdir rmdir rm ln touch sed date "
       "useradd groupadd usermod adduser addgroup ldconfig update-alternatives update-ca-certificates chmod";
   text.remove_prefix(keyword_of(text).size());
-  for (const std::string_view word : parts_of(text, " ;&|()")) {
-    if (is_one_of(program_of(word), kInstallers)) return CommandKind::installs;
-  }
+  if (has_word(text, kInstallers)) return CommandKind::installs;
   for (const std::string_view command : parts_of(text, ";&|(`")) {
     const std::vector<std::string_view> words = words_of(command);
     // Changing a whole tree's modes copies it into the new layer.
@@ -104,16 +108,10 @@ CommandKind command_kind(std::string_view text) {
 }
 
 bool cleans_up(std::string_view text) {
-  return std::ranges::any_of(parts_of(text, " ;&|()"), [](std::string_view word) {
-    return is_one_of(word, "rm clean apt apt-get dnf yum --no-cache --no-cache-dir");
-  });
+  return has_word(text, "rm clean apt apt-get dnf yum --no-cache --no-cache-dir");
 }
-
-bool uses_conda(std::string_view text) {
-  return std::ranges::any_of(parts_of(text, " ;&|()"), [](std::string_view word) {
-    return is_one_of(program_of(word), "conda mamba micromamba");
-  });
-}
+bool uses_conda(std::string_view text) { return has_word(text, "conda mamba micromamba"); }
+bool uses_system_installer(std::string_view text) { return has_word(text, "apt apt-get apk dnf microdnf yum zypper"); }
 
 std::optional<std::pair<std::string, std::string>> fixed_architecture(std::string_view text) {
   const bool adapts = mentions(text, "TARGETARCH TARGETPLATFORM uname print-arch");

@@ -26,6 +26,7 @@ CommandKind command_kind(std::string_view text);
 /// Whether a command is likely to remove the packages that it has downloaded.
 bool cleans_up(std::string_view text);
 bool uses_conda(std::string_view text);
+bool uses_system_installer(std::string_view text);
 
 /// The word that ties an instruction to one architecture, such as `GOARCH=amd64`, and that architecture.
 std::optional<std::pair<std::string, std::string>> fixed_architecture(std::string_view text);
