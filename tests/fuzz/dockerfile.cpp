@@ -84,17 +84,27 @@ bool run(std::string_view input) {
 }  // namespace
 
 Target dockerfile() {
-  return {
-      {"#!/bin/build\n# syntax=docker/dockerfile:1\nARG BASE=debian:12\nFROM --platform=$BUILDPLATFORM ${BASE} AS "
-       "build\n"
-       "RUN --mount=type=cache,target=\"/a b\" make \\\n  # comment\n  all\nFROM scratch\nCOPY --from=build /a /b\n",
-       "# escape=`\nFROM a\nENV A=\"b `\" $PATH\" `\n C='$d'\nCMD [\"a\", \"b\"]\nLABEL a=b\n",
-       "FROM a\nRUN <<EOF cat - 3<<-'END'\n$PATH\nEOF\n\tb\n\tEND\nONBUILD COPY <<A /a\nA\nRUN echo $((1 << 2))\n",
-       "FROM a\nENV A=${PATH#*/} B=${A##*/}${A%:*}${A%%b?n*} C=${A/bin/$B}${A//[/\\}}\n"
-       "ENV A=$A$A$A$A D=${EMPTY:-${X-x}}${A:+y}${A+z}${A:?no}${1}$@\nENV A=$A$A$A$A B=${A//*u?r/$A}\n",
-       join_parts(
-           {"FROM a\nADD . /\n", "# comment\n**/*.log\n!a/**/d.log\n/src/../[a-c]?\n**.c\n", "*a?*b/**cab.b/cab/c"})},
-      run};
+  const std::string stages = R"(#!/bin/build
+# syntax=docker/dockerfile:1
+ARG BASE=debian:12
+FROM --platform=$BUILDPLATFORM ${BASE} AS build
+RUN --mount=type=cache,target="/a b" make \
+  # comment
+  all
+FROM scratch
+COPY --from=build /a /b
+)";
+  const std::string quotes = "# escape=`\nFROM a\nENV A=\"b `\" $PATH\" `\n C='$d'\nCMD [\"a\", \"b\"]\nLABEL a=b\n";
+  const std::string heredocs =
+      "FROM a\nRUN <<EOF cat - 3<<-'END'\n$PATH\nEOF\n\tb\n\tEND\nONBUILD COPY <<A /a\nA\nRUN echo $((1 << 2))\n";
+  const std::string expansions = R"(FROM a
+ENV A=${PATH#*/} B=${A##*/}${A%:*}${A%%b?n*} C=${A/bin/$B}${A//[/\}}
+ENV A=$A$A$A$A D=${EMPTY:-${X-x}}${A:+y}${A+z}${A:?no}${1}$@
+ENV A=$A$A$A$A B=${A//*u?r/$A}
+)";
+  const std::string patterns = join_parts(
+      {"FROM a\nADD . /\n", "# comment\n**/*.log\n!a/**/d.log\n/src/../[a-c]?\n**.c\n", "*a?*b/**cab.b/cab/c"});
+  return {{stages, quotes, heredocs, expansions, patterns}, run};
 }
 
 }  // namespace headroom::fuzz
