@@ -110,7 +110,7 @@ TEST_F(Hooks, OverlappingJobsAreEachMeasuredByWhatIsTheirOwnAndExpectedToNeedItA
                                          large, one.folder().native())));
   ASSERT_EQ(first.wait().exit_code, 0);
 
-  EXPECT_NEAR(report("*/small")["peak"].number(), mib(25).real(), mib(2).real());
+  EXPECT_NEAR(report("*/small")["left_behind"].number(), mib(25).real(), mib(2).real());
   EXPECT_NEAR(report("*/large")["left_behind"].number(), mib(90).real(), mib(2).real());
   EXPECT_THAT(output_of(two.job("large", "true")), HasSubstr("(history)"));
   EXPECT_NEAR(report("*/large")["predicted"].number(), mib(90).real() * 1.15, mib(3).real());
