@@ -21,7 +21,6 @@ constexpr std::string_view kOciGzip = "application/vnd.oci.image.layer.v1.tar+gz
 constexpr std::string_view kOciZstd = "application/vnd.oci.image.layer.v1.tar+zstd";
 constexpr std::string_view kDockerList = "application/vnd.docker.distribution.manifest.list.v2+json";
 constexpr std::string_view kDockerManifest = "application/vnd.docker.distribution.manifest.v2+json";
-constexpr std::string_view kDockerConfig = "application/vnd.docker.container.image.v1+json";
 constexpr std::string_view kCacheConfig = "application/vnd.buildkit.cacheconfig.v0";
 }  // namespace media_type
 
