@@ -15,31 +15,42 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-/// A socket that gives every request the same answer.
+std::string http(const std::string& body) {
+  return fmt::format("HTTP/1.1 200 OK\r\nApi-Version: 1.45\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
+                     body.size(), body);
+}
+
+/// A socket that answers a ping well, if `pings`, and gives every other request the same answer.
 class Babbler {
  public:
-  Babbler(const Path& socket, std::string answer) : listener_{listen_unix(socket)}, answer_{std::move(answer)} {}
+  struct Manner {
+    bool pings = false;
+    bool hangs_up = true;
+  };
+
+  Babbler(const Path& socket, std::string answer, Manner manner)
+      : listener_{listen_unix(socket)}, answer_{std::move(answer)}, manner_{manner} {}
 
  private:
   void serve(const std::stop_token& stop) const {
+    std::vector<Fd> kept_open;
     while (!stop.stop_requested()) {
       if (pollfd waiting{listener_.get(), POLLIN}; ::poll(&waiting, 1, 20) <= 0) continue;
-      const Fd connection{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+      Fd connection{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
       std::array<char, 4096> request{};
       if (::read(connection.get(), request.data(), request.size()) <= 0) continue;
-      ::send(connection.get(), answer_.data(), answer_.size(), MSG_NOSIGNAL);
+      const bool is_ping = std::string_view{request.data(), request.size()}.find("/_ping") != std::string_view::npos;
+      const std::string answer = is_ping && manner_.pings ? http("OK") : answer_;
+      ::send(connection.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
+      if (!manner_.hangs_up) kept_open.push_back(std::move(connection));
     }
   }
 
   Fd listener_;
   std::string answer_;
+  Manner manner_;
   std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
 };
-
-std::string http(const std::string& body) {
-  return fmt::format("HTTP/1.1 200 OK\r\nApi-Version: 1.45\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
-                     body.size(), body);
-}
 
 class Nonsense : public testing::Test {
  protected:
@@ -59,12 +70,23 @@ class Nonsense : public testing::Test {
 TEST_F(Nonsense, FromAnEnginesSocketCostsOnlyThatSource) {
   for (const std::string& answer :
        {noise(kib(1), 1), http("<html>"), http("[[]]"), http(R"({"store": 7, "DockerRootDir": []})")}) {
-    const Babbler engine{scratch / "engine.sock", answer};
+    const Babbler engine{scratch / "engine.sock", answer, {}};
     for (const std::string kind : {"docker", "podman", "containerd", "builder"}) {
       const std::string source =
           fmt::format("kind = \"{}\"\nhost = \"{}/engine.sock\"\n", kind, scratch.path().native());
       EXPECT_THAT(warnings_beside_a_layout(source), ElementsAre(testing::StartsWith(kind)));
     }
+  }
+}
+
+TEST_F(Nonsense, AnAnswerThatBreaksOffOrStallsHalfWayCostsOnlyThatSource) {
+  const std::string whole = http(R"({"DockerRootDir": "/nowhere", "Driver": "overlay2"})");
+  const Path socket = scratch / "engine.sock";
+  for (const bool hangs_up : {true, false}) {
+    const Babbler engine{socket, whole.substr(0, whole.size() - 20), {.pings = true, .hangs_up = hangs_up}};
+    EXPECT_THAT(
+        warnings_beside_a_layout(fmt::format("kind = 'docker'\nhost = '{}'\n", socket.native())),
+        ElementsAre(testing::AllOf(testing::StartsWith("docker"), HasSubstr(hangs_up ? "closed" : "timed out"))));
   }
 }
 
