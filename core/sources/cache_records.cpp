@@ -63,7 +63,9 @@ CacheRecords::CacheRecords(const Folder& folder, std::string_view database, List
     const std::string id{entry.key};
     const std::string snapshot = field(entry.bucket, "cache.snapshot").string();
     records_.push_back({id, snapshot.empty() ? id : snapshot});
-    entries_[id] = {listing.items.size()};
+    entries_[id] = {.item = listing.items.size(),
+                    .committed = field(entry.bucket, "snapshot.committed").boolean(),
+                    .blob_only = field(entry.bucket, "cache.blobonly").boolean()};
     listing.items.push_back(item_of(id, entry.bucket));
   }
   for (const auto& [entry, twin] : lazy) {
@@ -120,8 +122,46 @@ bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
     if (!ids) listing_.items[entry.item].hold = "the builder did not say whether a build uses it";
     if (ids && ids->contains(id)) listing_.items[entry.item].hold = "used by a running build";
   }
-  if (ids && !ids->empty()) hold_source_stages();
+  if (ids) in_use_ = *ids;
+  if (!in_use_.empty()) hold_source_stages();
   return !ids || !ids->empty();
+}
+
+bool CacheRecords::prune_may_fail_a_build() const {
+  // A step this old is unlikely to end within the one call, and a long build must not be left to fill the disk.
+  constexpr Duration kLongStep = std::chrono::minutes{1};
+  std::set<std::size_t> blob_only;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.blob_only) blob_only.insert(entry.item);
+  }
+  if (in_use_.empty() || blob_only.empty()) return false;
+
+  std::vector<const Entry*> steps;
+  std::set<std::size_t> built_on;
+  for (const std::string& id : in_use_) {
+    const auto found = entries_.find(id);
+    if (found == entries_.end()) return true;  // It was made a moment ago.
+    const Item& item = listing_.items[found->second.item];
+    if (item.arrived != TimePoint{}) steps.push_back(&found->second);
+    built_on.insert(item.parents.begin(), item.parents.end());
+  }
+  // A build with no step yet may be about to find its last one in the cache.
+  return steps.empty() || std::ranges::any_of(steps, [&](const Entry* step) {
+           const bool runs = !step->committed && step->lazy_commit.empty();
+           const bool runs_long = runs && wall_time() - listing_.items[step->item].arrived >= kLongStep;
+           return !built_on.contains(step->item) && !runs_long && is_built_on(step->item, blob_only);
+         });
+}
+
+bool CacheRecords::is_built_on(std::size_t item, const std::set<std::size_t>& bases) const {
+  std::set<std::size_t> seen;
+  for (std::vector<std::size_t> open{item}; !open.empty();) {
+    const std::size_t position = open.back();
+    open.pop_back();
+    if (bases.contains(position)) return true;
+    if (seen.insert(position).second) std::ranges::copy(listing_.items[position].parents, std::back_inserter(open));
+  }
+  return false;
 }
 
 /// A build that finds a COPY --from in the cache neither loads nor marks the stage that it copies from. BuildKit before

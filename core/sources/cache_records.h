@@ -43,6 +43,13 @@ class CacheRecords {
   /// `ask` is called only if there are records.
   bool mark_in_use(const std::function<RecordsInUse()>& ask);
 
+  /// For Docker's containerd store, after `mark_in_use`: whether removing any record now could fail a running build.
+  ///
+  /// After a prune, BuildKit checks its other results with a cancelled context. For a record that found its layer
+  /// already unpacked, as by `docker pull`, the check fails, and BuildKit forgets every result built on it. A build
+  /// that has run its last step and is exporting then fails with "not found".
+  bool prune_may_fail_a_build() const;
+
   /// When a build last read a snapshot, by itself or beneath a later step.
   TimePoint last_read(std::size_t layer) const;
   /// How often builds have read a snapshot, as far as BuildKit has counted.
@@ -54,12 +61,16 @@ class CacheRecords {
   struct Entry {
     std::size_t item = 0;
     std::string lazy_commit;  ///< The id of the immutable record that shares this one's folder.
+    bool committed = false;
+    bool blob_only = false;  ///< BuildKit has not unpacked it itself.
   };
 
   void hold_source_stages();
+  bool is_built_on(std::size_t item, const std::set<std::size_t>& bases) const;
 
   Listing& listing_;
   std::vector<Record> records_;
+  std::set<std::string> in_use_;
   std::unordered_map<std::string, Entry> entries_;  ///< Under both ids.
   std::unordered_map<std::size_t, TimePoint> reads_;
   std::unordered_map<std::size_t, std::uint64_t> read_counts_;

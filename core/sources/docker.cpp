@@ -125,6 +125,7 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
   }
   list_leftovers(api_, root, containers, remove_idle_, purpose, survey.listing);
   root_ = root.path();
+  containerd_store_ = containerd;
   build_leases_may_remain_ = containerd;
   return survey;
 }
@@ -132,7 +133,10 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
 Removal DockerSource::remove(const Item& item) { return remove_all({&item}).front(); }
 
 std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
-  if (items.front()->kind == kCacheRecordKind) return remove_records(api_, items, surveyed_);
+  if (items.front()->kind == kCacheRecordKind) {
+    const auto wait = containerd_store_ ? why_records_must_wait(open_root(root_), api_.records_in_use()) : std::nullopt;
+    return wait ? std::vector<Removal>(items.size(), {wait}) : remove_records(api_, items, surveyed_);
+  }
   if (items.front()->kind != kImageKind) return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
   if (build_leases_may_remain_) remove_records(api_, {}, surveyed_);
   build_leases_may_remain_ = false;

@@ -29,6 +29,7 @@ class DockerSource : public Source {
   RemoveIdle remove_idle_;
   Path root_;
   TimePoint surveyed_;
+  bool containerd_store_ = false;
   bool build_leases_may_remain_ = false;
 };
 

@@ -11,6 +11,7 @@ namespace {
 using Kind = ContainerdHolder::Kind;
 
 constexpr std::string_view kNamespace = "moby";
+constexpr std::string_view kRecords = "buildkit/containerd-overlayfs/metadata_v2.db";
 
 void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listing& listing) {
   for (const std::size_t layer : layers) listing.layers[layer].owner = owner;
@@ -46,11 +47,24 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
 
 }  // namespace
 
+std::optional<std::string> why_records_must_wait(const Folder& root, const std::set<std::string>& in_use) {
+  if (in_use.empty()) return std::nullopt;
+  Listing listing;
+  CacheRecords records{root, kRecords, listing};
+  records.mark_in_use([&] { return in_use; });
+  return records.prune_may_fail_a_build() ? std::optional<std::string>{kMayFailABuild} : std::nullopt;
+}
+
 void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
                            Listing& listing) {
   const std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
-  CacheRecords records{root, "buildkit/containerd-overlayfs/metadata_v2.db", listing};
+  CacheRecords records{root, kRecords, listing};
   const bool building = records.mark_in_use(live.records_in_use);
+  if (records.prune_may_fail_a_build()) {
+    for (Item& record : listing.items) {
+      if (!record.hold) record.hold = kMayFailABuild;
+    }
+  }
 
   for (const ContainerdHolder& holder : holders) {
     const bool ours = holder.name_space == kNamespace;

@@ -201,8 +201,24 @@ TEST_F(Hooks, TheOperatorsCommandsRunWhenRoomRunsOutAndWhenItIsBack) {
   EXPECT_TRUE(eventually([&] { return !std::filesystem::exists(marks / "offline"); })) << agent->log();
 }
 
-TEST_F(Hooks, ABuildKeepsTheCachedStageThatItCopiesFrom) {
+TEST_F(Hooks, NoBuildCacheGoesWhileABuildOnAPulledBaseMayBeAboutToExport) {
   const std::string base = host.pull("base", {busybox_layer()});
+  host.build("other", fmt::format("FROM {}\nRUN head -c 9000000 /dev/zero >/other\n", base));
+  host.docker.run({"rmi", "other"});
+  const Scratch context;
+  put(context / "Dockerfile", fmt::format("FROM {}\nRUN echo waiting; sleep 600\n", base));
+  {
+    Process build{host.docker.invocation({"build", "--network=none", "--progress=plain", context.path()})};
+    ASSERT_TRUE(eventually([&] { return build.err().find(" waiting\n") != std::string::npos; })) << build.err();
+    EXPECT_THAT(host.prune(gib(1), {}, 3)["removed"].dump(), Not(HasSubstr("build-cache")));
+    EXPECT_THAT(host.headroom.json({"du", "--all"}).dump(), HasSubstr("could fail a running build"));
+  }
+  EXPECT_TRUE(
+      eventually([&] { return host.prune(gib(1), {}, 3)["removed"].dump().find(">/other") != std::string::npos; }));
+}
+
+TEST_F(Hooks, ABuildKeepsTheCachedStageThatItCopiesFrom) {
+  const std::string base = host.publish("base", {busybox_layer()});
   const std::string stages = fmt::format(
       "FROM {0} AS first\nRUN head -c 9000000 /dev/zero >/big; echo >/made\n"
       "FROM {0}\nCOPY --from=first /made /\n",
