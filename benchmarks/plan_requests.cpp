@@ -78,10 +78,11 @@ void size_layers(const std::vector<std::string>& pieces) {
       const Json plan = Project{}.plan({"--free=1TB", "--image", registry.add("large:1", make_image({served}))});
       const Bytes found = plan["builds"].elements().at(0)["bases"].elements().at(0)["unpacked"].bytes();
       exact += found == length ? 1 : 0;
-      worst_error = std::max(worst_error, std::abs(found.real() / length.real() - 1));
+      const double error = found.real() / length.real() - 1;
+      if (std::abs(error) > std::abs(worst_error)) worst_error = error;
       most_read = std::max(most_read, registry.blob_bytes_sent().real() / served.blob.descriptor.size.real());
     }
-    fmt::print("{:4} GB: {} of {} exact, worst error {:.1f}%, at most {:.3f}% of a blob read\n", gigabytes, exact,
+    fmt::print("{:4} GB: {} of {} exact, worst error {:+.1f}%, at most {:.3f}% of a blob read\n", gigabytes, exact,
                kLayers, 100 * worst_error, 100 * most_read);
   }
 }

@@ -198,7 +198,9 @@ Reading interpret(Bytes compressed, std::uint32_t trailer, const Profile& profil
   const auto nearest = [&](double length) {
     return trailer + kWrap * std::max(fewest_wraps, std::round((length - trailer) / kWrap));
   };
-  const double length = nearest(sum.tar);
+  // A run of zeros takes a thousandth of its length in the blob and can lie between the samples, so they err low.
+  const double likely = sum.tar * 1.04;
+  const double length = nearest(likely);
   const bool too_short = length < 0.6 * least_ratio * compressed.real();
   const bool too_long = length > trailer && length > 2 * (sum.tar + margin);
   if (profile.many_members() || too_short || too_long) {
@@ -208,7 +210,7 @@ Reading interpret(Bytes compressed, std::uint32_t trailer, const Profile& profil
             profile.many_members()};
   }
   const double low = nearest(sum.tar - margin);
-  const double high = nearest(sum.tar + margin);
+  const double high = nearest(likely + margin);
   if (low != high) return {sized(LayerSize::Basis::sampled, length, low, high, sum)};
   // Far more than the samples explain: a stretch between them is very compressible, and may hide a multiple.
   return {exactly(length, sum), length < 2 * (sum.tar + margin)};
