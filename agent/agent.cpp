@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
@@ -164,6 +165,8 @@ class Agent {
 }  // namespace
 
 void run_agent(const AgentOptions& options) {
+  // Passing threads would visit eight arenas for each core, and each arena keeps megabytes that no trim gives back.
+  ::mallopt(M_ARENA_MAX, 2);
   const Signals signals;
   Config config = load_config(options.config_file);
   const std::optional<StateLock> lock = lock_state(options, signals);
