@@ -10,6 +10,7 @@
 #include "agent/crew.h"
 #include "agent/gate.h"
 #include "agent/socket_server.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/socket.h"
 #include "core/host/groups.h"
@@ -166,7 +167,7 @@ class Agent {
 
 void run_agent(const AgentOptions& options) {
   // Passing threads would visit eight arenas for each core, and each arena keeps megabytes that no trim gives back.
-  ::mallopt(M_ARENA_MAX, 2);
+  if (!environment("MALLOC_ARENA_MAX")) ::mallopt(M_ARENA_MAX, 2);
   const Signals signals;
   Config config = load_config(options.config_file);
   const std::optional<StateLock> lock = lock_state(options, signals);

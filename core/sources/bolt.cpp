@@ -24,6 +24,7 @@ constexpr std::uint16_t kBranchPage = 1;
 constexpr std::uint16_t kLeafPage = 2;
 constexpr std::uint32_t kBucketElement = 1;
 constexpr int kDeepest = 32;
+constexpr Bytes kLargestPage = kib(64);
 constexpr Bytes kLargestFile = gib(2);
 
 /// The caller has checked the bounds.
@@ -58,6 +59,25 @@ std::optional<Meta> newest_meta(std::string_view file) {
   const std::optional<Meta> first = meta_at(file, 0);
   const std::optional<Meta> second = meta_at(file, first ? first->page_size : ::sysconf(_SC_PAGESIZE));
   return !first || (second && second->transaction > first->transaction) ? second : first;
+}
+
+bool is_node(std::string_view page) {
+  return page.size() >= kPageHeader &&
+         (load<std::uint16_t>(page, 8) == kLeafPage || load<std::uint16_t>(page, 8) == kBranchPage);
+}
+
+/// A page up to the end of its last key or value.
+std::string_view used_part(std::string_view page) {
+  if (!is_node(page)) return page.substr(0, kPageHeader);
+  const bool leaf = load<std::uint16_t>(page, 8) == kLeafPage;
+  const std::size_t elements_end = kPageHeader + load<std::uint16_t>(page, 10) * kElement;
+  if (elements_end > page.size()) return page;
+  std::uint64_t end = elements_end;
+  for (std::size_t at = kPageHeader; at < elements_end; at += kElement) {
+    const auto field = [&](std::size_t i) -> std::uint64_t { return load<std::uint32_t>(page, at + 4 * i); };
+    end = std::max(end, at + (leaf ? field(1) + field(2) + field(3) : field(0) + field(1)));
+  }
+  return page.substr(0, end);
 }
 
 }  // namespace
@@ -134,41 +154,54 @@ std::string_view BoltBucket::value(std::string_view key) const {
   return found.empty() ? std::string_view{} : found.front().value;
 }
 
-std::optional<std::string> BoltFile::copy(const Folder& folder, std::string_view relative) {
+BoltFile::BoltFile(std::string_view bytes, std::string name) : name_{std::move(name)} {
+  copy([&](std::uint64_t offset, Bytes length) { return bytes.substr(std::min(offset, bytes.size()), length.count); });
+}
+
+BoltFile::BoltFile(const Folder& folder, std::string_view relative) : name_{folder.path() / relative} {
   const std::optional<Fd> file = folder.open_file(relative);
-  if (!file) return std::nullopt;
-  const std::string name = folder.path() / relative;
-  const auto read = [&](Bytes length) {
-    std::string bytes(length.count, '\0');
-    bytes.resize(read_at(*file, name, 0, bytes));
-    return bytes;
+  if (!file) return;
+  std::string buffer;
+  const Reader read = [&](std::uint64_t offset, Bytes length) {
+    buffer.resize(length.count);
+    return std::string_view{buffer.data(), read_at(*file, name_, offset, buffer)};
   };
-  const auto current = [&] { return newest_meta(read(kib(64) + kib(1))); };
-  // A transaction's pages are reused only after a later one has committed, so an unchanged id means a whole copy.
-  for (const Stopwatch tried; tried.elapsed() < 10s; sleep_for(5ms)) {
-    const std::optional<Meta> before = current();
-    if (!before) return read(kib(4));  // Empty while it is being made; otherwise the constructor refuses it.
-    if (before->pages > kLargestFile.count / before->page_size) {
-      throw Error{ErrorKind::corrupt, fmt::format("{} is larger than the limit of {}", name, to_string(kLargestFile))};
+  for (const Stopwatch tried; !copy(read); sleep_for(5ms)) {
+    if (tried.elapsed() >= 10s) {
+      throw Error{ErrorKind::unreachable, fmt::format("{} changes faster than it can be read", name_),
+                  Hint{"try again when the engine is less busy"}};
     }
-    std::string bytes = read(Bytes{before->page_size} * before->pages);
-    const std::optional<Meta> after = current();
-    if (after && after->transaction == before->transaction) return bytes;
   }
-  throw Error{ErrorKind::unreachable, fmt::format("{} changes faster than it can be read", name),
-              Hint{"try again when the engine is less busy"}};
 }
 
-BoltFile::BoltFile(std::string bytes, std::string name) : bytes_{std::move(bytes)}, name_{std::move(name)} {
-  if (bytes_.empty()) return;
-  const std::optional<Meta> meta = newest_meta(bytes_);
-  if (!meta) fail("it has no valid meta page");
-  page_size_ = meta->page_size;
+bool BoltFile::copy(const Reader& read) {
+  const std::string_view start = read(0, kLargestPage + kib(1));
+  if (start.empty()) return true;  // It is being made.
+  const std::optional<Meta> meta = newest_meta(start);
+  if (!meta || meta->page_size > kLargestPage.count) fail("it has no valid meta page");
+  if (meta->pages > kLargestFile.count / meta->page_size) {
+    throw Error{ErrorKind::corrupt, fmt::format("{} is larger than the limit of {}", name_, to_string(kLargestFile))};
+  }
+  bytes_.clear();
+  starts_.clear();
   root_page_ = meta->root_page;
+  std::uint64_t whole_until = 0;
+  for (std::string_view chunk; starts_.size() < meta->pages;) {
+    const std::uint64_t id = starts_.size();
+    if (chunk.size() < meta->page_size) chunk = read(id * meta->page_size, mib(1));
+    const std::string_view page = chunk.substr(0, meta->page_size);
+    if (page.empty()) break;
+    chunk.remove_prefix(page.size());
+    // A free or overflow page may only look like a node. That keeps more than is needed, never less.
+    if (is_node(page) && load<std::uint32_t>(page, 12) > 0)
+      whole_until = std::max(whole_until, id + 1 + load<std::uint32_t>(page, 12));
+    starts_.push_back(bytes_.size());
+    bytes_ += id < whole_until ? page : used_part(page);
+  }
+  // A transaction's pages are reused only after a later one has committed, so an unchanged id means a whole copy.
+  const std::optional<Meta> after = newest_meta(read(0, kLargestPage + kib(1)));
+  return after && after->transaction == meta->transaction;
 }
-
-BoltFile::BoltFile(const Folder& folder, std::string_view relative)
-    : BoltFile{copy(folder, relative).value_or(""), folder.path() / relative} {}
 
 BoltBucket BoltFile::root() const {
   BoltBucket bucket;
@@ -179,8 +212,8 @@ BoltBucket BoltFile::root() const {
 }
 
 std::string_view BoltFile::page(std::uint64_t id) const {
-  if (id >= bytes_.size() / page_size_) fail("a page lies past the end of the file");
-  return std::string_view{bytes_}.substr(id * page_size_);
+  if (id >= starts_.size()) fail("a page lies past the end of the file");
+  return std::string_view{bytes_}.substr(starts_[id]);
 }
 
 void BoltFile::fail(std::string_view cause) const {

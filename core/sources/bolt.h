@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,15 +39,13 @@ struct BoltBucket::Entry {
 };
 
 /// A consistent copy of a bolt database, in which containerd and BuildKit keep their metadata. Its owner holds an
-/// exclusive lock for as long as it runs, so this reads without one.
+/// exclusive lock for as long as it runs, so this reads without one. Most pages are nearly empty, and the copy keeps
+/// only their used part.
 class BoltFile {
  public:
-  /// The file's bytes, or nothing if there is no such file. Copies again if the owner committed meanwhile.
-  static std::optional<std::string> copy(const Folder& folder, std::string_view relative);
-
   /// `name` is for errors.
-  BoltFile(std::string bytes, std::string name);
-  /// A missing file reads as an empty database.
+  BoltFile(std::string_view bytes, std::string name);
+  /// A missing file reads as an empty database. Copies again if the owner committed meanwhile.
   BoltFile(const Folder& folder, std::string_view relative);
   BoltFile(const BoltFile&) = delete;
   BoltFile& operator=(const BoltFile&) = delete;
@@ -55,12 +54,17 @@ class BoltFile {
 
  private:
   friend class BoltBucket;
+  /// Gives the bytes at an offset, fewer at the end of the file. They last until the next call.
+  using Reader = std::function<std::string_view(std::uint64_t offset, Bytes length)>;
+
+  /// False if the owner committed meanwhile.
+  bool copy(const Reader& read);
   std::string_view page(std::uint64_t id) const;
   [[noreturn]] void fail(std::string_view cause) const;
 
   std::string bytes_;
   std::string name_;
-  std::uint64_t page_size_ = 0;
+  std::vector<std::size_t> starts_;  ///< Of each page in `bytes_`.
   std::uint64_t root_page_ = 0;
 };
 

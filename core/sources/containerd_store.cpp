@@ -180,8 +180,7 @@ std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const Co
   const BoltFile metadata{root, folders.database};
   const Place snapshots{root, folders.snapshotter};
   const std::optional<Folder> snapshotter = snapshots.open();
-  const BoltFile backend{snapshotter ? BoltFile::copy(*snapshotter, "metadata.db").value_or("") : "",
-                         snapshots.path() / "metadata.db"};
+  const BoltFile backend = snapshotter ? BoltFile{*snapshotter, "metadata.db"} : BoltFile{"", ""};
   if (!metadata.root().entries().empty() && !metadata.root()["v1"].exists()) {
     throw Error{ErrorKind::corrupt, fmt::format("{} has an unknown format", (root.path() / folders.database).native())};
   }

@@ -26,7 +26,10 @@ struct Element {
 std::string page_of(const std::vector<Element>& elements, bool is_leaf = true) {
   std::string page(8, '\0');
   put_fixed(page, is_leaf ? 2 : 1, 2);
-  put_fixed(page, elements.size(), 6);
+  put_fixed(page, elements.size(), 2);
+  std::size_t length = 16;
+  for (const Element& element : elements) length += 16 + element.key.size() + element.value.size();
+  put_fixed(page, (length - 1) / kPage, 4);  // How many pages it overflows into.
   std::string data;
   std::size_t left = elements.size();
   for (const Element& element : elements) {

@@ -11,7 +11,8 @@ constexpr bool kSanitized = false;
 #endif
 
 Invocation with_memory_cap(Invocation invocation, Bytes cap) {
-  if (kSanitized) return invocation;
+  // Sanitizers and emulators need addresses of their own.
+  if (kSanitized || environment("QEMU_LD_PREFIX")) return invocation;
   // Each thread's stack and heap reserve far more addresses than they use.
   invocation.environment["MALLOC_ARENA_MAX"] = "1";
   invocation.arguments.insert(invocation.arguments.begin(), {"prlimit", fmt::format("--as={}", cap.count),
