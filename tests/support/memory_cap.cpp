@@ -12,7 +12,7 @@ constexpr bool kSanitized = false;
 
 Invocation with_memory_cap(Invocation invocation, Bytes cap) {
   // Sanitizers and emulators need addresses of their own.
-  if (kSanitized || environment("QEMU_LD_PREFIX")) return invocation;
+  if (kSanitized || environment("HEADROOM_SYSROOT")) return invocation;
   // Each thread's stack and heap reserve far more addresses than they use.
   invocation.environment["MALLOC_ARENA_MAX"] = "1";
   invocation.arguments.insert(invocation.arguments.begin(), {"prlimit", fmt::format("--as={}", cap.count),

@@ -144,10 +144,10 @@ class SlowUpstream : public testing::Test {
 
   http::Answer serve(const http::Request& /*request*/) {
     ++fetches_;
-    const auto read = [this](std::uint64_t offset, std::span<char> buffer) {
-      const std::size_t half = sent_.size() / 2;
+    const auto read = [this, sent = sent_.load()](std::uint64_t offset, std::span<char> buffer) {
+      const std::size_t half = sent->size() / 2;
       if (offset >= half) eventually([&] { return !held_; });
-      return sent_.copy(buffer.data(), std::min(buffer.size(), offset < half ? half - offset : half), offset);
+      return sent->copy(buffer.data(), std::min(buffer.size(), offset < half ? half - offset : half), offset);
     };
     return http::Response{.stream = {{Bytes{promised_.size()}, read}}};
   }
@@ -165,7 +165,9 @@ class SlowUpstream : public testing::Test {
   }
 
   const std::string promised_ = "start" + noise(kib(600), 1);
-  std::string sent_ = promised_;
+  const std::string wrong_ = "start" + noise(kib(600), 2);
+  const std::string short_ = promised_.substr(0, kib(500).count);
+  std::atomic<const std::string*> sent_ = &promised_;
   const std::string path_ = "/v2/docker.io/library/base/blobs/" + Digest::of(promised_).string();
   std::atomic<bool> held_{true};
   std::atomic<int> fetches_{0};
@@ -185,7 +187,7 @@ TEST_F(SlowUpstream, ClientsReadOneDownloadAsItComes) {
 }
 
 TEST_F(SlowUpstream, WrongOrShortBlobIsNeitherCompletedNorKept) {
-  for (const std::string& wrong : {"start" + noise(kib(600), 2), promised_.substr(0, kib(500).count)}) {
+  for (const std::string* wrong : {&wrong_, &short_}) {
     sent_ = wrong;
     held_ = true;
     RawConnection client = begun();
@@ -193,7 +195,7 @@ TEST_F(SlowUpstream, WrongOrShortBlobIsNeitherCompletedNorKept) {
     EXPECT_LT(body_of(client).size(), promised_.size());
     EXPECT_EQ(served_.cache().stats().blobs, 0U);
   }
-  sent_ = promised_;
+  sent_ = &promised_;
   EXPECT_TRUE(served_.get(path_).body == promised_);
 }
 
