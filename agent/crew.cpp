@@ -46,7 +46,7 @@ bool Crew::stand_down() {
 std::optional<Reply> Crew::answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
   if (is_about_jobs(request)) {
     Reply reply = carry_out(desk_, request, {caller.uid, caller.pid}, stop);
-    if (request.operation == kEndJob) keeper_.scan_soon();
+    request.operation == kEndJob ? keeper_.scan_soon() : foreman_.expect_commands();
     return reply;
   }
   if (caller.uid != 0 && caller.uid != ::geteuid() && !is_query(request)) {

@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "core/jobs/leases.h"
+#include "core/jobs/lookout.h"
 #include "core/prune/ballast.h"
 
 namespace headroom {
@@ -18,6 +19,7 @@ constexpr const char* kNoRoomNote = "no room";
 constexpr double kMarginToRecover = 1.1;
 
 constexpr Duration kRetryPause = std::chrono::seconds{30};
+constexpr Duration kLookoutPause = std::chrono::milliseconds{20};
 
 bool succeeds(const std::vector<std::string>& command) {
   if (command.empty()) return true;
@@ -38,9 +40,24 @@ Foreman::Foreman(const Desk& desk, Watch& watch, bool dry_run)
       watch_{watch},
       dry_run_{dry_run},
       teller_{[this](const std::stop_token& stop) { tell_operator(stop); }},
-      sampling_{[this](const std::stop_token&) { sample(); }} {}
+      sampling_{[this](const std::stop_token&) { sample(); }},
+      lookout_{[this](const std::stop_token& stop) { look_out(stop); }} {}
 
-void Foreman::sample_soon() { sampling_.wake(); }
+void Foreman::sample_soon() {
+  sampling_.wake();
+  if (watch_.has_jobs()) lookout_.wake();
+}
+
+void Foreman::expect_commands() { lookout_.wake(); }
+
+/// Goes on for as long as there are jobs, and at least until a sample can have found a new one.
+void Foreman::look_out(const std::stop_token& stop) {
+  Lookout lookout;
+  for (const Stopwatch clock; watch_.has_jobs() || clock.elapsed() < 4 * Watch::kInterval;) {
+    if (!sleep_for(kLookoutPause, stop)) return;
+    if (lookout.sees_new_client()) sampling_.wake();
+  }
+}
 
 void Foreman::sample() {
   try {

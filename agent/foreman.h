@@ -16,6 +16,8 @@ class Foreman {
   Foreman(const Desk& desk, Watch& watch, bool dry_run);
 
   void sample_soon();
+  /// A job may be about to start, which no sample has found yet.
+  void expect_commands();
   /// After each scan, by whoever has the host.
   void observe(Host& host, const Inventory& inventory);
   /// If a filesystem is still below its low watermark, the host can no longer make room.
@@ -24,6 +26,7 @@ class Foreman {
 
  private:
   void sample();
+  void look_out(const std::stop_token& stop);
   void tell_operator(const std::stop_token& stop);
   bool is_below_low_watermark(double margin);
 
@@ -40,6 +43,7 @@ class Foreman {
 
   Worker teller_;
   Worker sampling_;
+  Worker lookout_;
 };
 
 }  // namespace headroom

@@ -1,7 +1,5 @@
 #include "agent/keeper.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include "base/log.h"
@@ -73,7 +71,6 @@ void Keeper::tick() {
 
 void Keeper::scan(Host& host) {
   last_scan_ = clock_.elapsed();
-  const ScopeExit give_back_memory{[] { ::malloc_trim(0); }};
   const Inventory inventory = host.scan(Purpose::catch_up);
 
   warn_once(scan_warnings_, inventory.warnings);

@@ -1,5 +1,7 @@
 #include "agent/shared_host.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "base/scope_exit.h"
@@ -23,6 +25,7 @@ void SharedHost::use(Rank rank, const std::stop_token& stop,
     chore_ = rank == Rank::chore ? interruption : std::stop_source{std::nostopstate};
   }
   const ScopeExit give_back{[&] {
+    ::malloc_trim(0);  // The next user may take its inventory from another arena.
     const std::lock_guard lock{mutex_};
     taken_ = false;
     changed_.notify_all();

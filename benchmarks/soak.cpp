@@ -64,8 +64,6 @@ int soak(Duration length) {
                          .config = fmt::format("ballast = '16MiB'\n{}[http]\nlisten = '{}'\nanonymous_push = true\n",
                                                kRunnerGroup, address),
                          .state_on_disk = true}};
-  // The runners' user must reach the agent's socket, which lies on this disk.
-  permissions(host.disk.path().parent_path(), std::filesystem::perms::others_exec, std::filesystem::perm_options::add);
   const std::string base = host.publish("base", {busybox_layer()});
   std::vector<std::string> scripts;
   scripts.reserve(kKindsOfJob);

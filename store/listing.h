@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/bytes.h"
@@ -21,7 +22,7 @@ enum class LayerForm {
 
 /// A file or folder that a source accounts for. No two layers overlap; sources that list the same place share it.
 struct Layer {
-  Path root;                        ///< A trusted path.
+  std::string root;                 ///< A trusted path, as text: a `Path` takes some hundred bytes more.
   std::string path;                 ///< Opened beneath `root`, as a `Folder` does.
   std::vector<std::string> except;  ///< Paths beneath `root` that lie inside this layer but are no part of it.
   std::string owner;                ///< Its line in `status`: "images", "build-cache", "logs" and so on.
@@ -38,7 +39,7 @@ struct Layer {
   std::optional<Bytes> estimate;  ///< Stands in for measuring, where the files cannot be read.
 
   /// Its identity on this host.
-  std::string key() const { return root.native() + "/" + path; }
+  std::string key() const { return root + "/" + path; }
 };
 
 /// How an item comes back after its removal. The index stores these numbers.
@@ -64,9 +65,12 @@ struct Item {
   TimePoint arrived;                ///< When its pull or build ended, if the source knows.
   double recent_uses = 0;           ///< `uses`, of which each counts less the longer before the last one it was.
   bool superseded = false;          ///< A newer item has its name or step, and nothing has used it since.
+  bool may_fail_a_build = false;    ///< No build uses it, but its engine may fail a running one if it goes now.
 
   std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
 };
+
+constexpr std::string_view kMayFailABuild = "removing any build cache now could fail a running build";
 
 /// One source's contents at one moment. Items point to layers and to each other by position.
 struct Listing {

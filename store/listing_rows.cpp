@@ -88,8 +88,8 @@ void write_listing(Database& database, const std::string& source, const Listing&
   Statement layers = database.query("INSERT INTO layers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (std::size_t i = 0; i < listing.layers.size(); ++i) {
     const Layer& layer = listing.layers[i];
-    layers.bind({id, i, layer.root.native(), layer.path, listed(layer.except), layer.owner,
-                 static_cast<int>(layer.form), layer.content, layer.stamp, layer.held});
+    layers.bind({id, i, layer.root, layer.path, listed(layer.except), layer.owner, static_cast<int>(layer.form),
+                 layer.content, layer.stamp, layer.held});
     layers.next();
   }
   Statement items = database.query("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");

@@ -61,9 +61,11 @@ void claim(const std::string& word, std::set<std::string>& names) {
 
 }  // namespace
 
+bool EngineCommand::is_client(std::string_view program) { return is_among(program, kPrograms); }
+
 std::optional<EngineCommand> EngineCommand::parse(const std::vector<std::string>& words) {
   const std::string program = words.empty() ? "" : Path{words.front()}.filename().native();
-  if (!is_among(program, kPrograms)) return std::nullopt;
+  if (!is_client(program)) return std::nullopt;
   std::size_t verb = 1;
   while (verb < words.size() && (words[verb].starts_with('-') || is_among(words[verb], kGroups))) {
     verb += is_among(words[verb], kGlobalsWithValue) ? 2 : 1;

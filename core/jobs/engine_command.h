@@ -21,6 +21,7 @@ struct EngineCommand {
   std::vector<Flag> flags;        ///< Of a build or a bake.
   std::vector<std::string> operands;
 
+  static bool is_client(std::string_view program);
   /// Nothing for any other program.
   static std::optional<EngineCommand> parse(const std::vector<std::string>& words);
 

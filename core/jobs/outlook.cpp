@@ -10,7 +10,6 @@
 #include "core/jobs/ownership.h"
 #include "core/prune/obstacles.h"
 #include "core/prune/prune.h"
-#include "core/sources/docker_stores.h"
 
 namespace headroom {
 namespace {
@@ -27,8 +26,9 @@ Spaces freed_if(const Usage& usage, const Holds& holds, Goes goes) {
 /// Whether the hold ends with time, or with other jobs.
 bool will_pass(const Item& item, const Hold& hold, const Lease& own, const std::vector<Lease>& others) {
   if (is_named(item, own.claims.images)) return false;
-  if (hold.kind == Hold::Kind::young || hold.kind == Hold::Kind::required || hold.reason == kMayFailABuild) return true;
-  if (hold.kind != Hold::Kind::leased && hold.kind != Hold::Kind::in_use) return false;
+  using Kind = Hold::Kind;
+  if (hold.kind == Kind::young || hold.kind == Kind::required || hold.kind == Kind::may_fail_a_build) return true;
+  if (hold.kind != Kind::leased && hold.kind != Kind::in_use) return false;
   const auto names_it = [&](const Lease& lease) { return is_named(item, lease.claims.images); };
   return std::ranges::any_of(others, names_it) || !owners_of(item, item.last_used, others).leases.empty();
 }

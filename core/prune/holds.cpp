@@ -49,6 +49,7 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
   if (only_copy && !is_expendable(item, rules.prune_unpushed)) {
     return Hold{Kind::only_copy, "no registry is known to have it"};
   }
+  if (item.may_fail_a_build) return Hold{Kind::may_fail_a_build, std::string{kMayFailABuild}};
   const Duration age = std::max(inventory.time - item.last_used, Duration{});
   if (age >= rules.min_age) return std::nullopt;
   if (const Duration ahead = item.last_used - inventory.time; ahead >= kLeastAge) {

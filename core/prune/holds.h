@@ -28,6 +28,7 @@ struct Hold {
     pinned,
     only_copy,
     leased,
+    may_fail_a_build,
     young,
     required,  ///< By an item that stays.
   };

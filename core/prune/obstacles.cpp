@@ -23,6 +23,8 @@ std::string describe(Hold::Kind kind) {
       return "in no registry";
     case Hold::Kind::leased:
       return "held by jobs";
+    case Hold::Kind::may_fail_a_build:
+      return "kept until a running build ends";
     case Hold::Kind::young:
       return "used within min_age";
     case Hold::Kind::required:

@@ -161,6 +161,8 @@ BoltFile::BoltFile(std::string_view bytes, std::string name) : name_{std::move(n
 BoltFile::BoltFile(const Folder& folder, std::string_view relative) : name_{folder.path() / relative} {
   const std::optional<Fd> file = folder.open_file(relative);
   if (!file) return;
+  // Memory that is reserved and never written costs nothing, while a string that grows is there twice for a moment.
+  bytes_.reserve(std::clamp<off_t>(::lseek(file->get(), 0, SEEK_END), 0, kLargestFile.count));
   std::string buffer;
   const Reader read = [&](std::uint64_t offset, Bytes length) {
     buffer.resize(length.count);

@@ -54,6 +54,7 @@ std::vector<std::string> parents_of(const BoltBucket& record) {
 CacheRecords::CacheRecords(const Folder& folder, std::string_view database, Listing& listing) : listing_{listing} {
   const BoltFile file{folder, database};
   const std::vector<BoltBucket::Entry> stored = file.root()["_main"].entries();
+  listing.items.reserve(listing.items.size() + stored.size());
   std::vector<std::pair<const BoltBucket::Entry*, std::string>> lazy;
   for (const BoltBucket::Entry& entry : stored) {
     if (std::string twin = field(entry.bucket, "cache.equalMutable").string(); !twin.empty()) {
@@ -127,14 +128,15 @@ bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
   return !ids || !ids->empty();
 }
 
-bool CacheRecords::prune_may_fail_a_build() const {
+bool CacheRecords::prune_may_fail_a_build(TimePoint now) const {
   // A step this old is unlikely to end within the one call, and a long build must not be left to fill the disk.
   constexpr Duration kLongStep = std::chrono::minutes{1};
+  if (in_use_.empty()) return false;
   std::set<std::size_t> blob_only;
   for (const auto& [id, entry] : entries_) {
     if (entry.blob_only) blob_only.insert(entry.item);
   }
-  if (in_use_.empty() || blob_only.empty()) return false;
+  if (blob_only.empty()) return false;
 
   std::vector<const Entry*> steps;
   std::set<std::size_t> built_on;
@@ -146,22 +148,25 @@ bool CacheRecords::prune_may_fail_a_build() const {
     built_on.insert(item.parents.begin(), item.parents.end());
   }
   // A build with no step yet may be about to find its last one in the cache.
-  return steps.empty() || std::ranges::any_of(steps, [&](const Entry* step) {
-           const bool runs = !step->committed && step->lazy_commit.empty();
-           const bool runs_long = runs && wall_time() - listing_.items[step->item].arrived >= kLongStep;
-           return !built_on.contains(step->item) && !runs_long && is_built_on(step->item, blob_only);
-         });
+  if (steps.empty()) return true;
+
+  std::vector<std::size_t> last_steps;
+  for (const Entry* step : steps) {
+    const bool runs = !step->committed && step->lazy_commit.empty();
+    const bool runs_long = runs && now - listing_.items[step->item].arrived >= kLongStep;
+    if (!built_on.contains(step->item) && !runs_long) last_steps.push_back(step->item);
+  }
+  return std::ranges::any_of(with_ancestors(last_steps), [&](std::size_t item) { return blob_only.contains(item); });
 }
 
-bool CacheRecords::is_built_on(std::size_t item, const std::set<std::size_t>& bases) const {
-  std::set<std::size_t> seen;
-  for (std::vector<std::size_t> open{item}; !open.empty();) {
-    const std::size_t position = open.back();
-    open.pop_back();
-    if (bases.contains(position)) return true;
-    if (seen.insert(position).second) std::ranges::copy(listing_.items[position].parents, std::back_inserter(open));
+std::set<std::size_t> CacheRecords::with_ancestors(std::vector<std::size_t> items) const {
+  std::set<std::size_t> all;
+  while (!items.empty()) {
+    const std::size_t position = items.back();
+    items.pop_back();
+    if (all.insert(position).second) std::ranges::copy(listing_.items[position].parents, std::back_inserter(items));
   }
-  return false;
+  return all;
 }
 
 /// A build that finds a COPY --from in the cache neither loads nor marks the stage that it copies from. BuildKit before
@@ -169,18 +174,13 @@ bool CacheRecords::is_built_on(std::size_t item, const std::set<std::size_t>& ba
 /// it was in use when the copy was made.
 void CacheRecords::hold_source_stages() {
   std::vector<Item>& items = listing_.items;
-  std::vector<std::size_t> open;
+  std::vector<std::size_t> held;
   for (const auto& [id, entry] : entries_) {
-    if (items[entry.item].hold) open.push_back(entry.item);
+    if (items[entry.item].hold) held.push_back(entry.item);
   }
   std::set<TimePoint> copies;
-  for (std::set<std::size_t> seen; !open.empty();) {
-    const std::size_t position = open.back();
-    open.pop_back();
-    if (!seen.insert(position).second) continue;
-    const Item& item = items[position];
-    if (item.description.find("from=") != std::string::npos) copies.insert(item.arrived);
-    open.insert(open.end(), item.parents.begin(), item.parents.end());
+  for (const std::size_t position : with_ancestors(held)) {
+    if (items[position].description.find("from=") != std::string::npos) copies.insert(items[position].arrived);
   }
   for (const auto& [id, entry] : entries_) {
     Item& item = items[entry.item];

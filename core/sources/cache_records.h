@@ -48,7 +48,7 @@ class CacheRecords {
   /// After a prune, BuildKit checks its other results with a cancelled context. For a record that found its layer
   /// already unpacked, as by `docker pull`, the check fails, and BuildKit forgets every result built on it. A build
   /// that has run its last step and is exporting then fails with "not found".
-  bool prune_may_fail_a_build() const;
+  bool prune_may_fail_a_build(TimePoint now) const;
 
   /// When a build last read a snapshot, by itself or beneath a later step.
   TimePoint last_read(std::size_t layer) const;
@@ -66,7 +66,8 @@ class CacheRecords {
   };
 
   void hold_source_stages();
-  bool is_built_on(std::size_t item, const std::set<std::size_t>& bases) const;
+  /// These items, and all that they are built on.
+  std::set<std::size_t> with_ancestors(std::vector<std::size_t> items) const;
 
   Listing& listing_;
   std::vector<Record> records_;

@@ -134,8 +134,9 @@ Removal DockerSource::remove(const Item& item) { return remove_all({&item}).fron
 
 std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
   if (items.front()->kind == kCacheRecordKind) {
-    const auto wait = containerd_store_ ? why_records_must_wait(open_root(root_), api_.records_in_use()) : std::nullopt;
-    return wait ? std::vector<Removal>(items.size(), {wait}) : remove_records(api_, items, surveyed_);
+    const bool wait = containerd_store_ && records_must_wait(open_root(root_), api_.records_in_use(), wall_time());
+    return wait ? std::vector<Removal>(items.size(), {std::string{kMayFailABuild}})
+                : remove_records(api_, items, surveyed_);
   }
   if (items.front()->kind != kImageKind) return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
   if (build_leases_may_remain_) remove_records(api_, {}, surveyed_);

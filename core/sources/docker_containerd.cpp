@@ -47,12 +47,12 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
 
 }  // namespace
 
-std::optional<std::string> why_records_must_wait(const Folder& root, const std::set<std::string>& in_use) {
-  if (in_use.empty()) return std::nullopt;
+bool records_must_wait(const Folder& root, const std::set<std::string>& in_use, TimePoint now) {
+  if (in_use.empty()) return false;
   Listing listing;
   CacheRecords records{root, kRecords, listing};
   records.mark_in_use([&] { return in_use; });
-  return records.prune_may_fail_a_build() ? std::optional<std::string>{kMayFailABuild} : std::nullopt;
+  return records.prune_may_fail_a_build(now);
 }
 
 void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
@@ -60,10 +60,8 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
   const std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
   CacheRecords records{root, kRecords, listing};
   const bool building = records.mark_in_use(live.records_in_use);
-  if (records.prune_may_fail_a_build()) {
-    for (Item& record : listing.items) {
-      if (!record.hold) record.hold = kMayFailABuild;
-    }
+  if (records.prune_may_fail_a_build(wall_time())) {
+    for (Item& record : listing.items) record.may_fail_a_build = true;
   }
 
   for (const ContainerdHolder& holder : holders) {

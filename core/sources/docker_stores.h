@@ -14,8 +14,6 @@
 namespace headroom {
 
 constexpr std::string_view kImageKind = "image";
-/// A hold that ends with that build.
-constexpr std::string_view kMayFailABuild = "removing any build cache now could fail a running build";
 
 /// What the API knows and the files do not.
 struct DockerLiveFacts {
@@ -30,8 +28,8 @@ void list_classic_store(const Folder& root, const DockerLiveFacts& live, Listing
 void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
                            Listing& listing);
 
-/// Why no cache record of the containerd store may be removed at this moment, if that is so.
-std::optional<std::string> why_records_must_wait(const Folder& root, const std::set<std::string>& in_use);
+/// Whether removing any cache record of the containerd store at `now` could fail a running build.
+bool records_must_wait(const Folder& root, const std::set<std::string>& in_use, TimePoint now);
 
 /// Containers' files and logs, volumes and metadata, which both stores keep alike. `except` is listed elsewhere.
 void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing);

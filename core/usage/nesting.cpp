@@ -9,7 +9,7 @@
 namespace headroom {
 namespace {
 
-std::string place_of(const Layer& layer) { return layer.path.empty() ? layer.root.native() : layer.key(); }
+std::string place_of(const Layer& layer) { return layer.path.empty() ? layer.root : layer.key(); }
 
 class Nesting {
  public:

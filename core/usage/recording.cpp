@@ -44,7 +44,7 @@ class Recorder {
   /// A layer that is pulled again lies in another folder, but has the same content.
   std::string name_of(const Inventory::LayerFacts& layer) const {
     if (layer.content.empty()) return digest_of(layer.key());
-    return digest_of(fmt::format("{}\n{}\n{}", layer.root.native(), static_cast<int>(layer.form), layer.content));
+    return digest_of(fmt::format("{}\n{}\n{}", layer.root, static_cast<int>(layer.form), layer.content));
   }
 
   std::string describe(std::size_t position) const {

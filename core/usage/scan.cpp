@@ -36,6 +36,17 @@ Answer ask(Source& source, Purpose purpose) {
 /// Builds one inventory from several listings.
 class Assembler {
  public:
+  explicit Assembler(const std::vector<Answer>& answers) {
+    std::size_t layers = 1;  // The state folder's.
+    std::size_t items = 0;
+    for (const Answer& answer : answers) {
+      layers += answer.survey.listing.layers.size();
+      items += answer.survey.listing.items.size();
+    }
+    inventory_.layers.reserve(layers);
+    inventory_.items.reserve(items);
+  }
+
   void add(const Source& source, Survey survey) {
     const std::size_t position = inventory_.sources.size();
     inventory_.sources.push_back({source.kind(), source.name(), survey.engine, survey.problem, survey.containers});
@@ -81,12 +92,13 @@ class Assembler {
       filesystem.ballast_parent = Ballast::choose_parent(places);
       filesystem.ballast = Ballast{filesystem.ballast_parent}.size();
     }
+    layer_by_key_ = decltype(layer_by_key_){};
     return std::move(inventory_);
   }
 
  private:
-  std::size_t filesystem_of(const Path& root) {
-    const auto [entry, added] = filesystem_by_root_.try_emplace(root.native());
+  std::size_t filesystem_of(const std::string& root) {
+    const auto [entry, added] = filesystem_by_root_.try_emplace(root);
     if (added) entry->second = filesystems_.add(root);
     if (entry->second == inventory_.filesystems.size()) inventory_.filesystems.push_back({filesystems_.all().back()});
     return entry->second;
@@ -123,7 +135,7 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   const TimePoint surveyed = wall_time();
   const Stopwatch since_survey;
   ClockSteps clock{index, boot_id(), boot_time(), surveyed};
-  Assembler assembler;
+  Assembler assembler{answers};
   std::vector<Sighting> sightings;
   const std::map<std::string, TimePoint> anywhere = std::exchange(reported[std::string{kAnySource}], {});
   for (std::size_t i = 0; i < sources.size(); ++i) {

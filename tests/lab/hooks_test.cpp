@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/parallel.h"
+#include "core/sources/docker_stores.h"
 #include "tests/support/ci_runner.h"
 
 namespace headroom::test {
@@ -102,12 +103,15 @@ TEST_F(Hooks, OverlappingJobsAreEachMeasuredByWhatIsTheirOwnAndExpectedToNeedItA
   const RunningAgent agent{host.headroom};
   const GithubRunner one{host, "one"};
   const GithubRunner two{host, "two"};
+  // An image that no command is seen to name is divided among the jobs, so a second command lingers over each.
+  const auto pull = [](const std::string& image) {
+    return fmt::format("docker pull -q {0}; docker save {0} | (sleep 2; cat >/dev/null)", image);
+  };
   Process first{one.job(
-      "small",
-      fmt::format("{}docker pull -q {}; head -c 5242880 /dev/zero >file; touch ../done; sleep 1", kWaitForGo, small))};
+      "small", fmt::format("{}{}; head -c 5242880 /dev/zero >file; touch ../done; sleep 1", kWaitForGo, pull(small)))};
   ASSERT_TRUE(eventually([&] { return has_started(one); }));
-  output_of(two.job("large", fmt::format("docker pull -q {0}; touch {1}/go; until [ -e {1}/done ]; do sleep 0.1; done",
-                                         large, one.folder().native())));
+  output_of(two.job("large", fmt::format("{0}; touch {1}/go; until [ -e {1}/done ]; do sleep 0.1; done", pull(large),
+                                         one.folder().native())));
   ASSERT_EQ(first.wait().exit_code, 0);
 
   EXPECT_NEAR(report("*/small")["left_behind"].number(), mib(25).real(), mib(2).real());
@@ -212,6 +216,10 @@ TEST_F(Hooks, NoBuildCacheGoesWhileABuildOnAPulledBaseMayBeAboutToExport) {
     ASSERT_TRUE(eventually([&] { return build.err().find(" waiting\n") != std::string::npos; })) << build.err();
     EXPECT_THAT(host.prune(gib(1), {}, 3)["removed"].dump(), Not(HasSubstr("build-cache")));
     EXPECT_THAT(host.headroom.json({"du", "--all"}).dump(), HasSubstr("could fail a running build"));
+
+    DockerApi api{host.docker.socket()};
+    api.negotiate();
+    EXPECT_FALSE(records_must_wait(Folder::open(host.docker.root()).value(), api.records_in_use(), wall_time() + 1min));
   }
   EXPECT_TRUE(
       eventually([&] { return host.prune(gib(1), {}, 3)["removed"].dump().find(">/other") != std::string::npos; }));

@@ -19,12 +19,12 @@ if [ -n "$ACTIONS_RUNNER_HOOK_JOB_COMPLETED" ]; then bash -e $ACTIONS_RUNNER_HOO
 exit $status
 )";
 
-void open_to_all(const Path& path) {
-  using std::filesystem::perms;
+using std::filesystem::perms;
+
+void open_the_way_to(const Path& path) {
   for (Path above = path.parent_path(); above.native().starts_with("/tmp/"); above = above.parent_path()) {
     std::filesystem::permissions(above, perms::others_exec | perms::others_read, std::filesystem::perm_options::add);
   }
-  std::filesystem::permissions(path, perms::all);
 }
 
 }  // namespace
@@ -40,8 +40,11 @@ GithubRunner::GithubRunner(const DockerHost& host, std::string name, const std::
   install.arguments.insert(install.arguments.end(), install_options.begin(), install_options.end());
   output_of(install);
   for (const Path& path :
-       {folder(), host.docker.socket(), Path{install.arguments[2]}, host.docker.folder() / "client/config.json"})
-    open_to_all(path);
+       {folder(), host.docker.socket(), Path{install.arguments[2]}, host.docker.folder() / "client/config.json"}) {
+    open_the_way_to(path);
+    std::filesystem::permissions(path, perms::all);
+  }
+  open_the_way_to(host.headroom.state());  // The agent's socket lies there.
 }
 
 Invocation GithubRunner::job(const std::string& name, const std::string& script) const {

@@ -58,13 +58,16 @@ TEST_F(RegistryLimits, OnlyAFewLargeManifestsAreTakenAtOnce) {
   parallel_for(16, 16, [&](std::size_t) { EXPECT_THAT(put_manifest(index).status, testing::AnyOf(201, 429)); });
 
   std::list<RawConnection> unfinished;
+  HttpResponse probe;
   // The probe can take the place of one of these, so there may have to be more than the limit.
   EXPECT_TRUE(eventually([&] {
     unfinished.emplace_back(host_).write(
         "PUT /v2/app/manifests/2 HTTP/1.1\r\nHost: test\r\nContent-Length: 4000000\r\n\r\n" + index);
-    return outcome(put_manifest(index)) == "429 TOOMANYREQUESTS";
+    probe = put_manifest(index);
+    return outcome(probe) == "429 TOOMANYREQUESTS";
   }));
   EXPECT_LE(unfinished.size(), 16);
+  EXPECT_THAT(probe.body, HasSubstr("4 manifests over 128"));
   EXPECT_EQ(put_manifest(R"({"schemaVersion":2,"manifests":[]})").status, 201);
   unfinished.clear();
   EXPECT_TRUE(eventually([&] { return put_manifest(index).status == 201; }));

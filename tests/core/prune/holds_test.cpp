@@ -48,6 +48,15 @@ TEST(Holds, ReachEveryAncestorAndAFirmOneOverridesOneThatYields) {
   for (const auto& hold : holds_of(items)) EXPECT_FALSE(hold.value().yields);
 }
 
+TEST(Holds, TheWaitForARunningBuildNeverYieldsAndHidesNoPin) {
+  Item record = image(1min);
+  record.may_fail_a_build = true;
+  const Hold hold = holds_of({record})[0].value();
+  EXPECT_EQ(hold.kind, Hold::Kind::may_fail_a_build);
+  EXPECT_FALSE(hold.yields);
+  EXPECT_EQ(holds_of({record}, {10min, {"debian"}})[0].value().kind, Hold::Kind::pinned);
+}
+
 TEST(Pins, MatchEverySpellingOfAName) {
   for (const char* pattern :
        {"debian:12", "debian", "deb*", "docker.io/library/debian:12", "docker.io/debian", "library/debian:12",
