@@ -75,7 +75,11 @@ Times run(const Path& make_builder, int scale, std::size_t clients) {
   Times times{{"first scan, cold", to_seconds(clock.elapsed())}};
   const auto time = [&](const std::string& name, const std::vector<std::string>& arguments) {
     const Invocation invocation = host.headroom.invocation(arguments);
-    times.emplace_back(name, median({seconds_of(invocation), seconds_of(invocation), seconds_of(invocation)}));
+    // The first finds cold files, and another waits for the scan with which the agent follows up its start.
+    std::vector<double> runs(7);
+    for (double& run : runs) run = seconds_of(invocation);
+    fmt::print("{}: {:.2f} s\n", name, fmt::join(runs, ", "));
+    times.emplace_back(name, median(runs));
   };
   time("status", {"status"});
   time("du", {"du"});

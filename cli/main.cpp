@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdio>
 
@@ -10,6 +12,9 @@
 int main(int argc, char** argv) {
   using namespace headroom;
   std::signal(SIGPIPE, SIG_IGN);  // A reader that goes away must not end a prune halfway.
+  // Otherwise malloc puts small blocks aside and merges them later, when they have left the processor's caches. That is
+  // a sixth of a large scan.
+  ::mallopt(M_MXFAST, 0);
   try {
     const Reply reply = dispatch(program(), {argv, static_cast<std::size_t>(argc)});
     for (const std::string& warning : reply.warnings) log::write(log::Level::warning, warning);

@@ -55,6 +55,7 @@ CacheRecords::CacheRecords(const Folder& folder, std::string_view database, List
   const BoltFile file{folder, database};
   const std::vector<BoltBucket::Entry> stored = file.root()["_main"].entries();
   listing.items.reserve(listing.items.size() + stored.size());
+  entries_.reserve(stored.size());
   std::vector<std::pair<const BoltBucket::Entry*, std::string>> lazy;
   for (const BoltBucket::Entry& entry : stored) {
     if (std::string twin = field(entry.bucket, "cache.equalMutable").string(); !twin.empty()) {

@@ -44,6 +44,7 @@ class Assembler {
       items += answer.survey.listing.items.size();
     }
     inventory_.layers.reserve(layers);
+    layer_by_key_.reserve(layers);
     inventory_.items.reserve(items);
   }
 

@@ -160,7 +160,7 @@ void apply_reports(const std::map<std::string, TimePoint>& reported, Listing& li
 
 std::vector<Sighting> record_uses(Index& index, const std::string& source, std::vector<Item>& items, TimePoint now) {
   UseMemory memory{index.uses(source)};
-  std::unordered_set<std::string_view> present;
+  std::unordered_set<std::string_view> present(items.size());
   for (const Item& item : items) present.insert(item.id);
   for (const auto& [id, record] : memory.records()) {
     if (!present.contains(id)) memory.mark_gone(id);
