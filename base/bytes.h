@@ -45,6 +45,10 @@ struct Space {
   constexpr bool covers(Space other) const { return bytes >= other.bytes && inodes >= other.inodes; }
 };
 
+/// Figure by figure.
+constexpr Space larger_of(Space a, Space b) { return a + (b - a); }
+constexpr Space smaller_of(Space a, Space b) { return a - (a - b); }
+
 /// A quantity as people state it: a number of bytes or inodes, or a share of the filesystem's total.
 struct Amount {
   std::uint64_t absolute = 0;

@@ -11,7 +11,7 @@
 #include "cli/job_client.h"
 #include "cli/learning.h"
 #include "core/jobs/leases.h"
-#include "core/sources/docker_api.h"
+#include "oci/reference.h"
 #include "render/jobs.h"
 
 namespace headroom {
@@ -37,8 +37,8 @@ class Gauges {
     for (Gauge& gauge : gauges_) {
       const Bytes before = gauge.filesystem.used.bytes;
       gauge.filesystem.refresh();
-      gauge.most_used += gauge.filesystem.used - gauge.most_used;
-      gauge.least_available -= gauge.least_available - gauge.filesystem.available;
+      gauge.most_used = larger_of(gauge.most_used, gauge.filesystem.used);
+      gauge.least_available = smaller_of(gauge.least_available, gauge.filesystem.available);
       gauge.largest_step = std::max(gauge.largest_step, gauge.filesystem.used.bytes - before);
     }
   }
@@ -159,7 +159,7 @@ RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
   }
   for (const JobDisk& disk : options.sibling) {
     Space& planned = start.planned[disk.mount];
-    planned += scaled(disk.peak, kSiblingMargin) - planned;
+    planned = larger_of(planned, scaled(disk.peak, kSiblingMargin));
   }
 
   JobClient client{arguments};

@@ -119,6 +119,9 @@ PlanRequest read_request(const Arguments& arguments, const BakeRequest& bake, co
                       .emulates = arguments.parsed("--emulates", parse_emulated),
                       .for_ci = format == "github" || format == "gitlab" || format == "buildkite",
                       .skip_unsupported = arguments.has("--skip-unsupported")};
+  if (!request.for_ci && arguments.has("--shard")) {
+    throw Error{ErrorKind::usage, "--shard divides a pipeline", Hint{"add --format github, gitlab or buildkite"}};
+  }
   if (!request.for_ci) return request;
   if (arguments.value("--file") == "-" || arguments.value("CONTEXT") == "-" ||
       std::ranges::count(bake.files, "-") > 0) {

@@ -120,4 +120,12 @@ std::string Reference::familiar() const {
 
 std::string Reference::version() const { return digest ? digest->string() : tag.empty() ? "latest" : tag; }
 
+std::string familiar_name(const std::string& name) {
+  if (Digest::parse(name)) return name;
+  if (Digest::parse("sha256:" + name)) return "sha256:" + name;
+  const std::optional<Reference> reference = Reference::try_parse(name);
+  if (!reference) return name;
+  return (reference->digest ? reference->at(*reference->digest) : reference->at(reference->version())).familiar();
+}
+
 }  // namespace headroom

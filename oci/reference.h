@@ -35,6 +35,9 @@ struct Reference {
   bool operator==(const Reference&) const = default;
 };
 
+/// An image's name as `docker images` shows it, with its tag; what is no name stays as it is.
+std::string familiar_name(const std::string& name);
+
 /// Lower-case runs joined by `.`, `_`, `__` or dashes, in parts separated by `/`.
 bool is_repository_name(std::string_view text);
 bool is_tag(std::string_view text);

@@ -50,6 +50,11 @@ enum class Restore {
   unneeded = 3,  ///< Nothing can refer to it.
 };
 
+/// The kinds of item that code outside their source tells apart.
+constexpr const char* kImageKind = "image";
+constexpr const char* kCacheRecordKind = "build-cache";
+constexpr const char* kDirectoryKind = "directory";
+
 /// What a source can remove as a unit.
 struct Item {
   std::string kind;                  ///< "image", "build-cache", "unreachable-blobs"
@@ -61,11 +66,12 @@ struct Item {
   TimePoint last_used;               ///< The latest pull, build or use that is known.
   std::uint64_t uses = 0;
   Restore restore = Restore::never;
-  std::optional<std::string> hold;  ///< Why its source would not give it up now: "used by container web".
-  TimePoint arrived;                ///< When its pull or build ended, if the source knows.
-  double recent_uses = 0;           ///< `uses`, of which each counts less the longer before the last one it was.
-  bool superseded = false;          ///< A newer item has its name or step, and nothing has used it since.
-  bool may_fail_a_build = false;    ///< No build uses it, but its engine may fail a running one if it goes now.
+  std::optional<std::string> hold;   ///< Why its source would not give it up now: "used by container web".
+  TimePoint arrived;                 ///< When its pull or build ended, if the source knows.
+  double recent_uses = 0;            ///< `uses`, of which each counts less the longer before the last one it was.
+  bool superseded = false;           ///< A newer item has its name or step, and nothing has used it since.
+  bool may_fail_a_build = false;     ///< No build uses it, but its engine may fail a running one if it goes now.
+  std::vector<std::string> aliases;  ///< Further references that mean it, and are not shown.
 
   std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
 };

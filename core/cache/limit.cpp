@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "core/cache/source.h"
-#include "core/prune/holds.h"
+#include "core/prune/pin_copy.h"
+#include "core/usage/naming.h"
 #include "store/cache/disk.h"
 #include "store/ledger.h"
 
@@ -19,7 +20,9 @@ constexpr std::size_t kLeastRounds = 16;
 
 std::vector<std::string> read_pins(const Path& state_folder) {
   const Path file = state_folder / Ledger::kFileName;
-  return cache::status_of(file) ? Ledger{file}.pins() : std::vector<std::string>{};
+  std::vector<std::string> pins = cache::status_of(file) ? Ledger{file}.pins() : std::vector<std::string>{};
+  PinCopy{state_folder}.check(pins);
+  return pins;
 }
 
 /// The tags to remove next.

@@ -116,7 +116,7 @@ class Applicant {
                         to_string(disk.need.bytes), counted(disk.need.inodes, "inode"), disk.mount.native(),
                         to_string(limit.bytes), counted(limit.inodes, "inode")));
       }
-      disk.need -= disk.need - limit;
+      disk.need = smaller_of(disk.need, limit);
     }
     return result_.shortages.empty();
   }
@@ -192,7 +192,7 @@ class Applicant {
         if (!last_resort) return Room{wanted, std::nullopt, wanted};
         // What a job once took is no reason to empty the cache; a plan for the build at hand is.
         const Space low = desk_.config.watermarks.low_of(filesystem.size);
-        return Room{wanted, result_.basis == "planned" ? wanted : low - (low - wanted)};
+        return Room{wanted, result_.basis == "planned" ? wanted : smaller_of(low, wanted)};
       };
       const PruneReport report = prune(host, {room}, stop_);
       pruned_bytes_ += report.planned.bytes;

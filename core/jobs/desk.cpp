@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "core/host/users.h"
-#include "core/jobs/ci.h"
+#include "core/jobs/built_images.h"
+#include "core/jobs/container_jobs.h"
 #include "core/jobs/footprints.h"
 #include "core/jobs/leases.h"
-#include "core/jobs/ownership.h"
 #include "core/jobs/sampler.h"
 
 namespace headroom {
@@ -20,50 +19,12 @@ constexpr int kRunsConsidered = 10;
 constexpr double kMargin = 1.15;
 constexpr double kMarginAfterFullDisk = 1.5;
 
-/// GitLab runs a job in several containers one after another, with gaps between them.
-constexpr Duration kLongestGap = std::chrono::seconds{20};
-
-Space larger_of(Space a, Space b) { return a + (b - a); }
-
 std::vector<Path> engine_roots_of(const Inventory& inventory) {
   std::vector<Path> roots;
   for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
     if (!filesystem.engine_roots.empty()) roots.push_back(filesystem.mount);
   }
   return roots;
-}
-
-/// Jobs of GitLab's Docker executor have no hook on the host, so their containers stand in for one.
-void follow_container_jobs(JobBook& book, const Config& config, const Inventory& inventory) {
-  std::map<std::string, std::pair<JobIdentity, std::vector<const ContainerFacts*>>> jobs;
-  for (const Inventory::SourceFacts& source : inventory.sources) {
-    for (const ContainerFacts& container : source.containers) {
-      const std::optional<JobIdentity> job = job_of(container);
-      if (job && container.running) jobs.try_emplace(job->run, *job, 0).first->second.second.push_back(&container);
-    }
-  }
-  if (jobs.empty() && book.open().empty()) return;
-  book.update([&](std::vector<Lease>& leases) {
-    for (Lease& lease : leases) {
-      if (!lease.process && !jobs.contains(lease.run) && inventory.time >= lease.expires)
-        end_lease(lease, inventory.started);
-    }
-    for (const auto& [run, entry] : jobs) {
-      const auto& [job, containers] = entry;
-      auto lease =
-          std::ranges::find_if(leases, [&run = run](const Lease& each) { return each.run == run && !each.process; });
-      if (lease == leases.end()) {
-        leases.push_back({.job = job.job,
-                          .run = run,
-                          .asked = inventory.time,
-                          .disks = expected_disks(earlier_runs(book, job.job, 0), config, engine_roots_of(inventory))});
-        begin_lease(leases.back(), leases, config);
-        lease = leases.end() - 1;
-      }
-      lease->expires = std::min(inventory.time + kLongestGap, lease->asked + config.jobs.max_time);
-      for (const ContainerFacts* container : containers) lease->claims.images.insert(container->image_id);
-    }
-  });
 }
 
 void take_footprint(Lease& lease, const JobFootprint& footprint) {
@@ -76,28 +37,6 @@ void take_footprint(Lease& lease, const JobFootprint& footprint) {
   }
   lease.parts = footprint.parts;
   lease.layers = footprint.layers;
-}
-
-/// Whether a user can build in a source, and so remove its images too. Its name is its socket's address or its root.
-bool may_use(uid_t user, const Inventory::SourceFacts& source) {
-  constexpr std::string_view kScheme = "unix://";
-  return may_write(user, source.name.substr(source.name.starts_with(kScheme) ? kScheme.size() : 0));
-}
-
-/// What a job built is only its own word, and costs an only copy its hold. So it counts only from a user who could as
-/// well have removed that image.
-void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
-  for (const Inventory::ItemFacts& item : inventory.items) {
-    if (item.restore != Restore::never) continue;
-    const auto built_it = [&](const Lease* lease) {
-      const auto during = [&](const Claims::Span& span) {
-        return item.arrived >= span.from && item.arrived <= span.to;
-      };
-      return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during) &&
-             may_use(lease->user, inventory.sources[item.source]);
-    };
-    if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) book.add_built_image(item.id);
-  }
 }
 
 }  // namespace
@@ -160,7 +99,7 @@ void observe_jobs(Host& host, const Inventory& inventory) {
   if (!roots.empty() || !known_engine_roots(book)) {
     book.set_note(kEngineRootsNote, Json{std::vector<std::string>{roots.begin(), roots.end()}}.dump());
   }
-  follow_container_jobs(book, host.config(), inventory);
+  follow_container_jobs(book, host.config(), inventory, roots);
 
   std::vector<Lease> leases = book.relevant();
   if (leases.empty()) return;

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "base/text.h"
-#include "core/sources/docker_api.h"
 #include "oci/reference.h"
 
 namespace headroom {
@@ -14,11 +13,12 @@ constexpr std::size_t kMostClaims = 1000;
 
 constexpr std::string_view kPrograms = "docker docker-buildx buildx podman buildah nerdctl";
 constexpr std::string_view kGroups = "buildx builder image container compose manifest";
-constexpr std::string_view kUsingVerbs = "build bake pull push run create tag save commit import";
+constexpr std::string_view kUsingVerbs = "build bake pull push run create tag save commit import from";
 /// Before the verb, these take a value; after it, all but the switches do.
 constexpr std::string_view kGlobalsWithValue =
     "--config -c --context -H --host -l --log-level --tlscacert --tlscert --tlskey --builder --root --runroot --url "
-    "--connection --storage-driver --runtime --tmpdir --cgroup-manager";
+    "--connection --storage-driver --runtime --tmpdir --cgroup-manager -n --namespace -a --address --snapshotter "
+    "-f --file -p --project-name --project-directory --profile --env-file";
 constexpr std::string_view kSwitches =
     "--push --load --no-cache --pull -q --quiet --rm --force-rm --squash --squash-all --compress --check --print "
     "--list "

@@ -21,7 +21,7 @@ Space sum_over_families(const std::vector<Lease>& leases, Figure figure) {
     if (lease.running()) (lease.parent == 0 ? job : commands) += figure(lease);
   }
   Space sum;
-  for (const auto& [family, figures] : families) sum += figures.first + (figures.second - figures.first);
+  for (const auto& [family, figures] : families) sum += larger_of(figures.first, figures.second);
   return sum;
 }
 

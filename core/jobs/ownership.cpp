@@ -4,8 +4,8 @@
 
 #include "core/host/mounts.h"
 #include "core/jobs/ci.h"
-#include "core/sources/cache_records.h"
-#include "core/sources/docker_stores.h"
+#include "core/usage/naming.h"
+#include "oci/reference.h"
 
 namespace headroom {
 namespace {
@@ -40,17 +40,8 @@ bool is_among(const Lease& lease, const Owners& owners) {
 
 /// A command that runs in a top-level folder does not work in all that lies below it.
 bool is_in_workspace(const Item& item, const Lease& lease) {
-  if (item.kind != "directory" || std::distance(lease.workspace.begin(), lease.workspace.end()) < 3) return false;
+  if (item.kind != kDirectoryKind || std::distance(lease.workspace.begin(), lease.workspace.end()) < 3) return false;
   return lies_in(item.id, lease.workspace) || lies_in(lease.workspace, item.id);
-}
-
-/// A build looks its bases up a moment before it takes hold of them, and BuildKit before 0.23 fails it if their
-/// records go in between.
-bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
-  constexpr Duration kStartOfBuild = std::chrono::seconds{10};
-  if (item.kind != kCacheRecordKind || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
-  const Claims::Span& build = lease.claims.builds.back();
-  return build.to == TimePoint::max() && now - build.from < kStartOfBuild && !lease.is_build;
 }
 
 /// A job may give up what no other job has had a part in.
@@ -81,11 +72,18 @@ const Lease* sharing_holder(const Item& item, const Owners& makers, const Owners
 bool is_named(const Item& item, const std::set<std::string>& names) {
   if (names.contains(item.id)) return true;
   return !names.empty() && item.kind == kImageKind &&
-         std::ranges::any_of(item.names, [&](const std::string& name) { return names.contains(familiar_name(name)); });
+         std::ranges::any_of(words_for(item), [&](const std::string& word) { return names.contains(word); });
 }
 
 bool is_claimed(const Item& item, const Lease& lease) {
   return is_named(item, lease.claims.images) || is_in_workspace(item, lease);
+}
+
+bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
+  constexpr Duration kStartOfBuild = std::chrono::seconds{10};
+  if (item.kind != kCacheRecordKind || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
+  const Claims::Span& build = lease.claims.builds.back();
+  return build.to == TimePoint::max() && now - build.from < kStartOfBuild && !lease.is_build;
 }
 
 Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases) {

@@ -24,6 +24,10 @@ bool is_named(const Item& item, const std::set<std::string>& names);
 /// Whether a job has named the item, or works in it.
 bool is_claimed(const Item& item, const Lease& lease);
 
+/// A build looks its bases up a moment before it takes hold of them, and BuildKit before 0.23 fails it if their
+/// records go in between.
+bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now);
+
 /// Changes the holds that `find_holds` gave by what jobs hold and have released.
 void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds);
 

@@ -98,7 +98,7 @@ Json engine_json(const Inventory& inventory, std::size_t source, DiskList& disks
   for (const ItemFacts& item : inventory.items) {
     if (item.source != source) continue;
     if (item.kind == kCacheRecordKind) records.push_back(record_json(inventory, item));
-    if (item.kind == "image" && !item.names.empty()) images.push_back(image_json(inventory, item));
+    if (item.kind == kImageKind && !item.names.empty()) images.push_back(image_json(inventory, item));
   }
   return Json::object({{"name", inventory.sources[source].name},
                        {"kind", engine_name(engine.kind)},

@@ -26,6 +26,8 @@ class Executor {
       : inventory_{inventory}, host_{host}, blocked_(inventory.items.size()), gone_(inventory.items.size()) {}
 
   Execution run(Steps steps, const std::stop_token& stop) {
+    read_leases(&JobBook::relevant, leases_at_start_);
+    jobs_ = leases_at_start_;
     while (!steps.empty() && !stop.stop_requested()) {
       const Steps batch = steps.first(batch_length(steps));
       steps = steps.subspan(batch.size());
@@ -39,16 +41,16 @@ class Executor {
  private:
   Source& source_of(std::size_t item) const { return *host_.sources().at(inventory_.items[item].source); }
 
-  /// Jobs are admitted, and claim images, while a prune runs. If the ledger fails now, the plan's holds still stand.
-  std::vector<Lease> read_leases(std::vector<Lease> (JobBook::*which)()) const try {
+  /// Jobs are admitted, and claim images, while a prune runs. If the ledger cannot be read now, as on a full disk,
+  /// the leases last read still stand.
+  void read_leases(std::vector<Lease> (JobBook::*which)(), std::vector<Lease>& leases) try {
     const Path file = host_.state_folder() / Ledger::kFileName;
-    if (::access(file.c_str(), F_OK) != 0) return {};
+    if (::access(file.c_str(), F_OK) != 0) return;
     JobBook book{file};
-    std::vector<Lease> leases = (book.*which)();
+    leases = (book.*which)();
     end_lapsed(leases, wall_time());
-    return leases;
-  } catch (const Error&) {
-    return {};
+  } catch (const Error& error) {
+    ledger_damaged_ = ledger_damaged_ || error.kind() == ErrorKind::corrupt;
   }
 
   /// A plan has what a job had claimed only if that job has released it.
@@ -59,11 +61,21 @@ class Executor {
            std::ranges::any_of(leases_at_start_, releases);
   }
 
-  const Lease* new_claimant(const Item& item, const std::vector<Lease>& jobs) const {
-    for (const Lease& job : jobs) {
-      if (!job.ended && is_claimed(item, job) && !may_have_released(job, item)) return &job;
+  const Lease* new_claimant(const Item& item) const {
+    for (const Lease& job : jobs_) {
+      if (job.ended) continue;
+      if (may_be_looking_up(item, job, wall_time()) || (is_claimed(item, job) && !may_have_released(job, item)))
+        return &job;
     }
     return nullptr;
+  }
+
+  std::optional<std::string> obstacle_to(std::size_t item) const {
+    if (ledger_damaged_) return "the ledger is damaged, so it is not known what jobs hold";
+    if (const Lease* job = new_claimant(inventory_.items[item])) return "the job " + job->job + " came to hold it";
+    if (blocked_[item]) return "an item that needs it was left";
+    if (failed_sources_.contains(inventory_.items[item].source)) return "its source stopped answering";
+    return std::nullopt;
   }
 
   std::size_t batch_length(Steps steps) const {
@@ -79,14 +91,10 @@ class Executor {
     const std::size_t source = inventory_.items[batch.front().item].source;
     std::vector<const PrunePlan::Step*> steps;
     std::vector<const Item*> items;
-    const std::vector<Lease> jobs = read_leases(&JobBook::open);
+    read_leases(&JobBook::open, jobs_);
     for (const PrunePlan::Step& step : batch) {
-      if (const Lease* job = new_claimant(inventory_.items[step.item], jobs)) {
-        leave(step, "the job " + job->job + " came to hold it");
-        continue;
-      }
-      if (blocked_[step.item] || failed_sources_.contains(source)) {
-        leave(step, blocked_[step.item] ? "an item that needs it was left" : "its source stopped answering");
+      if (const std::optional<std::string> why = obstacle_to(step.item)) {
+        leave(step, *why);
         continue;
       }
       steps.push_back(&step);
@@ -184,7 +192,9 @@ class Executor {
 
   const Inventory& inventory_;
   Host& host_;
-  const std::vector<Lease> leases_at_start_ = read_leases(&JobBook::relevant);
+  std::vector<Lease> leases_at_start_;
+  std::vector<Lease> jobs_;
+  bool ledger_damaged_ = false;
   std::vector<bool> blocked_;
   std::vector<bool> gone_;
   std::set<std::size_t> failed_sources_;

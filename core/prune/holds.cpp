@@ -5,28 +5,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "oci/reference.h"
+#include "core/usage/naming.h"
 
 namespace headroom {
 namespace {
-
-constexpr std::size_t kShortestIdPrefix = 12;
-
-/// An image's name with and without its tag, and with and without the parts that Docker implies.
-std::vector<std::string> spellings_of(const std::string& name) {
-  const std::optional<Reference> reference = Reference::try_parse(name);
-  if (!reference) return {};
-  const Reference repository = reference->at("");
-  std::vector<std::string> bases{repository.familiar(), repository.name()};
-  if (repository.registry == "docker.io") {
-    bases.insert(bases.end(),
-                 {repository.repository, "docker.io/" + repository.familiar(), "index." + repository.name()});
-  }
-  const std::string version = reference->string().substr(repository.name().size());
-  std::vector<std::string> spellings = bases;
-  for (const std::string& base : bases) spellings.push_back(base + version);
-  return spellings;
-}
 
 /// Every name goes with the item, so the patterns must cover each.
 bool is_expendable(const Item& item, const std::vector<std::string>& patterns) {
@@ -67,16 +49,6 @@ std::vector<std::size_t> unheld(const Holds& holds) {
     if (!holds[item]) items.push_back(item);
   }
   return items;
-}
-
-bool names_item(const std::string& pattern, const Item& item) {
-  const std::string_view digits = std::string_view{item.id}.substr(item.id.starts_with("sha256:") ? 7 : 0);
-  const std::string_view prefix = std::string_view{pattern}.substr(pattern.starts_with("sha256:") ? 7 : 0);
-  if (pattern == item.id || (prefix.size() >= kShortestIdPrefix && digits.starts_with(prefix))) return true;
-  const auto matches = [&](const std::string& name) { return pattern == name || matches_pattern(pattern, name); };
-  return std::ranges::any_of(item.names, [&](const std::string& name) {
-    return matches(name) || (item.kind == "image" && std::ranges::any_of(spellings_of(name), matches));
-  });
 }
 
 Holds find_holds(const Inventory& inventory, const KeepRules& rules) {

@@ -40,7 +40,7 @@ struct Hold {
 
 using Holds = std::vector<std::optional<Hold>>;
 
-/// The hold on each item, if any, at the time of the inventory. The safety rules on what may go are all here.
+/// The hold on each item, if any, at the time of the inventory. `apply_leases` adds those of jobs.
 Holds find_holds(const Inventory& inventory, const KeepRules& rules);
 
 /// Extends the holds to the parents of held items. Call it again after adding holds.
@@ -48,9 +48,5 @@ void hold_parents(const Inventory& inventory, Holds& holds);
 
 /// The items that have no hold.
 std::vector<std::size_t> unheld(const Holds& holds);
-
-/// Whether a pin's or a command's pattern means this item: by a name, with or without Docker's implied parts, or by
-/// its id or twelve or more digits of it.
-bool names_item(const std::string& pattern, const Item& item);
 
 }  // namespace headroom

@@ -9,7 +9,7 @@
 namespace headroom {
 
 /// The pins once more, in a file beside the ledger. Without it, a ledger that was deleted or replaced by an older one
-/// would look like one with fewer pins. Only for whoever holds the state folder's lock.
+/// would look like one with fewer pins. Only whoever holds the state folder's lock may change it.
 class PinCopy {
  public:
   explicit PinCopy(const Path& state_folder) : file_{state_folder / "pins.json"} {}

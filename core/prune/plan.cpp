@@ -9,8 +9,6 @@
 namespace headroom {
 namespace {
 
-Space least(Space a, Space b) { return a - (a - b); }
-
 Spaces freed_by(const Usage& usage, const std::vector<bool>& chosen) {
   Usage::Tally tally{usage};
   for (std::size_t item = 0; item < chosen.size(); ++item) {
@@ -26,8 +24,8 @@ Spaces settle_target(const PruneGoal& goal, const Spaces& possible) {
     if (possible[i].bytes < target[i].bytes) target[i].bytes = goal.fallback[i].bytes;
     if (possible[i].inodes < target[i].inodes) target[i].inodes = goal.fallback[i].inodes;
   }
-  for (std::size_t i = 0; i < target.size(); ++i) target[i] = least(target[i], possible[i]);
-  for (std::size_t i = 0; i < goal.urgent.size(); ++i) target[i] += goal.urgent[i] - target[i];
+  for (std::size_t i = 0; i < target.size(); ++i) target[i] = smaller_of(target[i], possible[i]);
+  for (std::size_t i = 0; i < goal.urgent.size(); ++i) target[i] = larger_of(target[i], goal.urgent[i]);
   return target;
 }
 

@@ -33,7 +33,7 @@ struct Habit {
 
 Habit habit_of(const Item& item) {
   if (item.restore == Restore::unneeded) return {};
-  const double standing = !item.superseded ? 1 : item.kind == "build-cache" ? kSupersededStep : kSupersededImage;
+  const double standing = !item.superseded ? 1 : item.kind == kCacheRecordKind ? kSupersededStep : kSupersededImage;
   return {item.last_used, std::max(item.recent_uses, 1.0), standing, !item.parents.empty()};
 }
 

@@ -73,13 +73,13 @@ void SimulatedDisk::remove(std::size_t item) {
 
 Item SimulatedDisk::listed(std::size_t item) const {
   const Trace::Item& traced = trace_.items[item];
-  Item made{.kind = "image",
+  Item made{.kind = kImageKind,
             .id = std::to_string(item),
             .last_used = items_[item].last_used,
             .restore = traced.restore,
             .arrived = items_[item].arrived};
   if (traced.build_cache) {
-    made.kind = "build-cache";
+    made.kind = kCacheRecordKind;
     made.id += fmt::format(".{}", items_[item].arrivals);
     made.description = traced.name;
   } else if (!traced.name.empty()) {

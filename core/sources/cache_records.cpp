@@ -10,6 +10,7 @@
 #include "core/sources/bolt.h"
 #include "core/usage/uses.h"
 #include "oci/digest.h"
+#include "oci/reference.h"
 
 namespace headroom {
 namespace {
@@ -21,7 +22,7 @@ Json field(const BoltBucket& record, std::string_view key) {
 }
 
 Item item_of(std::string_view id, const BoltBucket& record) {
-  Item item{.kind = std::string{kCacheRecordKind},
+  Item item{.kind = kCacheRecordKind,
             .id = std::string{id},
             .description = field(record, "cache.description").string(),
             .last_used = from_unix_nanos(
@@ -35,8 +36,13 @@ Item item_of(std::string_view id, const BoltBucket& record) {
   // Only a base image's layers lie in snapshots that are named by chain ID.
   if (const std::optional<Digest> chain = Digest::parse(field(record, "cache.snapshot").string())) {
     item.restore = Restore::pull;
-    if (!item.description.starts_with("pulled from "))
+    constexpr std::string_view kPulled = "pulled from ";
+    if (!item.description.starts_with(kPulled)) {
       item.description = fmt::format("base layer {:.12}", chain->hex());
+    } else if (const std::optional<Reference> base = Reference::try_parse(item.description.substr(kPulled.size()))) {
+      if (!base->tag.empty()) item.aliases.push_back(base->at(base->tag).familiar());
+      if (base->digest) item.aliases.push_back(base->at(*base->digest).familiar());
+    }
   }
   return item;
 }

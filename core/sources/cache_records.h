@@ -14,8 +14,6 @@
 
 namespace headroom {
 
-constexpr std::string_view kCacheRecordKind = "build-cache";
-
 /// The ids of the records that builds are using; nothing if the builder would not say, which holds them all.
 using RecordsInUse = std::optional<std::set<std::string>>;
 

@@ -54,7 +54,7 @@ void add_images(const std::vector<Holder>& holders, Listing& listing) {
     if (holder.kind != Holder::Kind::image || is_dockers(holder)) continue;
     const std::string id = holder.name_space + "/" + holder.target;
     const auto [known, added] = positions.try_emplace(id, listing.items.size());
-    if (added) listing.items.push_back({.kind = "image", .id = id, .layers = holder.layers});
+    if (added) listing.items.push_back({.kind = kImageKind, .id = id, .layers = holder.layers});
     Item& image = listing.items[known->second];
     image.names.push_back(holder.name);
     std::ranges::stable_sort(image.names, {}, rank_of);

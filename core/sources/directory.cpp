@@ -67,7 +67,8 @@ bool is_marker_of_a_match(const std::string& path, const Matches& matches) {
 Item item_at(const Folder& root, const std::string& path, Listing& listing) {
   const std::string full = path.empty() ? root.path() : root.path() / path;
   const bool trash = Path{path}.filename().native().starts_with(kTrashPrefix);
-  Item item{.kind = "directory", .id = full, .names = {full}, .restore = trash ? Restore::unneeded : Restore::rebuild};
+  Item item{
+      .kind = kDirectoryKind, .id = full, .names = {full}, .restore = trash ? Restore::unneeded : Restore::rebuild};
   item.layers = {add_layer(listing, {.root = root.path(), .path = path, .owner = "directories"})};
   return item;
 }

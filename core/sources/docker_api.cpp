@@ -41,14 +41,6 @@ Activity activity_of(std::string_view line) {
 
 }  // namespace
 
-std::string familiar_name(const std::string& name) {
-  if (Digest::parse(name)) return name;
-  if (Digest::parse("sha256:" + name)) return "sha256:" + name;
-  const std::optional<Reference> reference = Reference::try_parse(name);
-  if (!reference) return name;
-  return (reference->digest ? reference->at(*reference->digest) : reference->at(reference->version())).familiar();
-}
-
 std::string engine_message(const HttpResponse& response) {
   try {
     return Json::parse(response.body, "the answer")["message"].string();

@@ -66,9 +66,6 @@ class DockerApi {
   std::atomic<int> minor_version_{0};
 };
 
-/// An image's name as `docker images` shows it, with its tag; what is no name stays as it is.
-std::string familiar_name(const std::string& name);
-
 /// The engine's own words for a refusal.
 std::string engine_message(const HttpResponse& response);
 

@@ -10,6 +10,7 @@
 #include "core/sources/docker_stores.h"
 #include "core/sources/place.h"
 #include "oci/digest.h"
+#include "oci/reference.h"
 
 // Under image/overlay2/:
 //   layerdb/sha256/<chain ID>/{cache-id, parent}   a layer, whose files are in overlay2/<cache-id>
@@ -146,7 +147,7 @@ class ClassicStore {
     if (!Digest::parse("sha256:" + hex) || !status || !configuration) return std::nullopt;
 
     const std::optional<TimePoint> tagged = parse_rfc3339(word_in("imagedb/metadata/sha256/" + hex + "/lastUpdated"));
-    Item image{.kind = std::string{kImageKind},
+    Item image{.kind = kImageKind,
                .id = "sha256:" + hex,
                .last_used = std::max(modified_at(*status), tagged.value_or(TimePoint{})),
                .arrived = modified_at(*status)};

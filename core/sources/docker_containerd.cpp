@@ -4,6 +4,7 @@
 #include "core/sources/cache_records.h"
 #include "core/sources/containerd_store.h"
 #include "core/sources/docker_stores.h"
+#include "oci/reference.h"
 
 namespace headroom {
 namespace {
@@ -24,7 +25,7 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
   for (const ContainerdHolder& holder : holders) {
     if (holder.kind != Kind::image || holder.name_space != kNamespace) continue;
     const auto [known, added] = positions.try_emplace(holder.target, listing.items.size());
-    if (added) listing.items.push_back({.kind = std::string{kImageKind}, .id = holder.target, .layers = holder.layers});
+    if (added) listing.items.push_back({.kind = kImageKind, .id = holder.target, .layers = holder.layers});
     Item& image = listing.items[known->second];
     if (!holder.name.starts_with("moby-dangling@")) image.names.push_back(familiar_name(holder.name));
     sort_image_names(image);

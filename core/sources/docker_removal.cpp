@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "core/sources/cache_records.h"
 #include "core/usage/uses.h"
+#include "oci/reference.h"
 
 namespace headroom {
 namespace {

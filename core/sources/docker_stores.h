@@ -13,8 +13,6 @@
 /// listing comes from its metadata files wherever they can be read.
 namespace headroom {
 
-constexpr std::string_view kImageKind = "image";
-
 /// What the API knows and the files do not.
 struct DockerLiveFacts {
   std::vector<DockerContainer> containers;

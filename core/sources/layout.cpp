@@ -167,6 +167,10 @@ void LayoutSource::list(const Folder& layout, const std::string& path, Survey& s
     layers.push_back(layer_of(entry, root_, path, contents));
   }
   if (item.layers.empty()) return;
+  // A build that read the index before it was last replaced fetches those blobs only when it needs them.
+  if (const std::optional<struct stat> index = layout.stat("index.json")) {
+    item.last_used = std::max(item.last_used, modified_at(*index));
+  }
   garbage_[item.id] = std::move(garbage);
   survey.listing.items.push_back(std::move(item));
 }

@@ -12,6 +12,7 @@
 #include "core/sources/idle.h"
 #include "core/sources/place.h"
 #include "oci/digest.h"
+#include "oci/reference.h"
 
 //   overlay-layers/layers.json           [{id, parent, diff-digest}], with the files of each in overlay/<id>
 //   overlay-images/images.json           [{id, names, layer}], with its manifest and config in overlay-images/<id>
@@ -31,6 +32,20 @@ std::string id_in(const Json& record, std::string_view key) {
   std::string id = record[key].string();
   if (id.empty() ? key != "id" : Digest::parse("sha256:" + id).has_value()) return id;
   throw Error{ErrorKind::corrupt, fmt::format("\"{:.80}\" is not an id", id), Hint{"check the store with podman"}};
+}
+
+/// Podman finds an image by any tail of a name, "app:1" for "localhost/app:1", and by the digest that it pulled.
+std::vector<std::string> aliases_of(const Json& record) {
+  std::vector<std::string> aliases;
+  const std::optional<Digest> manifest = Digest::parse(record["digest"].string());
+  for (const std::string& name : record["names"].strings()) {
+    for (std::size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+      aliases.push_back(name.substr(slash + 1));
+    }
+    const std::optional<Reference> reference = Reference::try_parse(name);
+    if (reference && manifest) aliases.push_back(reference->at(*manifest).string());
+  }
+  return aliases;
 }
 
 class PodmanStore {
@@ -115,7 +130,8 @@ class PodmanStore {
     const std::string id = id_in(record, "id");
     const std::string folder = "overlay-images/" + id;
     const std::string top = id_in(record, "layer");
-    Item image{.kind = "image", .id = "sha256:" + id, .names = record["names"].strings()};
+    Item image{.kind = kImageKind, .id = "sha256:" + id, .names = record["names"].strings()};
+    image.aliases = aliases_of(record);
     image.layers = {add_own(folder, "images", "")};
     std::vector<std::string> tops = record["mapped-layers"].strings();
     tops.push_back(top);

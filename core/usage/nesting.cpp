@@ -96,11 +96,31 @@ void hold_trespassers(Inventory& inventory, const Path& state_folder) {
   const auto homes = homes_of_sources(inventory);
   const Path state = real_path(state_folder);
   for (Item& item : inventory.items) {
-    if (item.kind != "directory") continue;
+    if (item.kind != kDirectoryKind) continue;
     if (Path{item.id}.parent_path() == state) item.hold = "it lies in headroom's state folder";
     for (Path place = item.id; !item.hold && place.has_relative_path(); place = place.parent_path()) {
       if (const auto home = homes.find(place); home != homes.end())
         item.hold = "it lies in the data of " + home->second;
+    }
+  }
+}
+
+/// A container that is not running has no mount that the kernel would show. Its paths are not resolved, as one on a
+/// dead network filesystem would hang the scan.
+void hold_bound_folders(Inventory& inventory) {
+  std::unordered_map<std::string, Item*> folders;
+  for (Item& item : inventory.items) {
+    if (item.kind == kDirectoryKind && !item.hold) folders.emplace(item.id, &item);
+  }
+  if (folders.empty()) return;
+  for (const Inventory::SourceFacts& source : inventory.sources) {
+    for (const ContainerFacts& container : source.containers) {
+      for (const Path& mounted : container.mounts) {
+        for (Path place = mounted.lexically_normal(); place.has_relative_path(); place = place.parent_path()) {
+          if (const auto folder = folders.find(place); folder != folders.end())
+            folder->second->hold = "mounted by container " + container.name;
+        }
+      }
     }
   }
 }
@@ -111,6 +131,7 @@ void separate_nested_sources(Inventory& inventory, const Path& state_folder) {
   Nesting nesting{inventory};
   for (std::size_t layer = 0; layer < inventory.layers.size(); ++layer) nesting.separate(layer);
   hold_trespassers(inventory, state_folder);
+  hold_bound_folders(inventory);
 }
 
 }  // namespace headroom

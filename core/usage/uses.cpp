@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "core/usage/naming.h"
 #include "oci/digest.h"
 
 namespace headroom {
@@ -37,7 +38,7 @@ std::string lineage(const std::vector<Item>& items, const Item& last) {
   return kStepMark + std::string{hasher.finish().hex().substr(0, 16)};
 }
 
-bool is_step(const Item& item) { return item.kind == "build-cache"; }
+bool is_step(const Item& item) { return item.kind == kCacheRecordKind; }
 
 }  // namespace
 
@@ -199,8 +200,7 @@ std::optional<TimePoint> reported_use(const Item& item, const std::map<std::stri
     const auto found = reported.find(key);
     if (found != reported.end() && (!latest || found->second > *latest)) latest = found->second;
   };
-  consider(item.id);
-  std::ranges::for_each(item.names, consider);
+  if (!reported.empty()) std::ranges::for_each(words_for(item), consider);
   return latest;
 }
 

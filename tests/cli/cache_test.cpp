@@ -135,6 +135,15 @@ TEST_F(CacheCommand, TheLimitRemovesTheLeastRecentlyUsedButNotThePinned) {
   EXPECT_THAT(names(), ElementsAre("app:1", "app:2", "app:4"));
 }
 
+TEST_F(CacheCommand, TheLimitRemovesNothingWhileTheLedgerLacksAPin) {
+  headroom.run({"pin", "app:1"});
+  for (int i = 1; i <= 2; ++i) import(make_image({noise_layer(mib(1), i)}), "app:" + std::to_string(i));
+  std::filesystem::remove(headroom.state() / "ledger.db");
+  headroom.configure("min_age = 0\n[cache]\nlimit = \"1MiB\"");
+  expect_refusal({"cache", "gc"}, 1, "doctor --repair");
+  EXPECT_THAT(names(), ElementsAre("app:1", "app:2"));
+}
+
 TEST_F(CacheCommand, PruneTakesTagsButNotOneThatABuildJustRead) {
   headroom.configure("min_age = 0\nballast = 0");
   import(image, "app:idle");

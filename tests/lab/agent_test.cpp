@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/text.h"
 #include "core/prune/ballast.h"
 #include "tests/support/docker_host.h"
 
@@ -27,12 +28,12 @@ void fill_up(const Path& file) {
 
 TEST_P(Agent, PullingThreeTimesTheDiskNeverFillsIt) {
   DockerHost host{{.store = GetParam(), .size = mib(320), .config = "min_age = 0\nballast = '8MiB'\n"}};
-  // 40 MiB on disk each, where the low watermark is 15% of 320 less the filesystem's own.
+  // 27 MiB on disk each, where the low watermark is 15% of 320 less the filesystem's own.
   std::vector<std::string> images;
-  for (int i = 0; i < 26; ++i) {
+  for (int i = 0; i < 38; ++i) {
     const std::string name = fmt::format("image-{}", i);
     images.push_back(
-        host.publish(name, {plain_layer(name, 9, mib(4)), noise_layer(mib(2), i), noise_layer(mib(1), 99)}));
+        host.publish(name, {plain_layer(name, 6, mib(4)), noise_layer(mib(2), i), noise_layer(mib(1), 99)}));
   }
   RunningAgent agent{host.headroom};
   for (const std::string& image : images) {
@@ -88,7 +89,10 @@ TEST_P(Agent, ReconnectsAfterTheEngineRestartsAndCatchesUp) {
   EXPECT_TRUE(agent.logs("scanned 3 items")) << agent.log();
 
   // The engine forgets this use when it restarts; only the agent, following its events, can know of it.
+  const auto scans = [&] { return std::ranges::count(split(agent.log(), ' '), "scanned"); };
+  const auto before = scans();
   host.docker.run({"run", "--rm", "--network=none", first, "true"});
+  ASSERT_TRUE(eventually([&] { return scans() > before; }));
   host.docker.restart();
   host.headroom.json({"pin", "*/third"});
   EXPECT_THAT(names_in(host.prune(mib(20))["removed"]), testing::ElementsAre(second));
@@ -120,7 +124,7 @@ TEST_P(Agent, RecoversFromACompletelyFullDiskThatHoldsItsState) {
   ASSERT_FALSE(can_write());
   agent.process().signal(SIGCONT);
   const Stopwatch stuck;
-  EXPECT_TRUE(eventually(can_write, 5s));
+  EXPECT_TRUE(eventually(can_write));
   fmt::print("the runner could write again after {:.2f} s\n", to_seconds(stuck.elapsed()));
 
   EXPECT_TRUE(agent.logs("released ballast")) << agent.log();

@@ -64,6 +64,16 @@ TEST_F(Engines, PodmansIntermediateImagesGoButNotThoseOfAnImageThatStays) {
   podman.run({"manifest", "push", "--all", "list", "docker://" + registry.host() + "/list:1"});
 }
 
+TEST_F(Engines, PodmansImagesAreMeantByTheirShortNamesAndDigests) {
+  const LabPodman podman{disk / "podman"};
+  const std::string by_digest = publish("by-digest:1", 1);
+  const std::string unpinned = publish("unpinned:1", 2);
+  podman.run({"pull", by_digest, unpinned, publish("team/short:1", 3)});
+  configure(fmt::format("[[source]]\nkind = \"podman\"\nroot = \"{}\"\n", podman.root().native()));
+  headroom.json({"pin", "short:1", by_digest + "@" + runnable_image(mib(4), 1).descriptor.digest.string()});
+  EXPECT_THAT(prune_all(podman.aimed_here(prune())), testing::ElementsAre(unpinned));
+}
+
 TEST_F(Engines, RootlessPodmanIsPrunedAsItsOwner) {
   const Path home = disk / "home";
   const Path passwd =

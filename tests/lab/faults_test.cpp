@@ -213,6 +213,18 @@ TEST(Faults, JobThatIsAdmittedBetweenThePlanAndItsStepKeepsItsWorkspace) {
   EXPECT_TRUE(fs::exists(site.idle / "data"));
 }
 
+TEST(Faults, LedgerThatIsDamagedBetweenThePlanAndItsStepStopsThePrune) {
+  const Site site;
+  Host host{parse_config("discover = false\n" + site.config, "config"), site.headroom.state()};
+  const Inventory inventory = host.scan(Purpose::decide);
+  const PrunePlan plan = plan_prune(inventory, Usage{inventory}, host.holds(inventory), {{{gib(1)}}});
+  host.close_ledger();
+  put(site.headroom.state() / Ledger::kFileName, noise(kib(64), 1));
+
+  EXPECT_THAT(execute(plan, inventory, host, {}).left.at(0).reason, HasSubstr("ledger is damaged"));
+  EXPECT_TRUE(fs::exists(site.idle / "data"));
+}
+
 class Swaps : public testing::Test {
  protected:
   LoopFilesystem disk{"ext4", mib(64)};

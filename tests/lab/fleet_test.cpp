@@ -35,7 +35,7 @@ class Prometheus {
   explicit Prometheus(const std::vector<std::string>& targets)
       : process_{
             {{"prometheus", "--web.listen-address", address_, "--storage.tsdb.path", folder_ / "data", "--config.file",
-              put(folder_ / "prometheus.yml", fmt::format("scrape_configs: [{{job_name: headroom, scrape_interval: 1s, "
+              put(folder_ / "prometheus.yml", fmt::format("scrape_configs: [{{job_name: headroom, scrape_interval: 4s, "
                                                           "static_configs: [{{targets: {}}}]}}]",
                                                           Json{targets}.dump()))}}} {}
 

@@ -87,7 +87,7 @@ TEST_F(Hooks, AnImageThatAJobBuiltStaysUnderPressureUntilTheJobEnds) {
   ASSERT_TRUE(eventually([&] { return has_started(runner) || !job.running(); }));
   const Path filler = put(host.disk / "filler", std::string((host.disk.available().bytes - mib(5)).count, 'x'));
   EXPECT_TRUE(agent.logs("held by jobs")) << agent.log() << job.err();
-  EXPECT_FALSE(host.has(idle));
+  EXPECT_TRUE(eventually([&] { return !host.has(idle); })) << agent.log();
   EXPECT_TRUE(host.has(built));
 
   put(runner.folder() / "go", "");

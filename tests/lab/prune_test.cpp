@@ -5,6 +5,7 @@
 
 #include "core/prune/executor.h"
 #include "tests/support/docker_host.h"
+#include "tests/support/stores.h"
 
 namespace headroom::test {
 namespace {
@@ -22,6 +23,31 @@ class Prune : public testing::TestWithParam<DockerStore> {
 
   DockerHost host{{.store = GetParam(), .inodes = 6000}};
 };
+
+TEST_P(Prune, APinByDigestKeepsAnImageThatWasPulledByTag) {
+  const std::string image = host.pull("app", {busybox_layer()});
+  const std::string pin = image + "@" + make_image({busybox_layer()}).descriptor.digest.string();
+  host.headroom.json({"pin", pin});
+  EXPECT_EQ(why_kept(image), "pinned by " + pin);
+}
+
+TEST_P(Prune, APinOfABaseKeepsTheCacheRecordsThatWerePulledFromIt) {
+  const std::string base = host.publish("base", {busybox_layer()});
+  host.build("app", fmt::format("FROM {}\nRUN echo >/made\n", base));
+  host.docker.run({"rmi", "app"});
+  host.headroom.json({"pin", base});
+  EXPECT_THAT(host.prune(gib(1), {}, 3)["removed"].dump(), HasSubstr(">/made"));
+  EXPECT_THAT(host.docker.run({"system", "df", "--verbose"}), HasSubstr("regular"));
+  EXPECT_EQ(why_kept(base), "pinned by " + base);
+}
+
+TEST_P(Prune, AFolderThatAStoppedContainerMountsStays) {
+  const Path folder = put(host.disk / "work/job/data/file", "text").parent_path().parent_path();
+  host.docker.run({"create", "--name=later", "--network=none", "--volume", (folder / "data").native() + ":/data",
+                   host.pull("app", {busybox_layer()}), "true"});
+  host.headroom.configure("min_age = 0\n" + host.docker.source() + path_source("directory", host.disk / "work/*"));
+  EXPECT_EQ(why_kept(folder), "mounted by container later");
+}
 
 TEST_P(Prune, ASharedBaseCountsWithTheLastImageOnIt) {
   const TestLayer base = plain_layer("base", 6, mib(10));

@@ -122,7 +122,9 @@ TEST(ServedCacheOverItsLimit, LosesItsOldestTagsAfterAPush) {
                   host)};
   const RunningAgent agent{headroom};
   for (int i = 1; i <= 2; ++i) push(make_image({noise_layer(mib(5), i)}), fmt::format("{}/app:{}", host, i));
-  ASSERT_TRUE(agent.logs("removed app:1 from the cache")) << agent.log();
+  // Trimming follows deduplication, which runs at the lowest priority.
+  const auto removed = [&] { return agent.log().find("removed app:1 from the cache") != std::string::npos; };
+  ASSERT_TRUE(eventually(removed, std::chrono::minutes{4})) << agent.log();
   EXPECT_TRUE(send({.url = "http://" + host + "/v2/app/manifests/2"}).ok());
 }
 

@@ -110,7 +110,9 @@ TEST_F(RegistryFaults, AStalledTokenServiceEndsWithTheRequestsTimeoutOrStop) {
               testing::ThrowsMessage<Error>(testing::HasSubstr("was stopped")));
   EXPECT_THAT([&] { server.exchange({.url = "/v2/", .timeout = 200ms}, "a"); }, fails_as(ErrorKind::unreachable));
   released = true;
-  EXPECT_EQ(registry.take_requests().size(), 3U);  // A stall is not tried again.
+  std::size_t requests = 0;
+  eventually([&] { return (requests += registry.take_requests().size()) >= 3; });
+  EXPECT_EQ(requests, 3U);  // A stall is not tried again.
 }
 
 }  // namespace

@@ -140,7 +140,8 @@ TEST(Kills, LoseNoAcknowledgedImageAndNoLease) {
     const pid_t child = ::fork();
     ASSERT_GE(child, 0);
     if (child == 0) Workload{state, images, progress}.run();
-    sleep_for(std::chrono::microseconds{dice.below(200'000)});
+    // On a slow host, lives get longer until enough pushes fit into them.
+    sleep_for(std::chrono::microseconds{dice.below(200'000)} * std::max(1, kills - wanted));
     ::kill(child, SIGKILL);
     int status = 0;
     ::waitpid(child, &status, 0);

@@ -54,7 +54,20 @@ std::string tls_keys(const Path& folder) {
   return fmt::format("tls_certificate = \"{0}/tls.crt\"\ntls_key = \"{0}/tls.key\"\n", folder.native());
 }
 
-std::string free_address() { return http::Listener{{.port = 0}, false, {}}.address().string(); }
+/// The port stays bound, so that the kernel gives it to no one else. A server with SO_REUSEADDR can still listen on it.
+std::string free_address() {
+  static std::vector<Fd> reserved;
+  const Fd& socket = reserved.emplace_back(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  socklen_t length = sizeof address;
+  const int on = 1;
+  if (::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), length) != 0 ||
+      ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length) != 0) {
+    throw errno_error("reserve", "a port");
+  }
+  return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
+}
 
 RawConnection::RawConnection(const std::string& host) : socket_{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)} {
   const sockaddr_in address{AF_INET, htons(ListenAddress::parse(host).port), {htonl(INADDR_LOOPBACK)}};

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "core/jobs/ci.h"
+#include "core/jobs/container_jobs.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
 #include "tests/support/lab.h"
@@ -116,6 +117,25 @@ TEST(Leases, HoldAWorkspaceThatTheRunnerReachesThroughASymlink) {
     return scratch / "builds/app";
   });
   EXPECT_TRUE(is_claimed({.kind = "directory", .id = real}, {.workspace = job.workspace}));
+}
+
+TEST_F(JobsOfSeveralUsers, JobInAContainerOutlastsAnEngineThatDoesNotAnswer) {
+  Inventory inventory{.time = wall_time(), .sources = {{.kind = "docker"}}};
+  Inventory::SourceFacts& engine = inventory.sources.front();
+  ContainerFacts& container = engine.containers.emplace_back();
+  container.labels["com.gitlab.gitlab-runner.job.id"] = "7";
+  container.running = true;
+  const auto is_open_after_a_scan = [&] {
+    inventory.started = inventory.time += 1min;
+    follow_container_jobs(book, config, inventory, {});
+    return std::ranges::any_of(book.open(), &Lease::running);
+  };
+  ASSERT_TRUE(is_open_after_a_scan());
+  engine.containers.clear();
+  engine.problem = "it does not answer";
+  EXPECT_TRUE(is_open_after_a_scan());
+  engine.problem.reset();
+  EXPECT_FALSE(is_open_after_a_scan());
 }
 
 }  // namespace

@@ -41,6 +41,9 @@ TEST(EngineCommand, IsReadInEverySpellingAndWrittenBack) {
 TEST(EngineCommand, ClaimsWhatItUsesAndNothingElse) {
   EXPECT_THAT(claims_of("docker pull docker.io/library/debian").images, ElementsAre("debian:latest"));
   EXPECT_THAT(claims_of("docker buildx build --push -t a/b:1 --build-arg token=x dir").pushed, ElementsAre("a/b:1"));
+  for (const char* line : {"nerdctl -n ci run app", "buildah from app", "docker compose -f ci.yml -p one pull app"}) {
+    EXPECT_THAT(claims_of(line).images, ElementsAre("app:latest")) << line;
+  }
   EXPECT_THAT(claims_of("docker tag a b").built, IsEmpty());
   EXPECT_THAT(claims_of("docker rmi debian").images, IsEmpty());
   EXPECT_THAT(claims_of("docker login -p secret").images, IsEmpty());

@@ -57,16 +57,5 @@ TEST(Holds, TheWaitForARunningBuildNeverYieldsAndHidesNoPin) {
   EXPECT_EQ(holds_of({record}, {10min, {"debian"}})[0].value().kind, Hold::Kind::pinned);
 }
 
-TEST(Pins, MatchEverySpellingOfAName) {
-  for (const char* pattern :
-       {"debian:12", "debian", "deb*", "docker.io/library/debian:12", "docker.io/debian", "library/debian:12",
-        "index.docker.io/library/debian:12", "0123456789ab", "sha256:0123456789abc"}) {
-    EXPECT_TRUE(names_item(pattern, image(0s))) << pattern;
-  }
-  for (const char* pattern : {"debian:11", "deb", "example.com/debian:12", "0123", ""}) {
-    EXPECT_FALSE(names_item(pattern, image(0s))) << pattern;
-  }
-}
-
 }  // namespace
 }  // namespace headroom

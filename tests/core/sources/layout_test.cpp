@@ -52,6 +52,13 @@ TEST_F(Layouts, OnlyUnreachableBlobsAreRemoved) {
   EXPECT_THAT(items(), IsEmpty());
 }
 
+TEST_F(Layouts, OldBlobsAreAsYoungAsTheExportThatMadeThemUnreachable) {
+  for (const Blob& blob : old_image.blobs) age(layout / blob.descriptor.digest.blob_path());
+  EXPECT_GT(items().at(0).last_used, wall_time() - 1h);
+  age(layout / "index.json");
+  EXPECT_LT(items().at(0).last_used, wall_time() - 1h);
+}
+
 TEST_F(Layouts, CacheManifestInTheFormOfAnIndexKeepsItsBlobs) {
   Image cache{.descriptor = old_image.descriptor,
               .blobs = {noise_layer(kib(8), 3).blob, make_blob(media_type::kCacheConfig, R"({"layers":[]})")}};

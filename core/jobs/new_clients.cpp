@@ -1,4 +1,4 @@
-#include "core/jobs/lookout.h"
+#include "core/jobs/new_clients.h"
 
 #include <algorithm>
 
@@ -22,21 +22,22 @@ std::string line_of(const Path& file) {
 
 }  // namespace
 
-Lookout::Lookout(Path proc) : proc_{std::move(proc)}, newest_{newest_id()} {}
+NewClients::NewClients(Path proc) : proc_{std::move(proc)}, newest_{newest_id()} {}
 
 /// The last figure in this file is the id that was given out last, to a process or a thread.
-std::uint64_t Lookout::newest_id() const {
+std::uint64_t NewClients::newest_id() const {
   const std::string line = line_of(proc_ / "loadavg");
   return parse_unsigned(line.substr(line.rfind(' ') + 1)).value_or(0);
 }
 
 // A process that has not yet executed its program has its parent's name. One look at each id is enough all the same:
 // the clients are Go programs, which start threads at once, and those have the new name.
-bool Lookout::sees_new_client() {
+bool NewClients::any() {
   const std::uint64_t before = std::exchange(newest_, newest_id());
   const std::uint64_t count = std::min(newest_ >= before ? newest_ - before : newest_, kMostPerLook);
   for (std::uint64_t id = newest_; id > newest_ - count; --id) {
-    if (EngineCommand::is_client(line_of(proc_ / std::to_string(id) / "comm"))) return true;
+    const std::string name = line_of(proc_ / std::to_string(id) / "comm");
+    if (EngineCommand::is_client(name) || name == "buildctl") return true;
   }
   return false;
 }

@@ -1,4 +1,4 @@
-#include "core/jobs/lookout.h"
+#include "core/jobs/new_clients.h"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -12,35 +12,35 @@
 namespace headroom::test {
 namespace {
 
-TEST(Lookout, SeesEachNewClientOnceAlsoWhenIdsWrapAround) {
+TEST(NewClients, SeesEachNewClientOnceAlsoWhenIdsWrapAround) {
   const Scratch proc;
   const auto start = [&](int id, const char* name) {
     put(proc / std::to_string(id) / "comm", fmt::format("{}\n", name));
     put(proc / "loadavg", fmt::format("0.10 0.20 0.30 1/200 {}\n", id));
   };
   start(32760, "docker");
-  Lookout lookout{proc.path()};
+  NewClients started{proc.path()};
   start(32761, "dockerd");
-  EXPECT_FALSE(lookout.sees_new_client());
+  EXPECT_FALSE(started.any());
 
   start(32763, "docker");
   start(32767, "sh");
-  EXPECT_TRUE(lookout.sees_new_client());
-  EXPECT_FALSE(lookout.sees_new_client());
+  EXPECT_TRUE(started.any());
+  EXPECT_FALSE(started.any());
 
   start(301, "podman");
-  EXPECT_TRUE(lookout.sees_new_client());
+  EXPECT_TRUE(started.any());
 }
 
-TEST(Lookout, SeesAClientOfThisHost) {
+TEST(NewClients, SeesAClientOfThisHost) {
   const Scratch programs;
   std::filesystem::copy("/bin/sleep", programs / "nerdctl");
   std::list<Process> clients;
   // Other tests may start so many processes at once that one is passed over.
   EXPECT_TRUE(eventually([&] {
-    Lookout lookout;
+    NewClients started;
     clients.emplace_back(Invocation{.arguments = {programs / "nerdctl", "600"}});
-    return lookout.sees_new_client();
+    return started.any();
   }));
 }
 

@@ -8,12 +8,12 @@ namespace headroom {
 
 /// Notices engines' clients as they start, since a small pull or a cached build can begin and end between two samples.
 /// It reads only the names of new processes and threads, so it can be asked many times a second.
-class Lookout {
+class NewClients {
  public:
-  explicit Lookout(Path proc = "/proc");
+  explicit NewClients(Path proc = "/proc");
 
   /// Whether a client has started since the last call, and still runs.
-  bool sees_new_client();
+  bool any();
 
  private:
   std::uint64_t newest_id() const;

@@ -1,0 +1,33 @@
+#include "core/jobs/built_images.h"
+
+#include <algorithm>
+
+#include "core/host/users.h"
+#include "core/jobs/ownership.h"
+
+namespace headroom {
+namespace {
+
+/// Whether a user can build in a source, and so remove its images too. Its name is its socket's address or its root.
+bool may_use(uid_t user, const Inventory::SourceFacts& source) {
+  constexpr std::string_view kScheme = "unix://";
+  return may_write(user, source.name.substr(source.name.starts_with(kScheme) ? kScheme.size() : 0));
+}
+
+}  // namespace
+
+void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
+  for (const Inventory::ItemFacts& item : inventory.items) {
+    if (item.restore != Restore::never) continue;
+    const auto built_it = [&](const Lease* lease) {
+      const auto during = [&](const Claims::Span& span) {
+        return item.arrived >= span.from && item.arrived <= span.to;
+      };
+      return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during) &&
+             may_use(lease->user, inventory.sources[item.source]);
+    };
+    if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) book.add_built_image(item.id);
+  }
+}
+
+}  // namespace headroom

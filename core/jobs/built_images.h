@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "core/usage/inventory.h"
+#include "store/job_book.h"
+
+namespace headroom {
+
+/// Records the images that these jobs were seen to build. Such an image may go although no registry has it. A job's
+/// own word is all the evidence, so it counts only from a user who could as well have removed that image.
+void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases);
+
+}  // namespace headroom

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/config.h"
+#include "core/usage/inventory.h"
+#include "store/job_book.h"
+
+namespace headroom {
+
+/// Jobs of GitLab's Docker executor have no hook on the host, so their containers stand in for one: this begins and
+/// ends their leases.
+void follow_container_jobs(JobBook& book, const Config& config, const Inventory& inventory,
+                           const std::vector<Path>& engine_roots);
+
+}  // namespace headroom
