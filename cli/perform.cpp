@@ -3,11 +3,22 @@
 #include "agent/client.h"
 #include "agent/operations.h"
 #include "base/log.h"
+#include "base/socket.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "core/state_folder.h"
 
 namespace headroom {
+namespace {
+
+/// On a state folder of its own, a prune would not know the host's pins and leases, and a pin would bind no agent.
+void refuse_if_shut_out(const Path& socket, const Request& request) {
+  if (is_query(request) || connect_unix(socket) || errno != EACCES) return;
+  throw Error{ErrorKind::denied, fmt::format("this user may not use the agent at {}", socket.native()),
+              Hint{"run the command with sudo, or name a state folder of your own with --state"}};
+}
+
+}  // namespace
 
 using namespace std::chrono_literals;
 
@@ -32,6 +43,7 @@ Reply perform(const Arguments& arguments, const std::string& operation, const Js
   for (const Stopwatch waited;; sleep_for(50ms)) {
     if (!arguments.has("--state")) {
       if (std::optional<Reply> reply = ask_agent(agent_socket({}), request)) return std::move(*reply);
+      refuse_if_shut_out(agent_socket({}), request);
     }
     const Path state = state_folder_of(arguments);
     if (std::optional<Reply> reply = ask_agent(agent_socket(state), request)) return std::move(*reply);

@@ -80,7 +80,7 @@ class NoRoomAtAll : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(NoRoomAtAll, CommandPrunesWithoutBallastAndSparesThePinned) {
-  EXPECT_EQ(site.headroom.run({"status"}).exit_code, 0);
+  EXPECT_EQ(site.headroom.run({"prune", "--dry-run"}).exit_code, 0);
   EXPECT_THAT(site.prune_all(), UnorderedElementsAre(site.idle, site.layout));
   EXPECT_FALSE(fs::exists(site.idle));
   EXPECT_TRUE(fs::exists(site.pinned / "data"));
@@ -351,6 +351,24 @@ TEST(Faults, AnotherUserAtTheSocketCanNeitherEmptyTheDiskNorEndALease) {
 
   EXPECT_TRUE(fs::exists(site.idle / "data"));
   EXPECT_FALSE(ask_as(1001, kEndJob, to_json(JobEnd{.runner = "r"})).is_null());
+}
+
+TEST(Faults, UserWhomTheHostsAgentShutsOutCannotPruneBehindItsBack) {
+  const Site site;
+  const RunningAgent agent{site.headroom};
+  // In a /run of its own, where the host's socket leads to this test's agent.
+  const std::string script = R"(mount -t tmpfs none /run && cp "$0" /run/program && ln -s "$1" /run/headroom &&
+    echo 'discover = false' >/run/config && chmod a+rx /run/program /run/config && cd /run && shift &&
+    XDG_STATE_HOME=/run/home exec setpriv --reuid=65534 --regid=65534 --clear-groups ./program --config config "$@")";
+  const auto run = [&](const std::vector<std::string>& arguments) {
+    Invocation invocation{{"unshare", "--mount", "sh", "-c", script, program_path(), site.headroom.state()}};
+    invocation.arguments.insert(invocation.arguments.end(), arguments.begin(), arguments.end());
+    return run_process(invocation);
+  };
+  EXPECT_THAT(run({"prune"}).err, HasSubstr("may not use the agent"));
+  EXPECT_THAT(run({"pin", "debian"}).err, HasSubstr("may not use the agent"));
+  EXPECT_EQ(run({"prune", "--dry-run"}).exit_code, 0);
+  EXPECT_EQ(run({"--state", "own", "pin", "debian"}).exit_code, 0);
 }
 
 }  // namespace
