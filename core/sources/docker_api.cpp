@@ -14,6 +14,7 @@ namespace {
 /// From 1.52 on, /system/df has another shape.
 constexpr int kHighestVersion = 51;
 constexpr int kFirstWithDfTypes = 42;
+constexpr int kFirstWithPruneTimestamps = 43;
 constexpr std::size_t kLongestEvent = mib(1).count;
 
 std::string timestamp(TimePoint time) {
@@ -144,6 +145,13 @@ std::set<std::string> DockerApi::records_in_use() {
     if (record["InUse"].boolean()) ids.insert(record["ID"].string());
   }
   return ids;
+}
+
+std::string DockerApi::until_filter(TimePoint time) {
+  // Engines that take a timestamp round a duration's start down to the second, and so would spare too much.
+  if (minor_version() >= kFirstWithPruneTimestamps) return timestamp(time);
+  constexpr std::chrono::milliseconds kUnit{1};
+  return fmt::format("{}ms", std::max<Duration>(wall_time() - time, kUnit) / kUnit);
 }
 
 std::map<std::string, TimePoint> DockerApi::uses_since(TimePoint since) {

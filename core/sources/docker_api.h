@@ -52,6 +52,8 @@ class DockerApi {
   std::vector<DockerContainer> containers();
   /// The ids of the daemon's own cache records that a build is using.
   std::set<std::string> records_in_use();
+  /// The value of a build prune's `until` filter that spares the records used after `time`.
+  std::string until_filter(TimePoint time);
 
   /// The latest use of each image, by name or id, among the 256 events that the engine remembers.
   std::map<std::string, TimePoint> uses_since(TimePoint since);

@@ -12,8 +12,6 @@
 namespace headroom {
 namespace {
 
-using namespace std::chrono_literals;
-
 bool is_tag_name(const std::string& name) { return name.find('@') == std::string::npos; }
 std::string image_path(const std::string& name) { return "/images/" + url_encode(name, "/:@"); }
 
@@ -77,11 +75,8 @@ Removal remove_image(DockerApi& api, const Item& image, TimePoint surveyed) {
 }
 
 std::vector<Removal> remove_records(DockerApi& api, const std::vector<const Item*>& records, TimePoint surveyed) {
-  // The engine takes `until` as a time since the last use, which spares whatever was used after the survey.
-  const Duration idle = wall_time() - surveyed;
-  const Json filters =
-      Json::object({{"id", Json::object({{id_pattern(records), true}})},
-                    {"until", Json::object({{fmt::format("{}ms", std::max<Duration>(idle, 1ms) / 1ms), true}})}});
+  const Json filters = Json::object({{"id", Json::object({{id_pattern(records), true}})},
+                                     {"until", Json::object({{api.until_filter(surveyed), true}})}});
   const std::vector<std::string> deleted =
       api.json("POST", "/build/prune?all=1&filters=" + url_encode(filters.dump()), kRemovalTimeout)["CachesDeleted"]
           .strings();

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "core/prune/executor.h"
+#include "core/sources/docker_removal.h"
 #include "tests/support/docker_host.h"
 #include "tests/support/stores.h"
 
@@ -39,6 +40,21 @@ TEST_P(Prune, APinOfABaseKeepsTheCacheRecordsThatWerePulledFromIt) {
   EXPECT_THAT(host.prune(gib(1), {}, 3)["removed"].dump(), HasSubstr(">/made"));
   EXPECT_THAT(host.docker.run({"system", "df", "--verbose"}), HasSubstr("regular"));
   EXPECT_EQ(why_kept(base), "pinned by " + base);
+}
+
+TEST_P(Prune, CacheRecordsThatWereUsedAMomentBeforeTheScanGo) {
+  host.build("app", "FROM scratch\nCOPY a /\n", {{"a", "text"}});
+  host.docker.run({"rmi", "app"});
+  DockerApi api{host.docker.socket()};
+  ASSERT_TRUE(eventually([&] { return api.records_in_use().empty(); }));
+  const Scratch state;
+  Host own{parse_config("discover = false\n" + host.docker.source(), "test"), state.path()};
+  const Inventory inventory = own.scan(Purpose::decide);
+  const auto context = std::ranges::find(inventory.items, "local source for context", &Item::description);
+  ASSERT_NE(context, inventory.items.end());
+
+  const TimePoint scanned = context->last_used + std::chrono::milliseconds{1};
+  EXPECT_FALSE(remove_records(api, {&*context}, scanned).at(0).left);
 }
 
 TEST_P(Prune, AFolderThatAStoppedContainerMountsStays) {
