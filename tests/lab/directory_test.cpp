@@ -78,12 +78,15 @@ TEST_F(Directories, EveryKindOfUseKeepsAFolder) {
 TEST_F(Directories, UserWhoCannotSeeEveryProcessRemovesNothing) {
   const Path folder = old_folder("work/job");
   const Path config = put(disk / "config.toml", "discover = false\n" + path_source("directory", disk / "work/*"));
-  fs::copy_file(program_path(), disk / "headroom");
-  fs::permissions(disk.path().parent_path(), fs::perms::others_exec, fs::perm_options::add);
+  const Scratch tools;  // A build with sanitizers is larger than the disk.
+  fs::copy_file(program_path(), tools / "headroom");
+  for (const Path& closed : {tools.path(), disk.path().parent_path()}) {
+    fs::permissions(closed, fs::perms::others_exec, fs::perm_options::add);
+  }
   output_of({.arguments = {"chown", "-R", "65534", disk.path()}});
 
   const ProcessResult result =
-      run_process({.arguments = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", disk / "headroom",
+      run_process({.arguments = {"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", tools / "headroom",
                                  "--config", config, "--state", disk / "state", "prune", "--free", "100%"},
                    .folder = disk.path()});
   EXPECT_THAT(result.err, HasSubstr("cannot tell which folders"));

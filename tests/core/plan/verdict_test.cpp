@@ -182,8 +182,12 @@ TEST_F(Verdicts, BadInputGetsOneMessageAndItsExitCode) {
 
 TEST_F(Verdicts, AnEngineThatDoesNotAnswerGivesUnknown) {
   const Project project{fmt::format("[[source]]\nkind = 'docker'\nhost = '{}/dead.sock'\n", project_.path().native())};
-  const Json plan =
-      project.plan({"--image", registry_.add("huge:1", make_image({registry_.huge_layer(gib(4096), false)}))});
+  // Larger than any disk, and a plain tar: gzip of this size would take thousands of samples.
+  const VirtualBlob zeros{gib(1 << 20), [](std::uint64_t, std::size_t length) { return std::string(length, '\0'); }};
+  const std::string image = registry_.add("huge:1", make_image({registry_.serve_layer(zeros, zeros.size)}));
+  ASSERT_EQ(project_.plan({"--image", image})["verdict"].string(), "impossible");
+
+  const Json plan = project.plan({"--image", image});
   EXPECT_EQ(plan["verdict"].string(), "unknown");
   EXPECT_THAT(reasons_of(plan), HasSubstr("dead.sock"));
 }
