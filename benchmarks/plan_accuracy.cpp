@@ -203,7 +203,7 @@ void summarise(const std::vector<Run>& runs, const char* name, double Run::*expe
 
 int main(int argc, char** argv) try {
   using namespace headroom::test;
-  if (argc < 2 || !has_buildkitd())
+  if (argc < 2 || !lab_has("buildkit"))
     throw std::runtime_error{"give the folder that plan-packages filled, and put buildkitd on PATH"};
   enter_lab(argv);
   Trials trials{std::filesystem::absolute(argv[1])};

@@ -3,10 +3,12 @@
 
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 readonly checkout
+# shellcheck disable=SC2034 # The lab's scripts use it.
+readonly lab_cache=${HEADROOM_LAB_CACHE:-/var/cache/headroom-lab}
 
 readonly program_packages=(g++ cmake ninja-build ccache pkgconf libsqlite3-dev libarchive-dev libzstd-dev libisal-dev
   libssl-dev libspdlog-dev libfmt-dev libcurl4-openssl-dev libmicrohttpd-dev nlohmann-json3-dev libtomlplusplus-dev
-  libcli11-dev libsystemd-dev)
+  libcli11-dev libsystemd-dev libprotozero-dev)
 readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools
   groff-base zsh bsdutils)
 

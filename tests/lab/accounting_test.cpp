@@ -129,8 +129,7 @@ TEST_P(Accounting, StatusAddsUpAndPrunesFreeWhatTheyPlan) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Engines, Accounting,
-                         testing::Combine(testing::Values(DockerStore::classic, DockerStore::containerd),
-                                          testing::Values("ext4", "xfs")),
+                         testing::Combine(testing::ValuesIn(kAllStores), testing::Values("ext4", "xfs")),
                          [](const auto& test) {
                            return name_of(std::get<0>(test.param)) + "_" + std::get<1>(test.param);
                          });

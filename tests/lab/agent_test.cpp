@@ -56,7 +56,7 @@ TEST_P(Agent, APullInFlightCompletesWhileTheImagesOnItsBaseArePruned) {
   const RunningAgent agent{host.headroom};
 
   // Freezing the registry while a download is on disk holds the pull in flight for as long as the prune takes.
-  const Path downloads = GetParam() == DockerStore::classic
+  const Path downloads = is_classic(GetParam())
                              ? host.docker.root() / "tmp"
                              : host.docker.containerd_root() / "io.containerd.content.v1.content/ingest";
   const pid_t registry = host.registry.pid("registry");
@@ -170,7 +170,7 @@ TEST_P(Agent, StopsAtTheLowWatermarkWhenTheHighOneIsOutOfReach) {
   EXPECT_TRUE(host.has(newer));
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, Agent, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(Engines, Agent, testing::ValuesIn(kAllStores),
                          [](const auto& test) { return name_of(test.param); });
 
 }  // namespace

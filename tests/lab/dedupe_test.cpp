@@ -107,7 +107,7 @@ TEST_P(DedupeOnXfs, FreesTheDuplicatesAndImagesStayAsTheyWere) {
   EXPECT_NEAR(number(pruned, "planned_bytes"), number(pruned, "freed_bytes"), mib(2).real());
 }
 
-INSTANTIATE_TEST_SUITE_P(Stores, DedupeOnXfs, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(Stores, DedupeOnXfs, testing::ValuesIn(kAllStores),
                          [](const auto& instance) { return name_of(instance.param); });
 
 TEST(Dedupe, SharesAcrossEnginesAndLayoutsOnBtrfs) {

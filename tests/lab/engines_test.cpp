@@ -215,7 +215,7 @@ TEST_P(Leftovers, AreShownAndGoOnlyWhereTheirKindIsEnabledAndIdle) {
   EXPECT_EQ(docker.run({"ps", "--all", "--format={{.Names}}"}), "someones-database\nrunning-job\n");
 }
 
-INSTANTIATE_TEST_SUITE_P(Stores, Leftovers, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(Stores, Leftovers, testing::ValuesIn(kAllStores),
                          [](const auto& instance) { return name_of(instance.param); });
 
 TEST_F(Engines, HungEnginesCostOnlyTheirOwnSources) {

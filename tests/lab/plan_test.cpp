@@ -112,7 +112,7 @@ TEST_P(PlanOnEachStore, CountsOnWhatTheEngineHasAndPrunesAroundIt) {
   host.docker.run({"pull", wanted});
 }
 
-INSTANTIATE_TEST_SUITE_P(, PlanOnEachStore, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(, PlanOnEachStore, testing::ValuesIn(kAllStores),
                          [](const auto& instance) { return name_of(instance.param); });
 
 /// Runs a generated job's script as its CI system would, with the program on PATH.
@@ -195,6 +195,13 @@ TEST_F(SplitPipeline, ABakeFilesJobsRunAsTheyAreWrittenWithBuildkitd) {
   run_script(pipeline["merge-app"]["script"].strings(), project_, docker);
   expect_both_platforms_pull(docker, second.host() + "/copy:1");
   EXPECT_THAT(docker.run({"buildx", "imagetools", "inspect", "--raw", tag_}), HasSubstr("attestation-manifest"));
+}
+
+TEST(ExampleWorkflows, PassWithActionlint) {
+  for (const char* name : {"github.yml", "github-steps.yml"}) {
+    const ProcessResult result = run_process({{"actionlint", source_folder() / "examples/pipelines" / name}});
+    EXPECT_EQ(result.exit_code, 0) << result.out << result.err;
+  }
 }
 
 TEST(PrivateRegistry, NeedsItsAuthorityAndALogin) {

@@ -84,7 +84,7 @@ TEST_P(PolicyOnDocker, PullsAndStepsAreTimedAndTheirHistoryReplaysAfterTheyAreGo
   EXPECT_GT(ours(1)["downloaded"].bytes(), mib(3));
 }
 
-INSTANTIATE_TEST_SUITE_P(Stores, PolicyOnDocker, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(Stores, PolicyOnDocker, testing::ValuesIn(kAllStores),
                          [](const auto& instance) { return name_of(instance.param); });
 
 }  // namespace

@@ -208,7 +208,7 @@ TEST_P(Prune, AUserWhoCannotReadTheRootGetsEstimatesAndRemovesNothing) {
   EXPECT_TRUE(host.has(image));
 }
 
-INSTANTIATE_TEST_SUITE_P(Engines, Prune, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(Engines, Prune, testing::ValuesIn(kAllStores),
                          [](const auto& test) { return name_of(test.param); });
 
 }  // namespace

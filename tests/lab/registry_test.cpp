@@ -68,7 +68,7 @@ TEST_P(DockerClient, PushesWithinItsRightsAndPullsWithoutAny) {
   EXPECT_EQ(docker.run({"run", "--rm", "--network=none", name_, "cat", "/greeting"}), "hello\n");
 }
 
-INSTANTIATE_TEST_SUITE_P(Stores, DockerClient, testing::Values(DockerStore::classic, DockerStore::containerd),
+INSTANTIATE_TEST_SUITE_P(Stores, DockerClient, testing::ValuesIn(kAllStores),
                          [](const auto& instance) { return name_of(instance.param); });
 
 TEST_F(ServingAgent, PodmanPushesAndPulls) {

@@ -227,14 +227,17 @@ TEST_P(SourceContract, AccountsForItsDiskFreesWhatItPlansAndSparesWhatIsInUse) {
   EXPECT_TRUE(subject->has(3));
 }
 
-INSTANTIATE_TEST_SUITE_P(Sources, SourceContract,
-                         testing::Values(kind<Images<LabDocker, DockerStore::classic>>("DockerClassic"),
-                                         kind<Images<LabDocker, DockerStore::containerd>>("DockerContainerd"),
-                                         kind<Images<LabPodman>>("Podman"), kind<ContainerdImages>("Containerd"),
-                                         kind<StandaloneBuilds>("StandaloneWithBuildkitd"),
-                                         kind<ContainerBuilds>("ContainerWithBuildkitd"), kind<Layouts>("Layout"),
-                                         kind<Directories>("Directory")),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Sources, SourceContract,
+    testing::Values(kind<Images<LabDocker, DockerStore::classic>>("DockerClassic"),
+                    kind<Images<LabDocker, DockerStore::containerd>>("DockerContainerd"),
+                    kind<Images<LabDocker, DockerStore::current_classic>>("CurrentDockerClassic"),
+                    kind<Images<LabDocker, DockerStore::current_containerd>>("CurrentDockerContainerd"),
+                    kind<Images<LabPodman, PodmanRelease::current>>("CurrentPodman"), kind<Images<LabPodman>>("Podman"),
+                    kind<ContainerdImages>("Containerd"), kind<StandaloneBuilds>("StandaloneWithBuildkitd"),
+                    kind<ContainerBuilds>("ContainerWithBuildkitd"), kind<Layouts>("Layout"),
+                    kind<Directories>("Directory")),
+    testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace headroom::test

@@ -14,12 +14,17 @@ std::vector<std::string> after(const std::string& first, std::vector<std::string
   return rest;
 }
 
+const Path& mounted(const LoopFilesystem& disk, bool privately) {
+  if (privately) disk.make_private();
+  return disk.path();
+}
+
 }  // namespace
 
 TestLayer busybox_layer() {
   static const TestLayer layer = [] {
     std::vector<File> files{{"bin/busybox", read_file(busybox_path()).value_or(""), 0755}, {"tmp/", "", 01777}};
-    for (const char* tool : {"sh", "cat", "chmod", "cp", "dd", "head", "mkdir", "seq", "sleep", "true"}) {
+    for (const char* tool : {"sh", "cat", "chmod", "cp", "dd", "head", "mkdir", "rm", "seq", "sleep", "true"}) {
       files.push_back({.path = fmt::format("bin/{}", tool), .link_to = "busybox"});
     }
     return make_layer(files);
@@ -69,7 +74,7 @@ ProcessResult RunningAgent::stop() {
 DockerHost::DockerHost(const Options& options)
     : disk{options.filesystem, options.size, options.inodes},
       empty{disk.used()},
-      docker{options.store, disk.path()},
+      docker{options.store, mounted(disk, options.private_mount)},
       headroom{options.config + docker.source(), options.state_on_disk ? disk / "state" : Path{}} {}
 
 std::string DockerHost::publish(const std::string& name, const std::vector<TestLayer>& layers) const {

@@ -41,6 +41,7 @@ struct DockerHost {
     std::optional<std::uint64_t> inodes;
     std::string config = "min_age = 0\n";
     bool state_on_disk = false;
+    bool private_mount = false;
   };
 
   explicit DockerHost(const Options& options);

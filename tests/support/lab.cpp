@@ -80,8 +80,8 @@ void enter_lab(char** argv) {
 
 Path busybox_path() { return std::filesystem::canonical(Path{environment("HEADROOM_LAB").value()} / "bin/busybox"); }
 
-bool has_buildkitd() {
-  return run_process({.arguments = {"sh", "-c", "command -v buildkitd && command -v buildctl"}}).exit_code == 0;
+bool lab_has(const std::string& part) {
+  return !std::filesystem::exists(Path{environment("HEADROOM_LAB").value()} / "missing" / part);
 }
 
 bool eventually(const std::function<bool()>& condition, Duration limit) {
@@ -104,6 +104,8 @@ LoopFilesystem::LoopFilesystem(const std::string& type, Bytes size, std::optiona
 }
 
 LoopFilesystem::~LoopFilesystem() { clean_up({.arguments = {"umount", "--lazy", path_}}); }
+
+void LoopFilesystem::make_private() const { output_of({{"mount", "--make-private", path_}}); }
 
 Space LoopFilesystem::used() const {
   const struct statvfs figures = settled_figures(path_);
@@ -151,7 +153,9 @@ Invocation LabDaemon::aimed_here(Invocation other) const {
 
 LabRegistry::LabRegistry() : LabDaemon{"registry", "skopeo", {}, next_port()} {}
 
-std::string name_of(DockerStore store) { return store == DockerStore::classic ? "classic" : "containerd"; }
+std::string name_of(DockerStore store) {
+  return std::array{"classic", "containerd", "current_classic", "current_containerd"}.at(static_cast<int>(store));
+}
 
 LabDocker::LabDocker(DockerStore store, const Path& data, const Path& containerd_root)
     : LabDaemon{"docker-" + name_of(store), "docker", data, containerd_root} {}

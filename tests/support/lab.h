@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -23,8 +24,8 @@ void enter_lab(char** argv);
 /// A static busybox, for images that run.
 Path busybox_path();
 
-/// Debian has no buildkitd. Tests that need it have "WithBuildkitd" in their name, and run only where it is on PATH.
-bool has_buildkitd();
+/// Whether a part of the lab that comes from a moving source could be had: "sid", "buildkit", "tools" or "podman5".
+bool lab_has(const std::string& part);
 
 /// Whether `condition` comes to hold in time.
 bool eventually(const std::function<bool()>& condition, Duration limit = std::chrono::seconds{90});
@@ -35,12 +36,15 @@ std::string output_of(const Invocation& invocation);
 class LoopFilesystem {
  public:
   /// `type` is "ext4", "xfs" or "xfs-plain" without reflinks (300 MiB or more), or "btrfs" (128 MiB or more).
-  /// Only ext4 takes a number of inodes.
+  /// With "-in-memory" after it, no real disk slows it down. Only ext4 takes a number of inodes.
   LoopFilesystem(const std::string& type, Bytes size, std::optional<std::uint64_t> inodes = {});
   ~LoopFilesystem();
 
   const Path& path() const { return path_; }
   Path operator/(const Path& relative) const { return path_ / relative; }
+
+  /// Takes it out of mount propagation, as on a host without systemd. dockerd then mounts its root on itself.
+  void make_private() const;
 
   /// What `statvfs` says once pending writes and deletions have reached the disk.
   Space used() const;
@@ -97,12 +101,20 @@ class LabRegistry : public LabDaemon {
 };
 
 enum class DockerStore {
-  classic,     ///< Docker 20.10, without buildx.
-  containerd,  ///< Docker 26, with buildx.
+  classic,          ///< Docker 20.10, without buildx.
+  containerd,       ///< Docker 26, with buildx.
+  current_classic,  ///< Debian sid's Docker, containerd and buildx.
+  current_containerd,
 };
 
-/// "classic" or "containerd", to name a test's instances.
+inline constexpr std::array kAllStores{DockerStore::classic, DockerStore::containerd, DockerStore::current_classic,
+                                       DockerStore::current_containerd};
+
+/// As the enumerator is written, to name a test's instances.
 std::string name_of(DockerStore store);
+inline bool is_classic(DockerStore store) {
+  return store == DockerStore::classic || store == DockerStore::current_classic;
+}
 
 class LabDocker : public LabDaemon {
  public:
@@ -115,14 +127,18 @@ class LabDocker : public LabDaemon {
   /// Its `[[source]]` table. Further keys may follow.
   std::string source() const;
 
-  /// Starts a container builder for `buildx build --builder NAME`. Needs the containerd store and buildkitd.
+  /// Starts a container builder for `buildx build --builder NAME`. Needs buildx and buildkitd.
   void add_builder(const std::string& name) const;
 };
 
-/// Podman 4.3 as root, with its API service.
+enum class PodmanRelease { debian, current };  ///< 4.3, and conda-forge's 5.
+
+/// Podman as root, with its API service.
 class LabPodman : public LabDaemon {
  public:
-  explicit LabPodman(const Path& root) : LabDaemon{"podman", "podman", root} {}
+  explicit LabPodman(const Path& root) : LabPodman{PodmanRelease::debian, root} {}
+  LabPodman(PodmanRelease release, const Path& root)
+      : LabDaemon{release == PodmanRelease::debian ? "podman" : "podman-current", "podman", root} {}
   Path socket() const { return folder() / "podman.sock"; }
   const Path& root() const { return data(); }
   std::string source() const;
