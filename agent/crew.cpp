@@ -26,8 +26,10 @@ Crew::Crew(Config config, const Path& state_folder, bool dry_run, Cache& cache, 
             [this](const std::stop_token& stop, const auto& action) {
               shared_.use(Rank::room, stop, [&](Host& host, const std::stop_token&) { action(host); });
             },
-            dry_run},
-      upkeep_{cache, config_, state_folder} {}
+            dry_run, &brake_},
+      upkeep_{cache, config_, state_folder} {
+  if (!dry_run_) turn_.take_over();
+}
 
 void Crew::tick() {
   registry::Traffic& traffic = monitor_.traffic();
@@ -35,7 +37,7 @@ void Crew::tick() {
   foreman_.sample_soon();
   keeper_.tick();
   if (!dry_run_) upkeep_.tick(traffic, watch_.has_jobs());
-  monitor_.note_look(watch_.leases(), foreman_.has_room());
+  monitor_.note_look(watch_.leases(), brake_.pauses(), foreman_.has_room());
 }
 
 bool Crew::stand_down() {

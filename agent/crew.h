@@ -5,6 +5,7 @@
 #include "agent/keeper.h"
 #include "agent/message.h"
 #include "agent/registry/upkeep.h"
+#include "core/brake/turn.h"
 
 namespace headroom {
 
@@ -31,10 +32,12 @@ class Crew {
   SharedHost shared_{host_};
   std::atomic<bool> stood_down_{false};
   Worker occupier_;  ///< Takes the host and keeps it. It ends after all that could want it.
+  const BrakeTurn turn_{host_.state_folder()};
+  Brake brake_{config_, dry_run_};
   const Desk desk_;
-  Watch watch_{config_, dry_run_};
+  Watch watch_{config_, brake_, dry_run_};
   Foreman foreman_{desk_, watch_, dry_run_};
-  Keeper keeper_{shared_, watch_, foreman_, monitor_, dry_run_};
+  Keeper keeper_{shared_, watch_, brake_, foreman_, monitor_, dry_run_};
   registry::Upkeep upkeep_;
 };
 

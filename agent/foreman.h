@@ -31,7 +31,7 @@ class Foreman {
   std::string scan_trouble_;
 
   std::optional<JobBook> book_;
-  Sampler sampler_;
+  Sampler sampler_{*desk_.brake};
   bool recalled_ = false;
 
   Worker sampling_;

@@ -24,9 +24,10 @@ constexpr Duration kLongestPrunePause = 16s;
 
 }  // namespace
 
-Keeper::Keeper(SharedHost& host, Watch& watch, Foreman& foreman, Monitor& monitor, bool dry_run)
+Keeper::Keeper(SharedHost& host, Watch& watch, Brake& brake, Foreman& foreman, Monitor& monitor, bool dry_run)
     : host_{host},
       watch_{watch},
+      brake_{brake},
       foreman_{foreman},
       monitor_{monitor},
       dry_run_{dry_run},
@@ -35,15 +36,22 @@ Keeper::Keeper(SharedHost& host, Watch& watch, Foreman& foreman, Monitor& monito
       }},
       pruner_{
           [this](const std::stop_token& stop) { host_.use(Rank::room, stop, std::bind_front(&Keeper::prune, this)); }},
+      collector_leader_{[this](const std::stop_token& stop) {
+        host_.use(Rank::request, stop, std::bind_front(&Keeper::lead_collectors, this));
+      }},
       deduper_{[this](const std::stop_token& stop) {
         use_idle_io_priority();
         host_.use(Rank::chore, stop, std::bind_front(&Keeper::dedupe, this));
       }} {
   scanner_.wake();
+  brake_.on_shortage([this] {
+    if (!pruner_.busy()) pruner_.wake();
+  });
 }
 
 Keeper::~Keeper() {
-  for (Worker* worker : {&scanner_, &pruner_, &deduper_}) worker->request_stop();
+  brake_.on_shortage({});
+  for (Worker* worker : {&scanner_, &pruner_, &collector_leader_, &deduper_}) worker->request_stop();
 }
 
 void Keeper::tick() {
@@ -57,6 +65,12 @@ void Keeper::tick() {
     if (now >= last_prune_.load() + pause) pruner_.wake();
   }
   if (scanner_.busy() || pruner_.busy()) return;
+  if (pressure_ == Watch::Pressure::none && now - ballast_tried_ >= kQuietTime && watch_.lacks_ballast()) {
+    ballast_tried_ = now;
+    watch_.restore_ballast();
+  }
+  if (now >= next_lead_.load() && !collector_leader_.busy() && !watch_.caches_near_collection().empty())
+    collector_leader_.wake();
 
   const Duration since_scan = now - last_scan_.load();
   const bool behind = last_change_.load() > last_scan_.load();
@@ -71,10 +85,11 @@ void Keeper::tick() {
 
 void Keeper::scan(Host& host) {
   last_scan_ = clock_.elapsed();
+  host.brake = brake_.link();
   const Inventory inventory = host.scan(Purpose::catch_up);
 
   warn_once(scan_warnings_, inventory.warnings);
-  watch_.adopt(inventory.filesystems);
+  watch_.adopt(inventory);
   watch_.restore_ballast();
   follow(host);
   foreman_.observe(host, inventory);
@@ -111,8 +126,8 @@ void Keeper::prune(Host& host, const std::stop_token& stop) {
   prune_pause_ = std::clamp<Duration>(prune_pause_.load() * 2, 1s, kLongestPrunePause);
   PruneReport done;
   try {
-    done = headroom::prune(host, {[&](const Filesystem& filesystem) { return watch_.take_room(filesystem); }, dry_run_},
-                           stop);
+    const auto room = [&](const Filesystem& filesystem) { return watch_.take_room(filesystem); };
+    done = brake_.watch_prune([&] { return headroom::prune(host, {room, dry_run_}, stop); });
   } catch (const Error& error) {
     foreman_.after_prune();
     return warn_once(prune_warnings_, {error.describe()});
@@ -124,6 +139,20 @@ void Keeper::prune(Host& host, const std::stop_token& stop) {
   prune_pause_ = Duration{};
   watch_.set_reaction_time(took.elapsed() / done.removed.size());
   watch_.restore_ballast();
+}
+
+void Keeper::lead_collectors(Host& host, const std::stop_token& stop) {
+  lead_pause_ = std::clamp<Duration>(lead_pause_ * 2, 2s, kLongestLag);
+  const ScopeExit finish{[&] { next_lead_ = clock_.elapsed() + lead_pause_; }};
+  scan(host);  // Between scans, all growth of a disk is taken for cache.
+  for (const CollectedCache& cache : watch_.caches_near_collection()) {
+    PruneReport done = prune_ahead_of_collector(host, cache, dry_run_, stop);
+    if (done.removed.empty()) continue;
+    log::info("pruning ahead of the collector of {}", cache.source);
+    done.filesystems.clear();  // Falling short of this is no shortage.
+    report(done);
+    if (!dry_run_) lead_pause_ = {};
+  }
 }
 
 void Keeper::report(const PruneReport& report) {

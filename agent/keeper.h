@@ -16,7 +16,7 @@ namespace headroom {
 /// What the agent does of its own accord: it follows the sources, keeps the index current, prunes and dedupes.
 class Keeper {
  public:
-  Keeper(SharedHost& host, Watch& watch, Foreman& foreman, Monitor& monitor, bool dry_run);
+  Keeper(SharedHost& host, Watch& watch, Brake& brake, Foreman& foreman, Monitor& monitor, bool dry_run);
   ~Keeper();
 
   /// Starts whatever is due, and does not wait for it. Call it from one thread, every `Watch::kInterval`.
@@ -28,6 +28,7 @@ class Keeper {
  private:
   void scan(Host& host);
   void prune(Host& host, const std::stop_token& stop);
+  void lead_collectors(Host& host, const std::stop_token& stop);
   void dedupe(Host& host, const std::stop_token& stop);
   void follow(Host& host);
   void report(const PruneReport& report);
@@ -36,6 +37,7 @@ class Keeper {
 
   SharedHost& host_;
   Watch& watch_;
+  Brake& brake_;
   Foreman& foreman_;
   Monitor& monitor_;
   const bool dry_run_;
@@ -47,7 +49,9 @@ class Keeper {
   std::atomic<Duration> last_scan_{};
   std::atomic<Duration> last_prune_{};
   std::atomic<Duration> prune_pause_{};  ///< Grows while prunes achieve nothing.
+  std::atomic<Duration> next_lead_{};    ///< The soonest that a prune ahead of a collector may begin.
   Watch::Pressure pressure_ = Watch::Pressure::none;
+  Duration ballast_tried_{};
   std::atomic<bool> dedupe_due_{false};
 
   // Only for whoever has the host.
@@ -55,12 +59,14 @@ class Keeper {
   std::set<std::string> prune_warnings_;
   std::set<std::string> dedupe_warnings_;
   std::set<std::string> dry_removals_;
+  Duration lead_pause_{};
   std::size_t layers_fingerprint_ = 0;
   bool missing_goal_ = false;
   std::map<std::string, std::jthread> followers_;
 
   Worker scanner_;
   Worker pruner_;
+  Worker collector_leader_;
   Worker deduper_;
 };
 

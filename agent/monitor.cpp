@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace headroom {
 namespace {
 
@@ -26,10 +28,17 @@ void Monitor::observe(Host& host, const Inventory& inventory) {
   since_scan_ = {};
 }
 
-void Monitor::note_look(std::vector<Lease> leases, bool has_room) {
+void Monitor::note_look(std::vector<Lease> leases, const std::vector<Pause>& pauses, bool has_room) {
   has_room_ = has_room;
   const std::lock_guard lock{mutex_};
   leases_ = std::move(leases);
+  for (const Pause& pause : pauses) {
+    const auto known = std::ranges::find(pauses_, pause.since, &Pause::since);
+    Overview::Paused& sum = paused_[pause.kind];
+    sum.times += known == pauses_.end() ? 1 : 0;
+    sum.length += pause.length - (known == pauses_.end() ? Duration{} : known->length);
+  }
+  pauses_ = pauses;
   since_look_ = {};
 }
 
@@ -37,6 +46,8 @@ std::optional<Overview> Monitor::overview() {
   std::unique_lock lock{mutex_};
   std::optional<Overview> current = overview_;
   std::vector<Lease> leases = leases_;
+  if (current) current->paused = paused_;
+  for (const Pause& pause : current ? pauses_ : std::vector<Pause>{}) keep_pause(pause, current->pauses);
   lock.unlock();
   if (!current) return std::nullopt;
   current->bring_up_to_date(std::move(leases));

@@ -17,7 +17,7 @@ class Monitor {
   /// After each scan, by whoever has the host.
   void observe(Host& host, const Inventory& inventory);
   /// At each of the main thread's looks.
-  void note_look(std::vector<Lease> leases, bool has_room);
+  void note_look(std::vector<Lease> leases, const std::vector<Pause>& pauses, bool has_room);
 
   registry::Traffic& traffic() { return traffic_; }
 
@@ -37,6 +37,8 @@ class Monitor {
   std::mutex mutex_;
   std::optional<Overview> overview_;
   std::vector<Lease> leases_;
+  std::vector<Pause> pauses_;
+  std::map<std::string, Overview::Paused> paused_;
   Stopwatch since_look_;
   Stopwatch since_scan_;
 };

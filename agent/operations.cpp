@@ -37,26 +37,32 @@ struct Call {
   const std::stop_token& stop;
 };
 
-/// Jobs that run or wait. A ledger that is not there yet is not made.
-std::vector<Lease> current_jobs(const Host& host, std::vector<std::string>& warnings) {
+/// Jobs that run or wait, and the last day's pauses. A ledger that is not there yet is not made.
+std::pair<std::vector<Lease>, std::vector<Pause>> current_work(const Host& host, std::vector<std::string>& warnings) {
   const Path file = host.state_folder() / Ledger::kFileName;
   std::vector<Lease> jobs;
+  std::vector<Pause> pauses;
   try {
-    if (::access(file.c_str(), F_OK) == 0) jobs = JobBook{file}.open();
+    if (::access(file.c_str(), F_OK) == 0) {
+      JobBook book{file};
+      jobs = book.open();
+      pauses = book.pauses();
+    }
   } catch (const Error& error) {
     warnings.push_back("jobs are not shown: " + error.describe());
   }
   end_lapsed(jobs, wall_time());
   std::erase_if(jobs, [](const Lease& job) { return job.ended.has_value(); });
-  return jobs;
+  std::erase_if(pauses, [](const Pause& pause) { return wall_time() - pause.since > std::chrono::days{1}; });
+  return {jobs, pauses};
 }
 
 Reply status(const Call& call) {
   Inventory inventory = call.host.scan(Purpose::account, {call.arguments["folder"].string()});
   const Resources resources = read_resources();
-  const std::vector<Lease> jobs = current_jobs(call.host, inventory.warnings);
-  return {call.json ? status_json(inventory, resources, jobs)
-                    : status_text(inventory, resources, jobs, call.host.config().watermarks),
+  const auto [jobs, pauses] = current_work(call.host, inventory.warnings);
+  return {call.json ? status_json(inventory, resources, jobs, pauses)
+                    : status_text(inventory, resources, jobs, pauses, call.host.config().watermarks),
           inventory.warnings};
 }
 

@@ -10,10 +10,13 @@ namespace headroom {
 
 using namespace std::chrono_literals;
 
-void Watch::adopt(const std::vector<Inventory::FilesystemFacts>& filesystems) {
+void Watch::adopt(const Inventory& inventory) {
+  std::vector<CollectedCache> caches = collected_caches(inventory);
+  brake_.adopt(inventory);
   const std::lock_guard lock{mutex_};
+  caches_ = std::move(caches);
   std::map<std::string, Watched> now;
-  for (const Inventory::FilesystemFacts& filesystem : filesystems) {
+  for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
     if (!filesystem.watched) continue;
     if (auto known = watched_.extract(filesystem.id)) {
       now.insert(std::move(known));
@@ -24,6 +27,16 @@ void Watch::adopt(const std::vector<Inventory::FilesystemFacts>& filesystems) {
     now[filesystem.id].filesystem = filesystem;
   }
   watched_ = std::move(now);
+}
+
+std::vector<CollectedCache> Watch::caches_near_collection() {
+  const std::lock_guard lock{mutex_};
+  std::vector<CollectedCache> near;
+  std::ranges::copy_if(caches_, std::back_inserter(near), [&](const CollectedCache& cache) {
+    const auto watched = watched_.find(cache.filesystem.id);
+    return watched != watched_.end() && lead_to_regain(cache, watched->second.filesystem);
+  });
+  return near;
 }
 
 std::vector<Inventory::FilesystemFacts> Watch::filesystems() {
@@ -38,9 +51,12 @@ Bytes Watch::ballast_for(const Filesystem& filesystem) const {
 }
 
 std::optional<Room> Watch::room_for(const Watched& watched, const Filesystem& now) const {
-  return with_reservations(room_to_make(now, config_.watermarks, watched.rate.within(kInterval + reaction_time_),
-                                        ballast_for(now) - watched.filesystem.ballast.bytes),
-                           now, leases_);
+  const std::optional<Room> braking = brake_.room_for(now);
+  const std::optional<Room> room =
+      with_reservations(room_to_make(now, config_.watermarks, watched.rate.within(kInterval + reaction_time_),
+                                     ballast_for(now) - watched.filesystem.ballast.bytes),
+                        now, leases_);
+  return room && braking ? larger_of(*room, *braking) : room ? room : braking;
 }
 
 void Watch::set_leases(std::vector<Lease> leases) {
@@ -61,13 +77,16 @@ bool Watch::has_jobs() {
 Watch::Pressure Watch::look(bool pruning) {
   const std::lock_guard lock{mutex_};
   Pressure worst = Pressure::none;
+  const bool ballast_went = brake_.took_ballast();
   for (auto& [id, watched] : watched_) {
     Inventory::FilesystemFacts& filesystem = watched.filesystem;
     try {
       filesystem.refresh();
+      if (ballast_went) filesystem.ballast = Ballast{filesystem.ballast_parent}.size();
       watched.rate.look(clock_.elapsed(), filesystem.used - filesystem.ballast);
       const std::optional<Room> room = room_for(watched, filesystem);
       if (room || !pruning) watched.asked = room;
+      if (watched.asked) watched.asked->vital = {};  // That holds only while a job is paused.
       if (room) worst = std::max(worst, room->urgent.empty() ? Pressure::low : Pressure::urgent);
       // Half is for the jobs' next writes. The rest waits for the removals, which must write too.
       Ballast ballast{filesystem.ballast_parent};
@@ -95,6 +114,14 @@ void Watch::set_reaction_time(Duration time) {
   reaction_time_ = std::clamp<Duration>(time, 500ms, 10s);
 }
 
+bool Watch::lacks_ballast() {
+  const std::lock_guard lock{mutex_};
+  return std::ranges::any_of(watched_, [&](const auto& entry) {
+    const Inventory::FilesystemFacts& filesystem = entry.second.filesystem;
+    return ballast_for(filesystem) > Bytes{} && Ballast::slices_in(filesystem.ballast) < Ballast::kSlices;
+  });
+}
+
 void Watch::restore_ballast() {
   const std::lock_guard lock{mutex_};
   for (auto& [id, watched] : watched_) {
@@ -105,7 +132,9 @@ void Watch::restore_ballast() {
       // It leaves jobs at least as much as it takes, so that it is not made only to be released.
       const Bytes size = ballast_for(filesystem);
       const Space low = config_.watermarks.low_of(filesystem.size);
-      ballast.fill(size, filesystem, {std::min(size, low.bytes), std::min<std::uint64_t>(low.inodes, 256)});
+      ballast.fill(size, filesystem,
+                   larger_of({std::min(size, low.bytes), std::min<std::uint64_t>(low.inodes, 256)},
+                             brake_.floor_for(filesystem)));
       const Space before = std::exchange(filesystem.ballast, ballast.size());
       if (filesystem.ballast.bytes > before.bytes) {
         log::info("{} has {} of ballast", filesystem.mount.native(), to_string(filesystem.ballast.bytes));

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <vector>
 
+#include "core/brake/brake.h"
+#include "core/prune/collector_lead.h"
 #include "core/prune/pressure.h"
 #include "store/lease.h"
 
@@ -17,10 +19,12 @@ class Watch {
 
   static constexpr Duration kInterval = std::chrono::milliseconds{250};
 
-  Watch(const Config& config, bool dry_run) : config_{config}, dry_run_{dry_run} {}
+  Watch(const Config& config, Brake& brake, bool dry_run) : config_{config}, brake_{brake}, dry_run_{dry_run} {}
 
-  /// Takes the filesystems of a scan as those to watch.
-  void adopt(const std::vector<Inventory::FilesystemFacts>& filesystems);
+  /// Takes the filesystems of a scan as those to watch, and its builders' collectors as those to stay ahead of.
+  void adopt(const Inventory& inventory);
+  /// The builders whose collectors may be near to acting.
+  std::vector<CollectedCache> caches_near_collection();
   std::vector<Inventory::FilesystemFacts> filesystems();
 
   /// The worst pressure on any of them. A full one gets a slice of its ballast back. While `pruning`, pressure
@@ -38,6 +42,7 @@ class Watch {
   std::vector<Lease> leases();
   bool has_jobs();
 
+  bool lacks_ballast();
   void restore_ballast();
 
  private:
@@ -52,10 +57,12 @@ class Watch {
   std::optional<Room> room_for(const Watched& watched, const Filesystem& now) const;
 
   const Config& config_;
+  Brake& brake_;
   const bool dry_run_;
   const Stopwatch clock_;
   std::mutex mutex_;
   std::map<std::string, Watched> watched_;
+  std::vector<CollectedCache> caches_;
   std::vector<Lease> leases_;
   Duration reaction_time_ = std::chrono::milliseconds{500};
 };

@@ -60,23 +60,26 @@ int Foreground::run(std::vector<std::string> arguments, Duration interval, const
     const int number = sigtimedwait(&passed_on_, &signal, &limit);
     // What the terminal sends, the child gets by itself.
     if (number > 0 && number != SIGCHLD && signal.si_code != SI_KERNEL) ::kill(child, number);
+    interrupted_ = interrupted_ || number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
     tick();
   }
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-void start_detached(std::vector<std::string> arguments) {
+pid_t start_detached(std::vector<std::string> arguments, const Fd& input) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
+  if (input) posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   sigset_t none;
   sigemptyset(&none);
   const pid_t child = spawn(arguments, none, POSIX_SPAWN_SETSID, &actions);
   posix_spawn_file_actions_destroy(&actions);
   if (child < 0) throw errno_error("run", arguments.front());
+  return child;
 }
 
 }  // namespace headroom

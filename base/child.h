@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/files.h"
 
 namespace headroom {
 
@@ -21,13 +22,16 @@ class Foreground {
   /// The program's exit code as a shell gives it: 128 plus a signal's number, 127 if there is no such program, 126 if
   /// it cannot be run. `tick` is called every `interval` meanwhile.
   int run(std::vector<std::string> arguments, Duration interval, const std::function<void()>& tick);
+  /// Whether a signal that asks for an end has come meanwhile.
+  bool was_interrupted() const { return interrupted_; }
 
  private:
   sigset_t passed_on_{};
   sigset_t before_{};
+  bool interrupted_ = false;
 };
 
-/// Starts a program that outlives this one, with no terminal, input or output.
-void start_detached(std::vector<std::string> arguments);
+/// Starts a program that outlives this one, with no terminal or output, and with no input unless that is given.
+pid_t start_detached(std::vector<std::string> arguments, const Fd& input = {});
 
 }  // namespace headroom

@@ -21,6 +21,7 @@ Command unpin_command();
 Command replay_command();
 Command doctor_command();
 Command agent_command();
+Command thaw_command();
 Command generate_command();
 
 /// The whole command line: the global options, and every command.

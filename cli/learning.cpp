@@ -40,7 +40,7 @@ std::vector<BuildSpec> bake_of(const EngineCommand& command) {
 }
 
 PlanRequest request_of(const EngineCommand& command) {
-  if (std::ranges::count(command.values("--file"), "-") + std::ranges::count(command.operands, "-") > 0) {
+  if (command.reads_input()) {
     throw Error{ErrorKind::failed, "it reads its standard input"};
   }
   PlanRequest request{.specs = command.verb == "bake" ? bake_of(command) : std::vector{build_of(command)}};

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "base/child.h"
@@ -13,6 +14,7 @@
 #include "core/jobs/leases.h"
 #include "oci/reference.h"
 #include "render/jobs.h"
+#include "render/pauses.h"
 
 namespace headroom {
 namespace {
@@ -21,7 +23,9 @@ using namespace std::chrono_literals;
 
 /// An engine cleans up within moments of ENOSPC, so the disks are looked at far more often than the agent does.
 constexpr Duration kSampleInterval = 20ms;
+constexpr Duration kLongestPreparation = 5s;
 constexpr double kSiblingMargin = 1.15;
+constexpr double kMarginAfterDeath = 1.5;
 
 /// The fullest that each disk of a job got.
 class Gauges {
@@ -138,9 +142,8 @@ std::string what_would_fit(const Lease& lease, const Plan* plan) {
                      to_string(std::max(available, lease.total(&JobDisk::peak).bytes)));
 }
 
-}  // namespace
-
-RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
+/// One try, from the plan to the record.
+RunResult run_once(const Arguments& arguments, const RunOptions& options) {
   const JobIdentity identity = identify_job();
   JobStart start = read_job_start(arguments, {identity.system, {}, identity.run, identity.runner});
   start.process = ::getpid();
@@ -159,8 +162,10 @@ RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
   }
   for (const JobDisk& disk : options.sibling) {
     Space& planned = start.planned[disk.mount];
-    planned = larger_of(planned, scaled(disk.peak, kSiblingMargin));
+    planned = larger_of(planned, scaled(disk.peak, options.again ? kMarginAfterDeath : kSiblingMargin));
+    if (options.again) planned = larger_of(planned, disk.need);
   }
+  if (options.again) start.need = start.need_inodes = std::nullopt;
 
   JobClient client{arguments};
   RunResult result;
@@ -180,11 +185,17 @@ RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
     Foreground foreground;
     std::jthread attendant;
     if (result.lease && !client.has_agent()) {
-      attendant = std::jthread{[&](const std::stop_token& stop) {
-        despite_trouble("the job is no longer sampled", [&] { attend(client.own_desk(), result.lease->id, stop); });
+      // The promise ends with the thread, so its trouble does not hold the command up either.
+      std::promise<void> ready;
+      const std::future<void> prepared = ready.get_future();
+      attendant = std::jthread{[&, ready = std::move(ready)](const std::stop_token& stop) mutable {
+        despite_trouble("the job is no longer sampled",
+                        [&] { attend(client.own_desk(), result.lease->id, stop, [&] { ready.set_value(); }); });
       }};
+      prepared.wait_for(kLongestPreparation);
     }
     result.exit_code = foreground.run(options.command, kSampleInterval, [&] { gauges.look(); });
+    result.interrupted = foreground.was_interrupted();
   }
   if (!result.lease) return result;
 
@@ -193,6 +204,7 @@ RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
     gauges.tell(end);
     result.lease = client.end(end);
     if (!result.lease) return;
+    for (const std::string& line : describe_pauses(result.lease->pauses)) log::write(log::Level::warning, line);
     log::write(log::Level::info, describe_result(*result.lease));
     if (result.exit_code != 0 && result.lease->filled()) {
       for (const std::string& line : describe_full_disk(*result.lease)) log::write(log::Level::error, line);
@@ -201,6 +213,24 @@ RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
     if (learner) learner->learn_from(*result.lease);
   });
   return result;
+}
+
+/// Whether it was a build that died for room which others had, and that can simply be run again.
+bool lost_to_others(const RunOptions& options, const RunResult& result) {
+  const std::optional<EngineCommand> command = EngineCommand::parse(options.command);
+  if (!command || !command->builds() || command->reads_input() || !result.lease) return false;
+  const bool was_cancelled = result.interrupted || result.exit_code > 128;
+  return result.exit_code != 0 && !was_cancelled && result.lease->filled() &&
+         (!result.lease->alone || std::ranges::any_of(result.lease->pauses, &Pause::collided));
+}
+
+}  // namespace
+
+RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
+  RunResult result = run_once(arguments, options);
+  if (!lost_to_others(options, result)) return result;
+  log::warning("the build ran out of room beside others, and starts once more when there is room");
+  return run_once(arguments, {options.command, options.release, result.lease->disks, true});
 }
 
 }  // namespace headroom

@@ -12,11 +12,13 @@ struct RunOptions {
   std::vector<std::string> command;
   bool release = false;          ///< Afterwards, what it alone made may be pruned at once.
   std::vector<JobDisk> sibling;  ///< The disks of a run that is likely to have taken as much.
+  bool again = false;            ///< That run was its own, and died. It then waits for more than `--need`.
 };
 
 struct RunResult {
   int exit_code = 0;
   std::optional<Lease> lease;
+  bool interrupted = false;
 };
 
 /// Plans, leases, makes room, runs, measures and learns. Only a `--need` that cannot be met keeps the command from

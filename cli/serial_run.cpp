@@ -79,7 +79,7 @@ int run_serially(const Arguments& arguments, const std::vector<std::string>& wor
   const std::optional<EngineCommand> command = EngineCommand::parse(words);
   if (!command || command->verb != "build" || command->program != "docker")
     refuse("splits a Docker build, and this command is none");
-  if (std::ranges::count(command->values("--file"), "-") + std::ranges::count(command->operands, "-") > 0) {
+  if (command->reads_input()) {
     refuse("cannot give its standard input to more than one build");
   }
   const BuildSpec spec = build_of(*command);

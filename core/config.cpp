@@ -103,7 +103,7 @@ void check_order(const TomlTable& table, std::string_view low_key, Amount low, s
 JobsConfig read_jobs(const TomlTable& table) {
   table.allow_only({"need", "max_need", "max_time", "on_no_room", "on_room"});
   JobsConfig jobs;
-  jobs.need = table.parsed("need", parse_size).value_or(jobs.need);
+  jobs.need = table.parsed("need", parse_size);
   jobs.max_need = table.parsed("max_need", parse_size).value_or(jobs.max_need);
   jobs.max_time = table.parsed("max_time", parse_duration).value_or(jobs.max_time);
   if (jobs.max_time < std::chrono::seconds{1}) {
@@ -118,6 +118,15 @@ JobsConfig read_jobs(const TomlTable& table) {
                       Hint{"list its words, like [\"systemctl\", \"stop\", \"runner\"]"});
   }
   return jobs;
+}
+
+BrakeConfig read_brake(const TomlTable& table) {
+  table.allow_only({"enabled", "limit"});
+  BrakeConfig brake;
+  brake.enabled = table.boolean("enabled").value_or(brake.enabled);
+  brake.limit = table.parsed("limit", parse_duration).value_or(brake.limit);
+  if (brake.limit >= std::chrono::seconds{1}) return brake;
+  throw table.error("limit", "too short for any prune", Hint{"set it to 1s or more, or set enabled = false"});
 }
 
 /// GitHub's runner takes its labels with commas between them, so they may be written that way too.
@@ -161,8 +170,8 @@ Space Watermarks::high_of(Space size) const {
 
 Config parse_config(std::string_view text, std::string_view file_name) {
   const TomlTable table = TomlTable::parse(text, file_name);
-  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "http",
-                    "source", "registry"});
+  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "brake",
+                    "http", "source", "registry"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
   config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
@@ -177,6 +186,7 @@ Config parse_config(std::string_view text, std::string_view file_name) {
   }
   if (const std::optional<TomlTable> jobs = table.table("jobs")) config.jobs = read_jobs(*jobs);
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
+  if (const std::optional<TomlTable> brake = table.table("brake")) config.brake = read_brake(*brake);
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
   for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));
   for (const TomlTable& entry : table.tables("registry")) config.registries.push_back(read_registry(entry));

@@ -45,11 +45,17 @@ struct Watermarks {
 
 /// The `[jobs]` table.
 struct JobsConfig {
-  Amount need;                     ///< Expected of a job that has no history.
+  std::optional<Amount> need;      ///< Expected of a job that has no history. Guessed, unless given.
   Amount max_need{.percent = 90};  ///< The most that another user's job may reserve.
   Duration max_time = std::chrono::hours{24};
   std::vector<std::string> on_no_room;  ///< A program and its arguments.
   std::vector<std::string> on_room;
+};
+
+/// The `[brake]` table.
+struct BrakeConfig {
+  bool enabled = true;
+  Duration limit = std::chrono::minutes{5};  ///< The longest that a writer stays paused while nothing improves.
 };
 
 struct Config {
@@ -64,6 +70,7 @@ struct Config {
   std::vector<std::string> labels;   ///< By which the CI system selects this host. Sorted, and each once.
   JobsConfig jobs;
   Watermarks watermarks;
+  BrakeConfig brake;
   std::optional<HttpConfig> http;
   std::vector<SourceConfig> sources;
   std::vector<RegistryConfig> registries;

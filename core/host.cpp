@@ -75,6 +75,7 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   for (std::shared_ptr<Source>& source : found) {
     const auto known = std::ranges::find(sources_, source->name(), &Source::name);
     if (known != sources_.end()) source = *known;
+    source->ask_brake_by(brake.steps_paused);
   }
   sources_ = std::move(found);
 

@@ -38,6 +38,12 @@ class Host {
   /// The sources of the last scan, in its order.
   const std::vector<std::shared_ptr<Source>>& sources() const { return sources_; }
 
+  /// How prunes and the brake keep each other informed. Both may be empty.
+  struct BrakeLink {
+    std::function<bool()> steps_paused;       ///< See `Source::ask_brake_by`.
+    std::function<void(bool)> note_removing;  ///< Called before and after each run of removals.
+  } brake;
+
   Holds holds(const Inventory& inventory);
 
   /// Notes a use that a source reported; the next scan matches it to an item. Safe from any thread.

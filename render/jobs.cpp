@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "render/markdown.h"
 #include "render/markup.h"
+#include "render/pauses.h"
 #include "render/table.h"
 
 namespace headroom {
@@ -90,6 +91,7 @@ std::vector<Section> sections_of(const std::vector<JobAccount>& accounts) {
     sections.push_back(parts_section("Left behind", account.lease.parts));
     sections.push_back(parts_section("Largest layers", largest_layers(account)));
     sections.push_back(parts_section("Pruned for it", account.lease.pruned));
+    sections.push_back({"Pauses", pause_rows(account.lease.pauses, wall_time(), account.lease.pauses.size())});
   }
   std::erase_if(sections, [](const Section& section) { return section.rows.size() == 1; });
   return sections;
@@ -146,6 +148,7 @@ Json account_json(const JobAccount& account) {
                        {"layers", parts_json(largest_layers(account))},
                        {"pruned_bytes", lease.pruned_bytes},
                        {"pruned", parts_json(lease.pruned)},
+                       {"pauses", pauses_json(lease.pauses, wall_time())},
                        {"images", Json::array(account.images, image_json)},
                        {"budgets", Json::array(account.checks, check_json)}});
 }
@@ -206,8 +209,8 @@ std::string describe_admission(const Lease& lease, const std::string& basis) {
     disks.push_back(fmt::format("{} of the {} available on {}", to_string(disk.need.bytes),
                                 to_string(disk.available_before), disk.mount.native()));
   }
-  std::string text =
-      fmt::format("{} has reserved {} ({})", lease.job, disks.empty() ? "nothing" : join(disks, " and "), basis);
+  std::string text = fmt::format("{} has reserved {} ({})", lease.job, disks.empty() ? "nothing" : join(disks, " and "),
+                                 lease.guessed ? basis + ": a guess, as it has no history" : basis);
   if (lease.pruned_bytes > Bytes{}) text += fmt::format("; {} was pruned for it", to_string(lease.pruned_bytes));
   if (waited(lease) >= std::chrono::seconds{1}) text += fmt::format("; it waited {}", to_string(waited(lease)));
   return text;

@@ -117,6 +117,27 @@ void add_work(const Overview& overview, Exposition& out) {
   for (const auto& [kind, removed] : overview.removed) out.add(removed.planned.count, {{"kind", kind}});
 }
 
+void add_pauses(const Overview& overview, Exposition& out) {
+  out.metric("pauses_total", "Times that the brake has paused a writer.");
+  const auto sum = [&](const char* kind) {
+    return overview.paused.contains(kind) ? overview.paused.at(kind) : Overview::Paused{};
+  };
+  for (const char* kind : {"step", "container", "job"}) out.add(sum(kind).times, {{"kind", kind}});
+  out.metric("paused_seconds_total", "How long those pauses have lasted.");
+  for (const char* kind : {"step", "container", "job"}) out.add(to_seconds(sum(kind).length), {{"kind", kind}});
+  // Steps of several builds can read the same.
+  std::map<Labels, double> paused;
+  const TimePoint now = wall_time();
+  for (const Pause& pause : overview.pauses) {
+    if (pause.lasts_at(now))
+      paused.try_emplace(
+          {{"kind", pause.kind}, {"name", pause.name}, {"mountpoint", pause.mount}, {"cause", pause.cause}},
+          to_seconds(now - pause.since));
+  }
+  out.metric("writer_paused_seconds", "For each writer that is paused now, how long it has waited for room there.");
+  for (const auto& [labels, seconds] : paused) out.add(seconds, labels);
+}
+
 void add_cache(const CacheStats& stats, const CacheTraffic& traffic, Exposition& out) {
   out.metric("cache_logical_bytes", "What a plain registry would store for the cache's blobs.")
       .add(stats.logical.count);
@@ -142,6 +163,7 @@ std::string metrics_text(const std::optional<Overview>& overview, AgentState age
   add_runner(*overview, out);
   add_disks(overview->disks, out);
   add_work(*overview, out);
+  add_pauses(*overview, out);
   add_cache(overview->cache.value_or(CacheStats{}), overview->traffic.value_or(CacheTraffic{}), out);
   return out.text();
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "core/usage/accounts.h"
 #include "render/paint.h"
+#include "render/pauses.h"
 #include "render/table.h"
 
 namespace headroom {
@@ -72,6 +73,14 @@ std::string jobs_text(const std::vector<Lease>& jobs, TimePoint now) {
   return table.empty() ? "" : "\n" + table.text();
 }
 
+std::string pauses_text(const std::vector<Pause>& pauses, TimePoint now) {
+  constexpr std::size_t kPausesShown = 5;
+  const std::vector<std::vector<std::string>> rows = pause_rows(pauses, now, kPausesShown);
+  Table table{{{"PAUSED"}, {"WHEN"}, {"FOR", Table::Align::right}, {"WHY"}}};
+  for (std::size_t i = 1; i < rows.size(); ++i) table.add(rows[i]);
+  return table.empty() ? "" : "\n" + table.text();
+}
+
 Json job_json(const Lease& job) {
   return Json::object({{"job", job.job},
                        {"run", job.run},
@@ -107,15 +116,16 @@ Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account
 }  // namespace
 
 std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
-                        const Watermarks& watermarks) {
+                        const std::vector<Pause>& pauses, const Watermarks& watermarks) {
   const std::vector<Account> accounts = draw_accounts(inventory);
   std::string text;
   for (std::size_t i = 0; i < accounts.size(); ++i)
     text += filesystem_text(inventory.filesystems[i], accounts[i], watermarks);
-  return text + resources_text(resources) + jobs_text(jobs, inventory.time);
+  return text + resources_text(resources) + jobs_text(jobs, inventory.time) + pauses_text(pauses, inventory.time);
 }
 
-std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs) {
+std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
+                        const std::vector<Pause>& pauses) {
   const std::vector<Account> accounts = draw_accounts(inventory);
   std::vector<Json> filesystems;
   for (std::size_t i = 0; i < accounts.size(); ++i)
@@ -135,6 +145,7 @@ std::string status_json(const Inventory& inventory, const Resources& resources, 
        {"platforms",
         Json::object({{"native", names_of(resources.native)}, {"emulated", names_of(resources.emulated)}})},
        {"jobs", Json::array(jobs, job_json)},
+       {"pauses", pauses_json(pauses, inventory.time)},
        {"warnings", inventory.warnings}});
 }
 

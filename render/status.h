@@ -10,7 +10,8 @@
 namespace headroom {
 
 std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
-                        const Watermarks& watermarks);
-std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs);
+                        const std::vector<Pause>& pauses, const Watermarks& watermarks);
+std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
+                        const std::vector<Pause>& pauses);
 
 }  // namespace headroom

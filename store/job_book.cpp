@@ -22,7 +22,10 @@ std::vector<Lease> JobBook::select(std::string_view condition, std::initializer_
 std::vector<Lease> JobBook::open() { return select("closed = 0 AND ended IS NULL ORDER BY id"); }
 
 std::vector<Lease> JobBook::relevant() {
-  return select("closed = 0 OR (closed = 1 AND ended >= (SELECT min(asked) FROM jobs WHERE closed = 0)) ORDER BY id");
+  return select(
+      "closed = 0 OR (closed = 1 AND ended >= (SELECT min(?1, ifnull(min(asked), ?1)) FROM jobs WHERE closed = 0)) "
+      "ORDER BY id",
+      {wall_time() - std::chrono::minutes{1}});
 }
 
 std::vector<Lease> JobBook::update(const std::function<void(std::vector<Lease>&)>& change) {
@@ -80,6 +83,18 @@ void JobBook::add_built_image(const std::string& id) {
   if (database_.run("INSERT OR IGNORE INTO built_images VALUES (NULL, ?)", {id}) == 0) return;
   database_.run("DELETE FROM built_images WHERE number <= (SELECT max(number) FROM built_images) - ?",
                 {kBuiltImagesKept});
+}
+
+std::vector<Pause> JobBook::pauses() {
+  return pauses_from(Json::parse(note("pauses").value_or("[]"), "the ledger's pauses"));
+}
+
+void JobBook::keep_pauses(const std::vector<Pause>& pauses) {
+  Transaction transaction{database_};
+  std::vector<Pause> kept = this->pauses();
+  for (const Pause& pause : pauses) keep_pause(pause, kept);
+  set_note("pauses", to_json(kept).dump());
+  transaction.commit();
 }
 
 std::optional<std::string> JobBook::note(const std::string& key) {

@@ -22,7 +22,8 @@ class JobBook {
 
   /// The leases that have not ended, in the order in which they were asked for.
   std::vector<Lease> open();
-  /// Those, and the ended ones that are unmeasured or ran beside one of these: all that can explain an item.
+  /// Those, and the ended ones that are unmeasured, ran beside one of these or ended within the last minute: all
+  /// that can explain an item's hold.
   std::vector<Lease> relevant();
 
   /// Changes the open leases as one step that no other process can come between. A lease that `change` appends
@@ -40,6 +41,10 @@ class JobBook {
   /// The ids of the images that jobs were seen to build.
   std::set<std::string> built_images();
   void add_built_image(const std::string& id);
+
+  /// The brake's latest, whether of jobs or not, oldest first.
+  std::vector<Pause> pauses();
+  void keep_pauses(const std::vector<Pause>& pauses);
 
   /// Small facts that must outlive a process.
   std::optional<std::string> note(const std::string& key);

@@ -22,7 +22,8 @@ Json json_of(const JobDisk& disk) {
                        {"used_at_scan", json_of(disk.used_at_scan)},
                        {"recent", json_of(disk.recent)},
                        {"peak", json_of(disk.peak)},
-                       {"filled", disk.filled}});
+                       {"filled", disk.filled},
+                       {"apart", disk.apart}});
 }
 
 /// An element that is missing reads as null.
@@ -90,12 +91,15 @@ Json to_json(const Lease& lease) {
                        {"is_build", lease.is_build},
                        {"alone", lease.alone},
                        {"released", lease.released},
+                       {"guessed", lease.guessed},
+                       {"quiet", lease.quiet},
                        {"memory_peak", lease.memory_peak},
                        {"exit_code", lease.exit_code},
                        {"parts", json_of(lease.parts)},
                        {"layers", json_of(lease.layers)},
                        {"pruned", json_of(lease.pruned)},
-                       {"pruned_bytes", lease.pruned_bytes}});
+                       {"pruned_bytes", lease.pruned_bytes},
+                       {"pauses", to_json(lease.pauses)}});
 }
 
 Lease lease_from(const Json& json) {
@@ -116,11 +120,14 @@ Lease lease_from(const Json& json) {
               .is_build = json["is_build"].boolean(),
               .alone = json["alone"].boolean(),
               .released = json["released"].boolean(),
+              .guessed = json["guessed"].boolean(),
+              .quiet = json["quiet"].boolean(),
               .memory_peak = json["memory_peak"].bytes(),
               .parts = parts_in(json["parts"]),
               .layers = parts_in(json["layers"]),
               .pruned = parts_in(json["pruned"]),
-              .pruned_bytes = json["pruned_bytes"].bytes()};
+              .pruned_bytes = json["pruned_bytes"].bytes(),
+              .pauses = pauses_from(json["pauses"])};
   if (!json["process"].is_null()) {
     const std::vector<Json> process = tuple_in(json["process"], 3);
     lease.process = {static_cast<pid_t>(process[0].integer()), process[1].bytes().count, process[2].string()};
@@ -129,7 +136,8 @@ Lease lease_from(const Json& json) {
   for (const Json& disk : json["disks"].elements()) {
     lease.disks.push_back({disk["mount"].string(), space_in(disk["need"]), space_in(disk["used_before"]),
                            disk["available_before"].bytes(), space_in(disk["written"]), space_in(disk["used_at_scan"]),
-                           space_in(disk["recent"]), space_in(disk["peak"]), disk["filled"].boolean()});
+                           space_in(disk["recent"]), space_in(disk["peak"]), disk["filled"].boolean(),
+                           disk["apart"].boolean()});
   }
   for (const Json& element : json["builds"].elements()) {
     const std::vector<Json> span = tuple_in(element, 2);

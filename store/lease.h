@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "store/pause.h"
 
 namespace headroom {
 
@@ -42,6 +43,9 @@ struct JobDisk {
   Space recent;  ///< Its part of what the disk has grown by since then.
   Space peak;
   bool filled = false;
+  /// The disk's growth is not put down to the job: its own writes are counted, or it only reads a build's context
+  /// there.
+  bool apart = false;
 
   bool operator==(const JobDisk&) const = default;
 };
@@ -87,6 +91,8 @@ struct Lease {
   bool is_build = false;    ///< It is one build from start to end.
   bool alone = true;        ///< No other job has run beside it, so all growth of the disks is its own.
   bool released = false;    ///< It gave up what it alone made.
+  bool guessed = false;     ///< Its need is a guess, which only other guesses have to respect.
+  bool quiet = false;       ///< It has written nothing for a while, so a guess no longer counts.
 
   Bytes memory_peak;
   std::optional<int> exit_code;
@@ -94,6 +100,7 @@ struct Lease {
   std::vector<Part> layers;  ///< Its largest layers.
   std::vector<Part> pruned;  ///< What was removed for it, as far as it is listed.
   Bytes pruned_bytes;
+  std::vector<Pause> pauses;
 
   bool operator==(const Lease&) const = default;
 

@@ -72,6 +72,7 @@ struct Item {
   bool superseded = false;           ///< A newer item has its name or step, and nothing has used it since.
   bool may_fail_a_build = false;     ///< No build uses it, but its engine may fail a running one if it goes now.
   std::vector<std::string> aliases;  ///< Further references that mean it, and are not shown.
+  bool pushed_by_build = false;      ///< Only its builder's history says so, and that is soon forgotten.
 
   std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
 };

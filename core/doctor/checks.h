@@ -26,9 +26,12 @@ Findings check_emulators(const Examination& examination);
 
 // waste.cpp
 Findings check_containerd_root(const Examination& examination);
-Findings check_builder_limits(const Examination& examination);
 Findings check_container_logs(const Examination& examination);
 Findings check_filesystems(const Examination& examination);
+
+// defences.cpp
+Findings check_brake(const Examination& examination);
+Findings check_builder_limits(const Examination& examination);
 
 // ledger.cpp
 Findings check_ledger(const Examination& examination);

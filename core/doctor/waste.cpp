@@ -4,9 +4,7 @@
 
 #include "base/text.h"
 #include "core/doctor/checks.h"
-#include "core/sources/builder.h"
-#include "core/sources/daemon.h"
-#include "core/sources/docker_api.h"
+#include "core/sources/docker_stores.h"
 
 namespace headroom {
 namespace {
@@ -35,14 +33,10 @@ bool is_unbounded(const std::string& driver, const Json& options) {
 
 /// The API names the default driver but not its options, which are on the daemon's command line or in its file.
 bool is_unbounded_by_default(DockerApi& api) {
-  const Daemon daemon{api.socket()};
+  const Daemon daemon = find_dockerd(api.socket());
   const auto sets_limit = [](const std::string& word) { return word.find("max-size=") != std::string::npos; };
-  if (std::ranges::any_of(daemon.arguments, sets_limit)) return false;
-  const std::string named = daemon.option("--config-file");
-  const Path file = named.empty() ? "/etc/docker/daemon.json" : named;
-  const std::string text = normalize_text(read_file(file, mib(1)).value_or(""));
-  return is_unbounded(api.json("GET", "/info")["LoggingDriver"].string(),
-                      trim(text).empty() ? Json{} : Json::parse(text, file.native())["log-opts"]);
+  return std::ranges::none_of(daemon.arguments, sets_limit) &&
+         is_unbounded(api.json("GET", "/info")["LoggingDriver"].string(), settings_of(daemon)["log-opts"]);
 }
 
 std::vector<std::string> containers_with_unbounded_logs(DockerApi& api) {
@@ -56,13 +50,6 @@ std::vector<std::string> containers_with_unbounded_logs(DockerApi& api) {
   }
   return names;
 }
-
-struct Builders {
-  Filesystem filesystem;
-  Bytes limits;
-  std::vector<std::string> lines;
-  bool unlimited = false;
-};
 
 }  // namespace
 
@@ -79,41 +66,6 @@ Findings check_containerd_root(const Examination& examination) {
         {fmt::format("Stop both, and move {} to the larger disk.", source.engine->snapshots.parent_path().native()),
          fmt::format("Then name its new place in /etc/containerd/config.toml: root = \"{}\"",
                      (source.engine->scratch.parent_path() / "containerd").native())}));
-  }
-  return findings;
-}
-
-Findings check_builder_limits(const Examination& examination) {
-  std::map<std::string, Builders> by_filesystem;
-  for (std::size_t i = 0; i < examination.inventory.sources.size(); ++i) {
-    const Inventory::SourceFacts& facts = examination.inventory.sources[i];
-    auto* const builder = dynamic_cast<BuilderSource*>(examination.host.sources().at(i).get());
-    if (builder == nullptr || !facts.engine || facts.problem) continue;
-    const Filesystem filesystem = filesystem_at(facts.engine->scratch);
-    Builders& builders = by_filesystem.try_emplace(filesystem.id, Builders{filesystem}).first->second;
-    const std::optional<Bytes> limit = builder->own_limit();
-    builders.limits += limit.value_or(Bytes{});
-    builders.unlimited |= !limit;
-    builders.lines.push_back(fmt::format("{}: {}", facts.name, limit ? to_string(*limit) : "no limit"));
-  }
-  Findings findings;
-  for (auto& [id, builders] : by_filesystem) {
-    const Filesystem& disk = builders.filesystem;
-    const std::string summary =
-        fmt::format("The builders on {} may keep {} of its {}.", disk.mount.native(),
-                    builders.unlimited ? "all" : to_string(builders.limits), to_string(disk.size.bytes));
-    if (!builders.unlimited && builders.limits <= disk.size.bytes) {
-      findings.push_back({.summary = summary});
-      continue;
-    }
-    const Bytes share = disk.size.bytes.scaled(0.5 / static_cast<double>(builders.lines.size()));
-    builders.lines.emplace_back(
-        "Each sizes its limit against the whole disk, so only headroom's agent keeps them within it.");
-    builders.lines.push_back(
-        fmt::format("In each buildkitd.toml, under [worker.oci], set gc = true and maxUsedSpace = \"{}MB\" "
-                    "(gckeepstorage before BuildKit 0.17).",
-                    share.count >> 20));
-    findings.push_back(advice(summary, builders.lines));
   }
   return findings;
 }

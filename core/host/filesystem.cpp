@@ -55,7 +55,7 @@ std::size_t Filesystems::add(const Path& path) {
   const Mount mount = mounts_.holding(place);
   const auto known = std::ranges::find(found_, mount.device, &Filesystem::id);
   if (known != found_.end()) return known - found_.begin();
-  Filesystem filesystem{.id = mount.device, .mount = mount.point, .place = place, .type = mount.type};
+  Filesystem filesystem{.id = mount.device, .mount = mounts_.topmost(mount).point, .place = place, .type = mount.type};
   filesystem.refresh();
   found_.push_back(std::move(filesystem));
   return found_.size() - 1;

@@ -13,8 +13,8 @@ namespace headroom {
 /// One pool of space, however many paths, bind mounts or subvolumes lead to it.
 struct Filesystem {
   std::string id;    ///< Its device, "254:0".
-  Path mount;        ///< Where the first path that led to it is mounted.
-  Path place;        ///< That path, or its nearest parent that exists.
+  Path mount;        ///< Its topmost mount, which is its name everywhere.
+  Path place;        ///< The first path that led to it, or that path's nearest parent that exists.
   std::string type;  ///< "ext4", "xfs", "btrfs"
   Bytes block;
   Space size;       ///< No inodes where they are made on demand, as on btrfs.

@@ -32,12 +32,22 @@ Path real_path(const Path& path) {
   return problem ? path : real;
 }
 
+std::optional<std::string> Mount::option(std::string_view name) const {
+  for (const std::string_view each : split(options, ',')) {
+    const std::size_t end = std::min(each.find('='), each.size());
+    if (each.substr(0, end) == name) return unescape(each.substr(std::min(end + 1, each.size())));
+  }
+  return std::nullopt;
+}
+
 MountTable::MountTable(std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(line, ' ');
     const auto dash = std::ranges::find(fields, "-");
     if (fields.size() < 5 || std::distance(dash, fields.end()) < 2) continue;
-    mounts_.push_back({std::string{fields[2]}, unescape(fields[3]), unescape(fields[4]), std::string{dash[1]}});
+    mounts_.push_back({std::string{fields[2]}, unescape(fields[3]), unescape(fields[4]), std::string{dash[1]},
+                       std::string{fields[0]},
+                       std::distance(dash, fields.end()) > 3 ? std::string{fields.back()} : ""});
   }
 }
 
@@ -50,6 +60,22 @@ Mount MountTable::holding(const Path& path) const {
     if (lies_in(path, mount.point) && (found == nullptr || lies_in(mount.point, found->point))) found = &mount;
   }
   return found != nullptr ? *found : Mount{"root", "/", "/", "unknown"};
+}
+
+Mount MountTable::topmost(const Mount& mount) const {
+  const auto rank = [](const Mount& each) {
+    return std::tuple{std::distance(each.source.begin(), each.source.end()),
+                      std::distance(each.point.begin(), each.point.end()), std::string_view{each.point.native()}};
+  };
+  const Mount* top = &mount;
+  for (const Mount& other : mounts_) {
+    std::error_code ignored;
+    if (other.device == mount.device && rank(other) < rank(*top) && holding(other.point).device == mount.device &&
+        std::filesystem::is_directory(other.point, ignored)) {
+      top = &other;
+    }
+  }
+  return *top;
 }
 
 std::string MountTable::locate(const Path& path) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,11 @@ struct Mount {
   Path source;         ///< The folder of that filesystem which is mounted: "/" unless it is a bind mount.
   Path point;
   std::string type;
+  std::string id;
+  std::string options;  ///< The filesystem's own, with commas between them.
+
+  /// The value of one of them, which is empty for a switch.
+  std::optional<std::string> option(std::string_view name) const;
 };
 
 /// The mounts that one process sees.
@@ -31,6 +37,8 @@ class MountTable {
   const std::vector<Mount>& all() const { return mounts_; }
   /// The mount that holds a path without symlinks.
   Mount holding(const Path& path) const;
+  /// Of the visible mounts of the same filesystem, the one that shows most of it, and then the one nearest to `/`.
+  Mount topmost(const Mount& mount) const;
   /// Its device and its path within that filesystem, "254:0/srv/work", which are the same through every mount.
   std::string locate(const Path& path) const;
 

@@ -4,10 +4,12 @@
 
 #include "base/scope_exit.h"
 #include "base/text.h"
+#include "core/brake/brake.h"
 #include "core/host/resources.h"
 #include "core/jobs/allowance.h"
 #include "core/jobs/desk.h"
 #include "core/jobs/leases.h"
+#include "core/jobs/needs.h"
 #include "core/jobs/outlook.h"
 #include "core/jobs/processes.h"
 #include "core/prune/ballast.h"
@@ -31,6 +33,7 @@ class Applicant {
   Admission run() {
     Lease wanted = draft();
     if (!limit_need(wanted)) return std::move(result_);
+    guessed_ = wanted.guessed;
     enqueue(std::move(wanted));
     const ScopeExit leave_queue{[&] { withdraw(); }};
     std::set<std::int64_t> running_at_last_scan;
@@ -55,6 +58,18 @@ class Applicant {
     return own.memory_need > Bytes{} && reserved_memory(as_if_admitted(leases, own.id)) > read_resources().memory;
   }
 
+  /// A guess only keeps a job from starting beside others, and only if those matter.
+  static bool is_worth_waiting(const Lease& guess, const std::vector<Lease>& leases) {
+    return std::ranges::any_of(guess.disks, [&](const JobDisk& disk) {
+      Bytes of_others = expected_on(leases, disk.mount).bytes;
+      for (const Lease& other : leases) {
+        const auto same = std::ranges::find(other.disks, disk.mount, &JobDisk::mount);
+        if (other.running() && same != other.disks.end()) of_others += same->peak.bytes;
+      }
+      return disk.need.bytes > Bytes{} && of_others * 10 > disk.need.bytes;
+    });
+  }
+
   /// A job must not be refused for room that no one has tried to make.
   void throw_if_stopped() const {
     if (stop_.stop_requested()) throw Error{ErrorKind::unreachable, "the wait for room was cut short"};
@@ -73,7 +88,8 @@ class Applicant {
 
     if (!known_engine_roots(book_))
       desk_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
-    std::vector<Path> places = known_engine_roots(book_).value_or(std::vector<Path>{});
+    const std::vector<Path> engine_roots = known_engine_roots(book_).value_or(std::vector<Path>{});
+    std::vector<Path> places = engine_roots;
     if (start_.workspace.is_absolute()) places.push_back(start_.workspace);
     const std::vector<Lease> runs = earlier_runs(book_, start_.job, caller_.user);
     Lease lease{.job = start_.job,
@@ -93,8 +109,10 @@ class Applicant {
                     : !start_.planned.empty()         ? "planned"
                     : runs.empty()                    ? "default"
                                                       : "history";
+    if (result_.basis == "default" && !desk_.config.jobs.need) guess_need(book_, lease);
     for (JobDisk& disk : lease.disks) {
       const Space size = filesystem_of(disk).size;
+      disk.apart = start_.builds && !engine_roots.empty() && std::ranges::count(engine_roots, disk.mount) == 0;
       if (result_.basis == "asked") {
         disk.need = {parse_size(start_.need.value_or("0")).of(size.bytes),
                      parse_count(start_.need_inodes.value_or("0")).of(size.inodes)};
@@ -150,17 +168,20 @@ class Applicant {
       for (const Lease& lease : leases) {
         if (lease.running()) running_.insert(lease.id);
       }
-      const bool needs_nothing = own->total(&JobDisk::need).empty() && own->memory_need == Bytes{};
+      const bool is_idle_guess = own->guessed && (own->parent != 0 || !is_worth_waiting(*own, leases));
+      const bool needs_nothing = (own->total(&JobDisk::need).empty() || is_idle_guess) && own->memory_need == Bytes{};
       // A command does not queue behind jobs that may be waiting for its own job to end.
-      // Nor does anyone queue behind a job that waits only for its user's other jobs.
+      // Nor does anyone queue behind a job that waits only for its user's other jobs, or a known need behind a guess.
       const auto is_in_line = [&](const Lease& lease) {
-        return !lease.admitted && !lease.ended && !exceeds_allowance(lease, leases, desk_.config.jobs);
+        return !lease.admitted && !lease.ended && (own->guessed || !lease.guessed) &&
+               !exceeds_allowance(lease, leases, desk_.config.jobs);
       };
       first_in_line_ = is_in_line(*own) && (own->parent != 0 || std::none_of(leases.begin(), own, is_in_line));
       if (!regardless && !needs_nothing && !(first_in_line_ && has_room(*own, leases))) return;
       trim_to_allowance(*own, leases, desk_.config.jobs);
       own->process = job_process_;
       begin_lease(*own, leases, desk_.config);
+      if (desk_.brake != nullptr) desk_.brake->report_to(*own, true);
       own->pruned = pruned_;
       own->pruned_bytes = pruned_bytes_;
       result_.lease = *own;
@@ -168,11 +189,14 @@ class Applicant {
     return result_.lease.has_value();
   }
 
-  static bool has_room(const Lease& own, const std::vector<Lease>& leases) {
+  /// Nothing is pruned for a guess: it is enough that it could be.
+  bool has_room(const Lease& own, const std::vector<Lease>& leases) {
     const std::vector<Lease> with_own = as_if_admitted(leases, own.id);
     if (lacks_memory(own, leases)) return false;
     return std::ranges::all_of(own.disks, [&](const JobDisk& disk) {
-      return disk.need.empty() || shortfall(filesystem_of(disk), reserved_on(with_own, disk.mount)).empty();
+      const Space wanted = own.guessed ? expected_on(with_own, disk.mount) - outlook_.prunable[disk.mount]
+                                       : reserved_on(with_own, disk.mount);
+      return disk.need.empty() || shortfall(filesystem_of(disk), wanted).empty();
     });
   }
 
@@ -185,6 +209,7 @@ class Applicant {
       result_.warnings = inventory.warnings;
       sources_readable_ =
           std::ranges::none_of(inventory.sources, [](const auto& source) { return source.problem.has_value(); });
+      if (guessed_) return;
       if (!last_resort && !(first_in_line_ && outlook_.prune_suffices)) return;
       if (std::ranges::all_of(inventory.sources, [](const auto& source) { return source.problem.has_value(); })) return;
       const auto room = [&](const Filesystem& filesystem) {
@@ -252,6 +277,7 @@ class Applicant {
   std::vector<ProcessFacts> lineage_;
   ProcessId job_process_;
   std::int64_t id_ = 0;
+  bool guessed_ = false;
   bool first_in_line_ = false;
   bool sources_readable_ = true;
   std::set<std::int64_t> running_;

@@ -16,6 +16,14 @@ bool may_use(uid_t user, const Inventory::SourceFacts& source) {
 
 }  // namespace
 
+void note_pushed_images(JobBook& book, const Inventory& inventory) {
+  if (std::ranges::none_of(inventory.items, &Item::pushed_by_build)) return;
+  const std::set<std::string> known = book.built_images();
+  for (const Item& item : inventory.items) {
+    if (item.pushed_by_build && !known.contains(item.id)) book.add_built_image(item.id);
+  }
+}
+
 void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
   for (const Inventory::ItemFacts& item : inventory.items) {
     if (item.restore != Restore::never) continue;

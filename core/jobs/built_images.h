@@ -11,4 +11,7 @@ namespace headroom {
 /// own word is all the evidence, so it counts only from a user who could as well have removed that image.
 void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases);
 
+/// Remembers the same of those that a build has pushed, for after its builder has forgotten.
+void note_pushed_images(JobBook& book, const Inventory& inventory);
+
 }  // namespace headroom

@@ -5,6 +5,7 @@
 #include "core/jobs/ci.h"
 #include "core/jobs/desk.h"
 #include "core/jobs/leases.h"
+#include "core/jobs/needs.h"
 
 namespace headroom {
 namespace {

@@ -6,18 +6,13 @@
 #include "core/jobs/container_jobs.h"
 #include "core/jobs/footprints.h"
 #include "core/jobs/leases.h"
+#include "core/jobs/needs.h"
 #include "core/jobs/sampler.h"
 
 namespace headroom {
 namespace {
 
 constexpr const char* kEngineRootsNote = "engine roots";
-
-/// A job is expected to need the most that it took in its last runs, and some more: far more after a run that a
-/// full disk cut short.
-constexpr int kRunsConsidered = 10;
-constexpr double kMargin = 1.15;
-constexpr double kMarginAfterFullDisk = 1.5;
 
 std::vector<Path> engine_roots_of(const Inventory& inventory) {
   std::vector<Path> roots;
@@ -31,7 +26,10 @@ void take_footprint(Lease& lease, const JobFootprint& footprint) {
   for (JobDisk& disk : lease.disks) {
     const auto found = footprint.by_mount.find(disk.mount);
     disk.written = found == footprint.by_mount.end() ? Space{} : found->second;
-    disk.peak = larger_of(disk.peak, disk.written);
+    // Cache that several jobs may have made is divided among them, where the count of a job's own writes is exact.
+    const auto divided = footprint.divided_cache.find(disk.mount);
+    const bool is_counted = disk.apart && divided != footprint.divided_cache.end();
+    disk.peak = larger_of(disk.peak, disk.written - (is_counted ? divided->second : Space{}));
     disk.used_at_scan = filesystem_of(disk).used;
     disk.recent = lease.alone ? disk.used_at_scan - disk.used_before - disk.written : Space{};
   }
@@ -46,36 +44,6 @@ std::optional<std::vector<Path>> known_engine_roots(JobBook& book) {
   if (!note) return std::nullopt;
   const std::vector<std::string> roots = Json::parse(*note, "a note in the ledger").strings();
   return std::vector<Path>{roots.begin(), roots.end()};
-}
-
-std::vector<Lease> earlier_runs(JobBook& book, const std::string& job, uid_t user) {
-  if (job.empty()) return {};
-  std::vector<Lease> runs = book.history(job, {}, kRunsConsidered);
-  const auto is_anothers = [&](const Lease& run) { return run.user != user; };
-  if (std::ranges::none_of(runs, is_anothers)) return runs;
-  runs = book.history(job, {});
-  std::erase_if(runs, is_anothers);
-  runs.resize(std::min<std::size_t>(runs.size(), kRunsConsidered));
-  return runs;
-}
-
-std::vector<JobDisk> expected_disks(const std::vector<Lease>& runs, const Config& config,
-                                    const std::vector<Path>& places) {
-  Filesystems filesystems;
-  for (const Path& place : places) filesystems.add(place);
-  std::vector<JobDisk> disks;
-  for (const Filesystem& filesystem : filesystems.all()) {
-    JobDisk& disk = disks.emplace_back(JobDisk{filesystem.mount});
-    if (runs.empty()) disk.need.bytes = config.jobs.need.of(filesystem.size.bytes);
-    for (const Lease& run : runs) {
-      const auto earlier = std::ranges::find(run.disks, disk.mount, &JobDisk::mount);
-      if (earlier == run.disks.end()) continue;
-      const double margin = earlier->filled ? kMarginAfterFullDisk : kMargin;
-      disk.need =
-          larger_of(disk.need, {earlier->peak.bytes.scaled(margin), Bytes{earlier->peak.inodes}.scaled(margin).count});
-    }
-  }
-  return disks;
 }
 
 void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config) {
@@ -93,19 +61,24 @@ void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config) {
 }
 
 void observe_jobs(Host& host, const Inventory& inventory) {
+  const std::vector<std::string> pins = host.pins();
+  host.close_ledger();  // On a full disk, it takes only one connection at a time.
   JobBook book{host.state_folder() / Ledger::kFileName};
   // An engine that is down now is on the same disk when it comes back.
   const std::vector<Path> roots = engine_roots_of(inventory);
   if (!roots.empty() || !known_engine_roots(book)) {
     book.set_note(kEngineRootsNote, Json{std::vector<std::string>{roots.begin(), roots.end()}}.dump());
   }
+  note_usable_room(book, inventory,
+                   find_holds(inventory, {{}, pins, host.config().prune_unpushed, book.built_images()}));
+  note_pushed_images(book, inventory);
   follow_container_jobs(book, host.config(), inventory, roots);
 
+  const std::set<std::int64_t> unmeasured = book.unmeasured();
   std::vector<Lease> leases = book.relevant();
-  if (leases.empty()) return;
+  if (unmeasured.empty()) return;
   end_lapsed(leases, wall_time());
   std::map<std::int64_t, JobFootprint> footprints = find_footprints(inventory, leases);
-  const std::set<std::int64_t> unmeasured = book.unmeasured();
   for (const Lease& lease : leases) {
     if (unmeasured.contains(lease.id)) add_workspace(lease, footprints[lease.id]);
   }
@@ -139,6 +112,7 @@ std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller&
     const auto lease = std::ranges::find_if(leases, is_meant);
     if (lease == leases.end()) return;
     id = lease->id;
+    if (desk.brake != nullptr && lease->running()) desk.brake->report_to(*lease, true);
     for (JobDisk& disk : lease->disks) {
       const Filesystem filesystem = filesystem_of(disk);
       note_use(*lease, disk, filesystem.used);

@@ -10,6 +10,8 @@
 
 namespace headroom {
 
+class Brake;
+
 /// What work on jobs needs, in the agent or in a command on its own. Any number of threads and processes may each
 /// use one for the same state folder.
 struct Desk {
@@ -17,7 +19,8 @@ struct Desk {
   Path state_folder;
   /// Runs an action once it has the host to itself, unless the stop comes first.
   std::function<void(const std::stop_token&, const std::function<void(Host&)>&)> with_host;
-  bool dry_run = false;  ///< Nothing is pruned for a job, and none waits or is refused.
+  bool dry_run = false;    ///< Nothing is pruned for a job, and none waits or is refused.
+  Brake* brake = nullptr;  ///< The agent's, which outlives the desk's use.
 
   Path ledger_file() const { return state_folder / Ledger::kFileName; }
 };
@@ -29,8 +32,8 @@ Admission admit(const Desk& desk, const JobStart& start, const Caller& caller, c
 std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller& caller, const std::stop_token& stop);
 
 /// Does for one lease what the agent does for all, until the lease ends or a stop is requested: it samples the job,
-/// and prunes when the disk runs low.
-void attend(const Desk& desk, std::int64_t lease, const std::stop_token& stop);
+/// brakes, and prunes when the disk runs low. `ready` is called once the job can safely begin to write.
+void attend(const Desk& desk, std::int64_t lease, const std::stop_token& stop, const std::function<void()>& ready = {});
 
 /// Brings the leases up to date with a scan: what each job has written, which jobs have come and gone in containers,
 /// and the records of those that have ended.
@@ -38,13 +41,6 @@ void observe_jobs(Host& host, const Inventory& inventory);
 
 /// The folders of the engines as of the last scan that `observe_jobs` saw.
 std::optional<std::vector<Path>> known_engine_roots(JobBook& book);
-
-/// The last runs of a job by this user, newest first. Anyone may give a job any name, so those of others do not count.
-std::vector<Lease> earlier_runs(JobBook& book, const std::string& job, uid_t user);
-
-/// A job's disks, with what its earlier runs say to expect on each.
-std::vector<JobDisk> expected_disks(const std::vector<Lease>& runs, const Config& config,
-                                    const std::vector<Path>& places);
 
 /// Starts a lease's clock and takes the disks' figures. Jobs that run beside it are no longer alone.
 void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config);

@@ -92,6 +92,10 @@ std::vector<std::string> EngineCommand::values(std::string_view flag) const {
   return found;
 }
 
+bool EngineCommand::reads_input() const {
+  return std::ranges::count(values("--file"), "-") + std::ranges::count(operands, "-") > 0;
+}
+
 bool EngineCommand::has(std::string_view flag) const {
   const std::vector<std::string> given = values(flag);
   return !given.empty() && !is_among(to_lower(given.back()), "false f 0");

@@ -26,6 +26,8 @@ struct EngineCommand {
   static std::optional<EngineCommand> parse(const std::vector<std::string>& words);
 
   bool builds() const { return verb == "build" || verb == "bake"; }
+  /// Whether a build takes its Dockerfile or its context from standard input.
+  bool reads_input() const;
   std::vector<std::string> values(std::string_view flag) const;
   /// Whether a switch is on.
   bool has(std::string_view flag) const;

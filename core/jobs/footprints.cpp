@@ -24,7 +24,7 @@ void keep_largest(std::vector<Part>& parts) {
 class Divider {
  public:
   Divider(const Inventory& inventory, const std::vector<Lease>& leases) : inventory_{inventory}, leases_{leases} {
-    for (const Item& item : inventory.items) makers_.push_back(owners_of(item, item.arrived, leases));
+    for (const Inventory::ItemFacts& item : inventory.items) makers_.push_back(makers_of(inventory, item, leases));
   }
 
   std::map<std::int64_t, JobFootprint> run() {
@@ -55,6 +55,8 @@ class Divider {
     for (const Lease* lease : owners.leases) {
       const Space share{{size.bytes.count / families.size()}, size.inodes / families.size()};
       footprints_[lease->id].by_mount[inventory_.filesystems[filesystem].mount] += share;
+      if (what.first == kCacheRecordKind && (families.size() > 1 || !owners.known))
+        footprints_[lease->id].divided_cache[inventory_.filesystems[filesystem].mount] += share;
       parts_[lease->id][what] += share.bytes;
     }
   }

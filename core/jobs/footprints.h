@@ -11,7 +11,8 @@ namespace headroom {
 /// What one job has on the disks now that was not there when it began.
 struct JobFootprint {
   std::map<Path, Space> by_mount;
-  std::vector<Part> parts;  ///< Largest first, as are the layers.
+  std::map<Path, Space> divided_cache;  ///< The part of that which is its share of cache that others may have made.
+  std::vector<Part> parts;              ///< Largest first, as are the layers.
   std::vector<Part> layers;
 };
 

@@ -25,6 +25,11 @@ Space sum_over_families(const std::vector<Lease>& leases, Figure figure) {
   return sum;
 }
 
+Space yet_to_write(const Lease& lease, const Path& mount) {
+  const auto disk = std::ranges::find(lease.disks, mount, &JobDisk::mount);
+  return disk == lease.disks.end() ? Space{} : disk->need - disk->written - disk->recent;
+}
+
 /// After the clock was set back past its start, a job would seem not to have run when it makes or uses something.
 void follow_clock_back(Lease& lease, TimePoint now) {
   if (!lease.admitted || *lease.admitted <= now + 1s) return;
@@ -60,10 +65,18 @@ void end_lapsed(std::vector<Lease>& leases, TimePoint now) {
 }
 
 Space reserved_on(const std::vector<Lease>& leases, const Path& mount) {
-  return sum_over_families(leases, [&](const Lease& lease) {
-    const auto disk = std::ranges::find(lease.disks, mount, &JobDisk::mount);
-    return disk == lease.disks.end() ? Space{} : disk->need - disk->written - disk->recent;
-  });
+  return sum_over_families(leases,
+                           [&](const Lease& lease) { return lease.guessed ? Space{} : yet_to_write(lease, mount); });
+}
+
+Space expected_on(const std::vector<Lease>& leases, const Path& mount) {
+  return sum_over_families(
+      leases, [&](const Lease& lease) { return lease.guessed && lease.quiet ? Space{} : yet_to_write(lease, mount); });
+}
+
+void raise_peak(JobDisk& disk, Space reached) {
+  if (reached.bytes >= disk.peak.bytes + kib(256)) disk.peak.bytes = reached.bytes;
+  disk.peak.inodes = std::max(disk.peak.inodes, reached.inodes);
 }
 
 Bytes reserved_memory(const std::vector<Lease>& leases) {

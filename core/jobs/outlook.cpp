@@ -28,17 +28,23 @@ bool will_pass(const Item& item, const Hold& hold, const Lease& own, const std::
   if (is_named(item, own.claims.images)) return false;
   using Kind = Hold::Kind;
   if (hold.kind == Kind::young || hold.kind == Kind::required || hold.kind == Kind::may_fail_a_build) return true;
+  if (hold.kind == Kind::in_use && item.kind == kCacheRecordKind && !others.empty()) return true;
   if (hold.kind != Kind::leased && hold.kind != Kind::in_use) return false;
   const auto names_it = [&](const Lease& lease) { return is_named(item, lease.claims.images); };
   return std::ranges::any_of(others, names_it) || !owners_of(item, item.last_used, others).leases.empty();
 }
 
-/// What other jobs have written outside items, such as containers and workspaces, which may go when they end.
+/// What other jobs have written outside items, such as containers, workspaces and exports, which may go when they end.
 Space written_by(const std::vector<Lease>& others, const Path& mount) {
   Space sum;
   for (const Lease& lease : others) {
     const auto disk = std::ranges::find(lease.disks, mount, &JobDisk::mount);
     if (disk == lease.disks.end() || lease.parent != 0) continue;
+    // An engine holds all that a build has made until its export is done, by leases that belong to no item.
+    if (!lease.claims.builds.empty()) {
+      sum += larger_of(disk->peak, disk->written + disk->recent);
+      continue;
+    }
     Bytes outside;
     for (const Part& part : lease.parts) {
       if (part.kind == "container" || part.kind == "workspace") outside += part.bytes;
@@ -80,18 +86,20 @@ Outlook find_outlook(const Inventory& inventory, const Holds& holds, const std::
     const Filesystem& filesystem = inventory.filesystems[i];
     const auto disk = std::ranges::find(own->disks, filesystem.mount, &JobDisk::mount);
     if (disk == own->disks.end() || disk->need.empty()) continue;
-    const Space wanted = outlook.wanted[filesystem.mount] = reserved_on(with_own, filesystem.mount);
-    const Space missing = shortfall(filesystem, wanted) - now[i];
+    outlook.wanted[filesystem.mount] = reserved_on(with_own, filesystem.mount);
+    outlook.prunable[filesystem.mount] = now[i];
+    const auto claimed = own->guessed ? expected_on : reserved_on;
+    const Space missing = shortfall(filesystem, claimed(with_own, filesystem.mount)) - now[i];
     if (missing.empty()) continue;
     outlook.prune_suffices = false;
-    if (!(later[i] + written_by(others, filesystem.mount)).covers(shortfall(filesystem, disk->need)))
+    if (!own->guessed && !(later[i] + written_by(others, filesystem.mount)).covers(shortfall(filesystem, disk->need)))
       outlook.hopeful = false;
     const bool inodes = missing.bytes == Bytes{};
     outlook.shortages.push_back(fmt::format(
-        "the job needs {} on {}, which has {} available, {} reserved by other jobs and {} that may be pruned{}",
-        figures_of(disk->need, inodes), filesystem.mount.native(), figures_of(filesystem.available, inodes),
-        figures_of(reserved_on(others, filesystem.mount), inodes), figures_of(now[i], inodes),
-        describe_obstacles(find_obstacles(inventory, usage, holds, i), inodes)));
+        "the job {} {} on {}, which has {} available, {} reserved by other jobs and {} that may be pruned{}",
+        own->guessed ? "is guessed to need" : "needs", figures_of(disk->need, inodes), filesystem.mount.native(),
+        figures_of(filesystem.available, inodes), figures_of(claimed(others, filesystem.mount), inodes),
+        figures_of(now[i], inodes), describe_obstacles(find_obstacles(inventory, usage, holds, i), inodes)));
   }
 
   if (const Bytes memory = own->memory_need > Bytes{} ? read_resources().memory : Bytes{};

@@ -54,6 +54,23 @@ bool is_released(const Owners& makers, const Owners& users) {
   return std::ranges::all_of(makers.leases, agrees) && std::ranges::all_of(users.leases, agrees);
 }
 
+bool is_of_one_ended_job(const Owners& makers, const Owners& users) {
+  const auto agrees = [&](const Lease* lease) {
+    return lease->ended && lease->family() == makers.leases.front()->family();
+  };
+  return makers.known && users.known && std::ranges::all_of(makers.leases, agrees) &&
+         std::ranges::all_of(users.leases, agrees);
+}
+
+/// A record of just one image that was last used during its maker's build is not put down to other builds of that time.
+Owners users_of(const Inventory::ItemFacts& item, const Owners& makers, const std::vector<Lease>& leases) {
+  const auto was_building = [&](const Lease* lease) { return built_at(*lease, item.last_used); };
+  const bool only_for_its_image = item.images.size() == 1 && item.restore == Restore::rebuild && makers.known;
+  return only_for_its_image && std::ranges::all_of(makers.leases, was_building)
+             ? makers
+             : owners_of(item, item.last_used, leases);
+}
+
 /// The job that holds an item which it may or may not have used itself.
 const Lease* sharing_holder(const Item& item, const Owners& makers, const Owners& users, Duration age,
                             Duration min_age) {
@@ -92,6 +109,18 @@ Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& lea
   });
 }
 
+Owners makers_of(const Inventory& inventory, const Inventory::ItemFacts& item, const std::vector<Lease>& leases) {
+  const Owners makers = owners_of(item, item.arrived, leases);
+  Owners proven{.known = true};
+  std::ranges::copy_if(makers.leases, std::back_inserter(proven.leases), [&](const Lease* lease) {
+    return std::ranges::any_of(item.images, [&](std::size_t position) {
+      const Item& image = inventory.items[position];
+      return is_named(image, lease->claims.built) && built_at(*lease, image.arrived);
+    });
+  });
+  return proven.leases.empty() ? makers : proven;
+}
+
 Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leases) {
   if (const std::optional<JobIdentity> job = job_of(container)) {
     Owners owners{.known = true};
@@ -113,11 +142,11 @@ Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leas
 void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds) {
   if (leases.empty()) return;
   for (std::size_t i = 0; i < holds.size(); ++i) {
-    const Item& item = inventory.items[i];
+    const Inventory::ItemFacts& item = inventory.items[i];
     std::optional<Hold>& hold = holds[i];
-    if (hold && hold->kind != Hold::Kind::young && !hold->yields) continue;
-    const Owners users = owners_of(item, item.last_used, leases);
-    const Owners makers = owners_of(item, item.arrived, leases);
+    if (hold && hold->kind != Hold::Kind::young && !hold->yields && !hold->too_young) continue;
+    const Owners makers = makers_of(inventory, item, leases);
+    const Owners users = users_of(item, makers, leases);
     const bool released = is_released(makers, users);
     const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
       if (lease.ended || (released && is_among(lease, users))) return false;
@@ -131,6 +160,8 @@ void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, 
       if (hold && hold->kind == Hold::Kind::young) hold.reset();
     } else if (const Lease* sharer = sharing_holder(item, makers, users, inventory.time - item.last_used, min_age)) {
       hold = {Hold::Kind::leased, "used while the job " + sharer->job + " ran, which has not ended"};
+    } else if (hold && hold->too_young && is_of_one_ended_job(makers, users)) {
+      *hold = {hold->kind, hold->reason, true};  // A job that ends gives up what it alone made, to an emergency.
     }
   }
   hold_parents(inventory, holds);

@@ -16,6 +16,8 @@ struct Owners {
 
 /// Whose doing it was that an item arrived, or was used, at `time`.
 Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases);
+/// Who brought it. Of several jobs that were building then, a cache record is that of the one whose image has it.
+Owners makers_of(const Inventory& inventory, const Inventory::ItemFacts& item, const std::vector<Lease>& leases);
 Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leases);
 
 /// Whether one of these names, as a job's commands had them, is the item's.

@@ -15,6 +15,8 @@ constexpr std::size_t kMostBuilds = 200;
 constexpr Bytes kStep = kib(256);
 constexpr std::uint64_t kInodeStep = 64;
 
+bool is_paused(const Lease& lease) { return !std::ranges::all_of(lease.pauses, &Pause::ended); }
+
 void note_building(Claims& claims, std::optional<TimePoint> since, TimePoint now) {
   std::vector<Claims::Span>& builds = claims.builds;
   const bool was_building = !builds.empty() && builds.back().to == TimePoint::max();
@@ -30,13 +32,20 @@ void note_building(Claims& claims, std::optional<TimePoint> since, TimePoint now
 }  // namespace
 
 void note_use(const Lease& lease, JobDisk& disk, Space used) {
-  if (!lease.alone) return;
-  const Space growth = used - disk.used_before;
-  if (growth.bytes >= disk.peak.bytes + kStep) disk.peak.bytes = growth.bytes;
-  disk.peak.inodes = std::max(disk.peak.inodes, growth.inodes);
+  if (lease.alone && !disk.apart) raise_peak(disk, used - disk.used_before);
 }
 
 std::vector<Lease> Sampler::sample(JobBook& book, std::optional<std::int64_t> only) {
+  std::vector<Lease> leases = sample_leases(book, only);
+  brake_.set_leases(leases);
+  if (std::vector<Pause> pauses = brake_.pauses(); pauses != pauses_kept_) {
+    book.keep_pauses(pauses);
+    pauses_kept_ = std::move(pauses);
+  }
+  return leases;
+}
+
+std::vector<Lease> Sampler::sample_leases(JobBook& book, std::optional<std::int64_t> only) {
   if (book.open().empty()) {
     daemons_memory_.clear();
     return {};
@@ -52,6 +61,7 @@ std::vector<Lease> Sampler::sample(JobBook& book, std::optional<std::int64_t> on
       if (lease.running()) families.insert(lease.family());
     }
     for (Lease& lease : leases) {
+      if (lease.running()) brake_.report_to(lease, false);
       if (lease.running() && lease.id == only.value_or(lease.id)) sample(lease, families.size(), now);
     }
   });
@@ -65,7 +75,7 @@ void Sampler::sample(Lease& lease, std::size_t jobs, TimePoint now) {
     const Space growth =
         lease.alone ? filesystem.used - disk.used_before - disk.written : filesystem.used - disk.used_at_scan;
     disk.recent = {kStep * (growth.bytes.count / jobs / kStep.count), growth.inodes / jobs / kInodeStep * kInodeStep};
-    disk.filled = disk.filled || is_full(filesystem);
+    disk.filled = disk.filled || (is_full(filesystem) && !is_paused(lease));
   }
   if (!lease.process) return;
 

@@ -38,6 +38,7 @@ void add_history(Host& host, TimePoint removed_since, Overview& overview) {
   host.close_ledger();  // On a full disk, it takes only one connection at a time.
   JobBook book{host.state_folder() / Ledger::kFileName};
   overview.past_jobs = book.history({}, {}, kJobsShown);
+  overview.pauses = book.pauses();
   std::vector<Lease> leases = book.open();
   end_lapsed(leases, wall_time());
   overview.bring_up_to_date(std::move(leases));

@@ -45,6 +45,11 @@ struct Overview {
     Bytes planned;
   };
 
+  struct Paused {
+    std::uint64_t times = 0;
+    Duration length{};
+  };
+
   TimePoint time;  ///< Of the scan.
   std::string host;
   std::vector<std::string> labels;
@@ -57,6 +62,8 @@ struct Overview {
   std::vector<Lease> past_jobs;            ///< The latest, newest first.
   std::vector<RemovalRecord> removals;     ///< Likewise.
   std::map<std::string, Removed> removed;  ///< By kind, since the time that was asked for.
+  std::vector<Pause> pauses;               ///< The brake's latest, oldest first.
+  std::map<std::string, Paused> paused;    ///< By kind of writer, since the agent started.
   std::optional<CacheStats> cache;
   std::optional<CacheTraffic> traffic;
   std::optional<std::string> ledger_problem;

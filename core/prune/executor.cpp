@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/scope_exit.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
 #include "core/prune/ballast.h"
@@ -210,6 +211,11 @@ RemovalRecord record_of(const PrunePlan::Step& step, const Inventory& inventory)
 }
 
 Execution execute(const PrunePlan& plan, const Inventory& inventory, Host& host, const std::stop_token& stop) {
+  const auto note_removing = [&](bool removing) {
+    if (host.brake.note_removing && !plan.steps.empty()) host.brake.note_removing(removing);
+  };
+  note_removing(true);
+  const ScopeExit done{[&] { note_removing(false); }};
   return Executor{inventory, host}.run(plan.steps, stop);
 }
 

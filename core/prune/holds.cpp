@@ -38,8 +38,27 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
     return Hold{Kind::young, fmt::format("its last use is dated {} ahead of the clock", to_string(ahead))};
   }
   return Hold{Kind::young, fmt::format("used {} ago, within min_age ({})", to_string(age), to_string(rules.min_age)),
-              age >= kLeastAge && !only_copy};
+              age >= kLeastAge && !only_copy, age < kLeastAge && !only_copy ? std::optional{age} : std::nullopt};
 }
+
+/// A pinned image keeps the cache records that it was made of.
+void hold_stages(const Inventory& inventory, Holds& holds, const std::vector<std::string>& pins) {
+  std::vector<bool> pinned(holds.size());
+  for (std::size_t i = 0; i < holds.size(); ++i) {
+    const Item& item = inventory.items[i];
+    const auto means_item = [&](const std::string& pattern) { return names_item(pattern, item); };
+    pinned[i] = item.kind == kImageKind && std::ranges::any_of(pins, means_item);
+  }
+  for (std::size_t i = 0; i < holds.size(); ++i) {
+    const std::vector<std::size_t>& images = inventory.items[i].images;
+    const auto image = std::ranges::find_if(images, [&](std::size_t each) { return pinned[each]; });
+    if (image == images.end() || (holds[i] && holds[i]->kind <= Hold::Kind::pinned)) continue;
+    holds[i] = Hold{Hold::Kind::pinned, "a stage of the pinned image " + inventory.items[*image].name()};
+  }
+}
+
+/// Grows with how readily a hold gives way.
+Duration weakness(const Hold& hold) { return hold.yields ? kLeastAge : hold.too_young.value_or(Duration{-1}); }
 
 }  // namespace
 
@@ -55,6 +74,7 @@ Holds find_holds(const Inventory& inventory, const KeepRules& rules) {
   Holds holds;
   holds.reserve(inventory.items.size());
   for (const Inventory::ItemFacts& item : inventory.items) holds.push_back(hold_on(inventory, item, rules));
+  if (!rules.pins.empty()) hold_stages(inventory, holds, rules.pins);
   hold_parents(inventory, holds);
   return holds;
 }
@@ -67,11 +87,11 @@ void hold_parents(const Inventory& inventory, Holds& holds) {
   while (!pending.empty()) {
     const std::size_t child = pending.back();
     pending.pop_back();
-    const bool yields = holds[child]->yields;
     for (const std::size_t parent : inventory.items[child].parents) {
-      if (holds[parent] && (yields || !holds[parent]->yields)) continue;
+      if (holds[parent] && weakness(*holds[parent]) <= weakness(*holds[child])) continue;
       holds[parent] =
-          Hold{Hold::Kind::required, fmt::format("needed by {}, which stays", inventory.items[child].name()), yields};
+          Hold{Hold::Kind::required, fmt::format("needed by {}, which stays", inventory.items[child].name()),
+               holds[child]->yields, holds[child]->too_young};
       pending.push_back(parent);
     }
   }

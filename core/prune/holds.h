@@ -36,6 +36,8 @@ struct Hold {
   Kind kind = Kind::in_use;
   std::string reason;
   bool yields = false;  ///< It may go in an emergency.
+  /// Its age, where that alone keeps the hold from yielding. It then goes only to save a paused job.
+  std::optional<Duration> too_young;
 };
 
 using Holds = std::vector<std::optional<Hold>>;

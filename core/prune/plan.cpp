@@ -3,11 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/prune/selection.h"
 
 namespace headroom {
 namespace {
+
+using namespace std::chrono_literals;
+
+/// To save a paused job, items go in these steps of age, and only for its bare need.
+constexpr std::array<Duration, 3> kRescueAges{10s, 3s, 0s};
+
+/// The items that may go once holds yield, and those that are too young do from `age` on.
+std::vector<bool> yielding_from(const Holds& holds, Duration age) {
+  std::vector<bool> allowed(holds.size());
+  std::transform(holds.begin(), holds.end(), allowed.begin(),
+                 [&](const auto& hold) { return !hold || hold->yields || hold->too_young >= age; });
+  return allowed;
+}
 
 Spaces freed_by(const Usage& usage, const std::vector<bool>& chosen) {
   Usage::Tally tally{usage};
@@ -29,6 +43,18 @@ Spaces settle_target(const PruneGoal& goal, const Spaces& possible) {
   return target;
 }
 
+/// An emergency goes on to what is wanted, in each figure that is short and for which that can be had.
+Spaces go_on(Spaces short_of, const Spaces& wanted, const Spaces& possible) {
+  for (std::size_t i = 0; i < short_of.size(); ++i) {
+    Space& target = short_of[i];
+    if (target.bytes > Bytes{} && possible[i].bytes >= wanted[i].bytes)
+      target.bytes = std::max(target.bytes, wanted[i].bytes);
+    if (target.inodes > 0 && possible[i].inodes >= wanted[i].inodes)
+      target.inodes = std::max(target.inodes, wanted[i].inodes);
+  }
+  return short_of;
+}
+
 /// What the goal is short of on the filesystems where an item lies.
 std::string shortage(const Inventory& inventory, const Usage& usage, std::size_t item, const Spaces& target) {
   for (const std::size_t chunk : usage.chunks_of(item)) {
@@ -46,7 +72,9 @@ std::string reason_for(const Inventory& inventory, std::size_t position, const H
   if (item.restore == Restore::unneeded) return "nothing refers to it";
   std::string reason = fmt::format("idle for {}", to_string(std::max(inventory.time - item.last_used, Duration{})));
   if (item.superseded) reason += ", and a newer one has replaced it";
-  if (holds[position]) reason += ", and min_age yields in an emergency";
+  if (holds[position])
+    reason +=
+        holds[position]->yields ? ", and min_age yields in an emergency" : ", and a paused job would die otherwise";
   if (freed.empty()) reason += ", and frees space together with what follows";
   return reason;
 }
@@ -61,15 +89,20 @@ PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds
                      const Policy& policy) {
   std::vector<bool> allowed(holds.size());
   std::transform(holds.begin(), holds.end(), allowed.begin(), [](const auto& hold) { return !hold; });
-  const Spaces target = settle_target(goal, freed_by(usage, allowed));
+  Spaces target = settle_target(goal, freed_by(usage, allowed));
 
   // All that is old enough goes before anything whose hold yields.
   Selection selection{inventory, usage, policy};
   selection.grow(allowed, target);
-  if (!goal.urgent.empty()) {
-    std::transform(holds.begin(), holds.end(), allowed.begin(), [](const auto& hold) { return !hold || hold->yields; });
-    selection.grow(allowed, goal.urgent);
-  }
+  const auto go_further = [&](const Spaces& short_of, Duration age) {
+    if (total(missing_of(short_of, selection.freed())).empty()) return;
+    allowed = yielding_from(holds, age);
+    const Spaces further = age >= kLeastAge ? go_on(short_of, goal.wanted, freed_by(usage, allowed)) : short_of;
+    selection.grow(allowed, further);
+    for (std::size_t i = 0; i < further.size(); ++i) target[i] = larger_of(target[i], further[i]);
+  };
+  go_further(goal.urgent, kLeastAge);
+  for (const Duration age : kRescueAges) go_further(goal.vital, age);
   selection.trim(target);
 
   PrunePlan plan{.freed = selection.freed(), .missing = missing_of(goal.wanted, selection.freed())};

@@ -14,8 +14,12 @@ struct PruneGoal {
   Spaces wanted;
   /// Where `wanted` is out of reach, free only this much rather than all that may go. Empty: the same as `wanted`.
   Spaces fallback;
-  /// An emergency: holds that yield do so, as far as it takes to free this much. Empty: none.
+  /// If the rest cannot free this much, it is an emergency: holds that yield do so, as far as it takes to free
+  /// `wanted`, or this much where that is out of reach. Empty: none.
   Spaces urgent;
+  /// A paused job would die without this much, so items that are `too_young` go too, the older ones first. No more than
+  /// `urgent`. Empty: none.
+  Spaces vital;
 };
 
 struct PrunePlan {

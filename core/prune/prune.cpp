@@ -37,7 +37,7 @@ class Pruner {
     if (report_.removed.empty()) require_a_source(host_, inventory);
     warn(inventory.warnings);
     const Usage usage{inventory};
-    const Holds holds = host_.holds(inventory);
+    const Holds holds = holds_for(inventory);
     const PrunePlan plan = plan_prune(inventory, usage, holds, goal_for(inventory));
 
     Execution done;
@@ -65,6 +65,16 @@ class Pruner {
     return !request_.dry_run && !report_.reached_goal() && plan.reaches_goal() && (paid_off || !done.left.empty());
   }
 
+  Holds holds_for(const Inventory& inventory) {
+    Holds holds = host_.holds(inventory);
+    for (std::size_t i = 0; i < holds.size() && !request_.only_cache_of.empty(); ++i) {
+      const Inventory::ItemFacts& item = inventory.items[i];
+      if (item.kind != kCacheRecordKind || inventory.sources[item.source].name != request_.only_cache_of)
+        holds[i] = Hold{Hold::Kind::required, "it is no part of that build cache"};
+    }
+    return holds;
+  }
+
   PruneGoal goal_for(const Inventory& inventory) {
     PruneGoal goal;
     for (const FilesystemFacts& filesystem : inventory.filesystems) {
@@ -73,6 +83,7 @@ class Pruner {
       goal.wanted.push_back(shortfall(filesystem, room.wanted));
       goal.fallback.push_back(shortfall(filesystem, room.fallback.value_or(room.wanted)));
       goal.urgent.push_back(shortfall(filesystem, room.urgent));
+      goal.vital.push_back(shortfall(filesystem, room.vital));
     }
     return goal;
   }
@@ -82,7 +93,9 @@ class Pruner {
     if (request_.dry_run) return {before.mount, wanted, before.available + planned};
     Filesystem after = before;
     Ballast ballast{before.ballast_parent};
-    if (const int slices = Ballast::slices_in(before.ballast); ballast.slices() < slices) {
+    // In an emergency, the brake may have released it for the jobs.
+    const bool calm = rooms_.at(before.id).vital.empty();
+    if (const int slices = Ballast::slices_in(before.ballast); calm && ballast.slices() < slices) {
       try {
         ballast.fill(Bytes{before.ballast.bytes.count / slices * Ballast::kSlices}, after, {mib(1)}, slices);
       } catch (const Error& error) {
@@ -111,6 +124,11 @@ class Pruner {
 
 bool PruneReport::reached_goal() const {
   return std::ranges::all_of(filesystems, [](const Outcome& outcome) { return outcome.missing.empty(); });
+}
+
+Room larger_of(const Room& a, const Room& b) {
+  return {larger_of(a.wanted, b.wanted), larger_of(a.fallback.value_or(a.wanted), b.fallback.value_or(b.wanted)),
+          larger_of(a.urgent, b.urgent), larger_of(a.vital, b.vital)};
 }
 
 Space shortfall(const Filesystem& filesystem, Space wanted) {

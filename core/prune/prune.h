@@ -15,13 +15,18 @@ namespace headroom {
 struct Room {
   Space wanted;
   std::optional<Space> fallback;  ///< Where `wanted` is out of reach, stop here. Without it, all that may go goes.
-  Space urgent;                   ///< For this much, `min_age` yields.
+  Space urgent;                   ///< With less than this, `min_age` yields.
+  Space vital;                    ///< With less than this, a paused job would die.
 };
+
+/// Asks for the more of the two in each figure.
+Room larger_of(const Room& a, const Room& b);
 
 struct PruneRequest {
   /// Asked of each filesystem that holds a source.
   std::function<Room(const Inventory::FilesystemFacts&)> room;
   bool dry_run = false;
+  std::string only_cache_of;  ///< If set, nothing goes but the cache records of the source with this name.
 };
 
 struct PruneReport {

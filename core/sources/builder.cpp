@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "core/prune/ballast.h"
 #include "core/sources/cache_records.h"
+#include "core/sources/collectors.h"
 #include "core/sources/containerd_store.h"
 #include "core/sources/daemon.h"
 #include "core/sources/place.h"
@@ -46,7 +49,7 @@ std::set<std::string> records_in_use(const ClientProgram& buildctl) {
 void attach(const std::vector<ContainerdHolder>& holders, CacheRecords& records, bool building, Listing& listing) {
   for (const ContainerdHolder& holder : holders) {
     // The first prune call on an idle builder ends the leases that finished builds have left.
-    if (records.hold(holder) || (holder.is_lapsing_build_lease() && !building)) continue;
+    if (records.hold(holder) || holder.is_lapsed_build_lease(building)) continue;
     for (const std::size_t layer : holder.layers) listing.layers[layer].held = true;
   }
   for (Layer& layer : listing.layers) {
@@ -75,6 +78,9 @@ Survey BuilderSource::survey(Purpose purpose) {
   Survey survey{.listing = {.roots = {path}}};
   survey.engine = {EngineKind::buildkit, Place{*root, folders.snapshotter}.path(), Place{*root, folders.content}.path(),
                    path};
+  survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
+  survey.engine->steps = path / worker / "executor";
+  survey.engine->collectors = purpose == Purpose::catch_up ? collectors() : collectors_;
   const std::vector<ContainerdHolder> holders = read_containerd_store(*root, folders, survey.listing);
   CacheRecords records{*root, worker + "/metadata_v2.db", survey.listing};
   const bool building = records.mark_in_use([&]() -> RecordsInUse {
@@ -85,8 +91,26 @@ Survey BuilderSource::survey(Purpose purpose) {
       return std::nullopt;
     }
   });
+  if (!survives_prunes_) records.hold_source_stages();
   attach(holders, records, building, survey.listing);
   return survey;
+}
+
+std::vector<Collector> BuilderSource::collectors() {
+  if (since_asked_ && since_asked_->elapsed() < 10min) return collectors_;
+  since_asked_.emplace();
+  try {
+    const std::string answer = checked_output(
+        buildctl()({"debug", "workers", "--format", "{{json .}}"}, kQuestionTimeout), "buildctl debug workers");
+    const Json workers = Json::parse(answer, "the answer of buildctl debug workers");
+    collectors_ = collectors_of_workers(workers);
+    survives_prunes_ = std::ranges::any_of(workers.elements(), [](const Json& worker) {
+      return ::strverscmp(worker["buildkitVersion"]["version"].string().c_str(), "v0.23") >= 0;
+    });
+  } catch (const Error& error) {
+    log::debug("the collector of {} is not known: {}", name(), error.what());
+  }
+  return collectors_;
 }
 
 std::vector<Removal> BuilderSource::remove_all(const std::vector<const Item*>& records) {

@@ -21,8 +21,8 @@ class BuilderSource : public Source {
   std::vector<Removal> remove_all(const std::vector<const Item*>& records) override;
   std::size_t batch_size(const Item& /*item*/) const override { return 100; }
 
-  /// How much the daemon's own collector lets it keep. Nothing if there is no limit.
-  std::optional<Bytes> own_limit();
+  /// The policy changes only when the daemon restarts and asking is slow, so an answer serves for some minutes.
+  std::vector<Collector> collectors();
 
  protected:
   /// The daemon's state folder on this host. Throws if that cannot be told.
@@ -31,6 +31,9 @@ class BuilderSource : public Source {
 
  private:
   TimePoint surveyed_;
+  std::vector<Collector> collectors_;
+  bool survives_prunes_ = false;  ///< It is known to be BuildKit 0.23 or later.
+  std::optional<Stopwatch> since_asked_;
 };
 
 /// buildkitd on a socket of this host.

@@ -120,7 +120,15 @@ bool CacheRecords::hold(const ContainerdHolder& lease) {
     if (lease.name.ends_with(suffix))
       return hold(lease.name.substr(0, lease.name.size() - suffix.size()), lease.layers, {});
   }
+  note_arrival(lease.name, lease.updated);
   return hold(lease.name, lease.layers, lease.tops.empty() ? std::nullopt : std::optional{lease.tops.front()});
+}
+
+void CacheRecords::note_arrival(const std::string& id, TimePoint time) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  Item& item = listing_.items[found->second.item];
+  if (item.arrived != TimePoint{}) item.arrived = std::max(item.arrived, time);
 }
 
 bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
@@ -131,7 +139,6 @@ bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
     if (ids && ids->contains(id)) listing_.items[entry.item].hold = "used by a running build";
   }
   if (ids) in_use_ = *ids;
-  if (!in_use_.empty()) hold_source_stages();
   return !ids || !ids->empty();
 }
 
@@ -180,6 +187,7 @@ std::set<std::size_t> CacheRecords::with_ancestors(std::vector<std::size_t> item
 /// 0.23 still fails that build with "not found" if the stage's records go meanwhile. No record names such a stage, but
 /// it was in use when the copy was made.
 void CacheRecords::hold_source_stages() {
+  if (in_use_.empty()) return;
   std::vector<Item>& items = listing_.items;
   std::vector<std::size_t> held;
   for (const auto& [id, entry] : entries_) {

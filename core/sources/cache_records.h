@@ -37,15 +37,21 @@ class CacheRecords {
   /// The same for a lease in a containerd store. False unless it is a record's.
   bool hold(const ContainerdHolder& lease);
 
+  /// Says when a record's data came to this host. One from `--cache-from` carries the date of the original build.
+  void note_arrival(const std::string& id, TimePoint time);
+
   /// Holds the records that a running build uses, and says whether there are any. Asking a builder is slow, so
   /// `ask` is called only if there are records.
   bool mark_in_use(const std::function<RecordsInUse()>& ask);
 
+  /// After `mark_in_use`, for BuildKit before 0.23: holds the stages that those builds may have copied from.
+  void hold_source_stages();
+
   /// For Docker's containerd store, after `mark_in_use`: whether removing any record now could fail a running build.
   ///
   /// After a prune, BuildKit checks its other results with a cancelled context. For a record that found its layer
-  /// already unpacked, as by `docker pull`, the check fails, and BuildKit forgets every result built on it. A build
-  /// that has run its last step and is exporting then fails with "not found".
+  /// already unpacked, as by `docker pull`, the check fails, and BuildKit forgets every result built on it. Before
+  /// BuildKit 0.23, a build that has run its last step and is exporting then fails with "not found".
   bool prune_may_fail_a_build(TimePoint now) const;
 
   /// When a build last read a snapshot, by itself or beneath a later step.
@@ -63,7 +69,6 @@ class CacheRecords {
     bool blob_only = false;  ///< BuildKit has not unpacked it itself.
   };
 
-  void hold_source_stages();
   /// These items, and all that they are built on.
   std::set<std::size_t> with_ancestors(std::vector<std::size_t> items) const;
 

@@ -86,6 +86,16 @@ void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
   }
 }
 
+std::optional<ContainerFacts> find_container(const Path& root, const std::string& id) {
+  const std::optional<Folder> folder = Folder::open(root);
+  Listing unused;
+  for (const Holder& holder : folder ? read_containerd_store(*folder, {}, unused) : std::vector<Holder>{}) {
+    if (holder.kind == Holder::Kind::container && holder.name == id)
+      return ContainerFacts{.id = id, .name = id, .image = holder.target, .running = true, .labels = holder.labels};
+  }
+  return std::nullopt;
+}
+
 std::string namespace_of(const Item& image) { return image.id.substr(0, image.id.find('/')); }
 
 }  // namespace
@@ -134,6 +144,8 @@ Survey ContainerdSource::read_files() const {
   if (!config_.discovered || !survey.listing.items.empty()) {
     survey.engine = {EngineKind::containerd, Place{*root, folders.snapshotter}.path(),
                      Place{*root, folders.content}.path(), root_};
+    survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
+    survey.engine->find_container = std::bind_front(find_container, root_);
   }
   return survey;
 }

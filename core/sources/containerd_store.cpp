@@ -109,7 +109,8 @@ class Namespace {
       for (const auto& blob : lease.bucket["content"].entries()) start.push_back(find(blobs_, blob.key));
       for (const auto& key : lease.bucket["snapshots"][snapshotter_].entries())
         start.push_back(find(snapshots_, key.key));
-      add(Kind::lease, lease, std::move(start));
+      add(Kind::lease, lease, std::move(start)).updated =
+          decode_go_time(lease.bucket.value("createdat")).value_or(TimePoint{});
     }
     for (const BoltBucket::Entry& container : bucket_["containers"].entries()) {
       add(Kind::container, container, {find(snapshots_, container.bucket.value("snapshotKey"))}).target =
@@ -166,9 +167,10 @@ class Namespace {
 
 }  // namespace
 
-bool ContainerdHolder::is_lapsing_build_lease() const {
-  return kind == Kind::lease && labels.contains("buildkit/lease.temporary") &&
-         labels.contains("containerd.io/gc.expire");
+bool ContainerdHolder::is_lapsed_build_lease(bool building) const {
+  const auto expiry = labels.find("containerd.io/gc.expire");
+  if (kind != Kind::lease || !labels.contains("buildkit/lease.temporary") || expiry == labels.end()) return false;
+  return !building || parse_rfc3339(expiry->second).value_or(TimePoint::max()) < wall_time();
 }
 
 std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const ContainerdFolders& folders,

@@ -26,13 +26,14 @@ struct ContainerdHolder {
   std::string name;
   std::map<std::string, std::string> labels;
   std::string target;          ///< An image's digest, or the name of a container's image.
-  TimePoint updated;           ///< When an image was last pulled, built or tagged.
+  TimePoint updated;           ///< When an image was last pulled, built or tagged, or a lease was taken.
   bool from_registry = false;  ///< An image was pulled or pushed.
   std::vector<std::size_t> layers;
   std::vector<std::size_t> tops;  ///< The snapshots that it, or a blob of it, names rather than inherits.
 
-  /// BuildKit takes such a lease on each base for five minutes. Any prune call on an idle builder ends it.
-  bool is_lapsing_build_lease() const;
+  /// BuildKit takes a lease on each base for five minutes, which a prune call ends sooner unless it is `building`.
+  /// This says whether it is such a lease, and will be gone after the next removal.
+  bool is_lapsed_build_lease(bool building) const;
 };
 
 /// Reads a containerd store from its bolt files, as its collector would. Appends each blob and snapshot, and the

@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "core/host/filesystem.h"
 #include "core/sources/cache_records.h"
+#include "core/sources/collectors.h"
 #include "core/sources/containerd_store.h"
 #include "core/sources/docker_removal.h"
 #include "core/sources/docker_stores.h"
@@ -21,6 +23,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kRecordsPerCall = 100;
+/// API versions: Docker 28.2 turned the collector on, and 28.3 has BuildKit 0.23, whose exports survive a prune.
+constexpr int kFirstWithCollector = 50;
+constexpr int kFirstWithSafePrune = 51;
 
 bool uses_containerd_store(const Json& info) {
   return std::ranges::any_of(info["DriverStatus"].elements(), [](const Json& pair) {
@@ -103,14 +108,16 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
   }
 
   Survey survey;
-  const DockerLiveFacts live{containers, [&]() -> RecordsInUse {
+  const DockerLiveFacts live{containers,
+                             [&]() -> RecordsInUse {
                                try {
                                  return purpose == Purpose::decide ? api_.records_in_use() : std::set<std::string>{};
                                } catch (const Error& error) {
                                  survey.warnings.push_back("its build cache is left alone: " + error.describe());
                                  return std::nullopt;
                                }
-                             }};
+                             },
+                             fragile_at()};
 
   if (containerd) {
     const Folder store =
@@ -119,10 +126,12 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
     const ContainerdFolders folders;
     survey.engine = {EngineKind::containerd, Place{store, folders.snapshotter}.path(),
                      Place{store, folders.content}.path(), root.path()};
+    survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
   } else {
     list_classic_store(root, live, survey.listing);
     survey.engine = {EngineKind::classic, Place{root, "overlay2"}.path(), root.path() / "tmp", root.path()};
   }
+  describe_engine(root, info, survey);
   list_leftovers(api_, root, containers, remove_idle_, purpose, survey.listing);
   root_ = root.path();
   containerd_store_ = containerd;
@@ -130,11 +139,39 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
   return survey;
 }
 
+void DockerSource::describe_engine(const Folder& root, const Json& info, Survey& survey) {
+  Engine& engine = *survey.engine;
+  engine.containers = root.path() / "containers";
+  engine.steps = root.path() / "buildkit/executor";
+  engine.find_container = std::bind_front(read_container, engine.containers);
+  try {
+    Filesystem disk{.mount = root.path(), .place = root.path()};
+    disk.refresh();
+    engine.collectors = collectors_of_docker(settings_of(find_dockerd(api_.socket())), disk.size.bytes,
+                                             api_.minor_version() >= kFirstWithCollector);
+    if (engine.kind != EngineKind::classic) return;
+    // The classic store keeps manifests in containerd, if it has no content store of its own.
+    const Path content = root.stat("content/data")
+                             ? root.path() / "content/data"
+                             : find_containerd_root(api_.socket(), root, info) / ContainerdFolders{}.content;
+    engine.manifests = content / "blobs/sha256";
+  } catch (const Error& error) {
+    log::debug("{}: {}", name(), error.what());
+  }
+}
+
+/// A paused step is as unlikely to end during a removal as one that has run for long.
+std::optional<TimePoint> DockerSource::fragile_at() {
+  if (api_.minor_version() >= kFirstWithSafePrune) return std::nullopt;
+  return wall_time() + (steps_paused_ && steps_paused_() ? Duration{1h} : Duration{});
+}
+
 Removal DockerSource::remove(const Item& item) { return remove_all({&item}).front(); }
 
 std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
   if (items.front()->kind == kCacheRecordKind) {
-    const bool wait = containerd_store_ && records_must_wait(open_root(root_), api_.records_in_use(), wall_time());
+    const std::optional<TimePoint> now = containerd_store_ ? fragile_at() : std::nullopt;
+    const bool wait = now && records_must_wait(open_root(root_), api_.records_in_use(), *now);
     return wait ? std::vector<Removal>(items.size(), {std::string{kMayFailABuild}})
                 : remove_records(api_, items, surveyed_);
   }

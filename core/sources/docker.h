@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/folder.h"
 #include "core/config.h"
 #include "core/sources/docker_api.h"
 #include "core/sources/source.h"
@@ -16,6 +17,7 @@ class DockerSource : public Source {
   std::string name() const override { return "unix://" + api_.socket().native(); }
 
   Survey survey(Purpose purpose) override;
+  void ask_brake_by(const std::function<bool()>& paused) override { steps_paused_ = paused; }
   Removal remove(const Item& item) override;
   std::vector<Removal> remove_all(const std::vector<const Item*>& items) override;
   std::size_t batch_size(const Item& item) const override;
@@ -23,6 +25,9 @@ class DockerSource : public Source {
 
  private:
   Survey read_files(const Json& info, const std::vector<DockerContainer>& containers, Purpose purpose);
+  /// Adds what the brake and the pruner need to know of the engine itself.
+  void describe_engine(const Folder& root, const Json& info, Survey& survey);
+  std::optional<TimePoint> fragile_at();
 
   DockerApi api_;
   std::optional<Path> containerd_root_;
@@ -30,6 +35,7 @@ class DockerSource : public Source {
   Path root_;
   TimePoint surveyed_;
   bool containerd_store_ = false;
+  std::function<bool()> steps_paused_;
   bool build_leases_may_remain_ = false;
 };
 

@@ -33,6 +33,7 @@ class ClassicStore {
   void list(const DockerLiveFacts& live) {
     CacheRecords records{root_, "buildkit/metadata_v2.db", listing_};
     records.mark_in_use(live.records_in_use);
+    if (live.fragile_at) records.hold_source_stages();
     add_records(records);
     add_images(records);
     add_containers();
@@ -103,6 +104,10 @@ class ClassicStore {
       const std::string chain_id{Digest::parse(record.snapshot) ? record.snapshot : entry.value("chainid")};
       if (const Chain* found = chain(chain_id)) {
         records.hold(record.id, found->layers, found->files);
+        const auto made = record.snapshot == chain_id
+                              ? image_.stat("layerdb/sha256/" + chain_id.substr(7) + "/cache-id")
+                              : std::nullopt;
+        if (made) records.note_arrival(record.id, modified_at(*made));
       } else if (chain_id.empty()) {
         const std::string committed{entry.value("committed")};
         const std::size_t layer = add_folder(committed.empty() ? record.snapshot : committed, "build-cache");

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/sources/build_history.h"
 #include "core/sources/cache_records.h"
 #include "core/sources/containerd_store.h"
 #include "core/sources/docker_stores.h"
@@ -19,7 +20,8 @@ void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listin
 }
 
 /// containerd has a record for each name; Docker's image is all those with one target.
-void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& records, Listing& listing) {
+void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& records,
+                const std::set<std::string>& pushed, Listing& listing) {
   std::unordered_map<std::string, std::size_t> positions;
   std::map<std::size_t, std::string> parents;
   for (const ContainerdHolder& holder : holders) {
@@ -29,7 +31,10 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
     Item& image = listing.items[known->second];
     if (!holder.name.starts_with("moby-dangling@")) image.names.push_back(familiar_name(holder.name));
     sort_image_names(image);
-    image.restore = holder.from_registry ? Restore::pull : image.names.empty() ? Restore::rebuild : Restore::never;
+    image.pushed_by_build = pushed.contains(holder.target);
+    image.restore = holder.from_registry || image.pushed_by_build ? Restore::pull
+                    : image.names.empty()                         ? Restore::rebuild
+                                                                  : Restore::never;
     image.last_used = std::max(image.last_used, holder.updated);
     if (added || holder.updated < image.arrived) image.arrived = holder.updated;
     for (const std::size_t top : holder.tops) {
@@ -61,7 +66,8 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
   const std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
   CacheRecords records{root, kRecords, listing};
   const bool building = records.mark_in_use(live.records_in_use);
-  if (records.prune_may_fail_a_build(wall_time())) {
+  if (live.fragile_at) records.hold_source_stages();
+  if (live.fragile_at && records.prune_may_fail_a_build(*live.fragile_at)) {
     for (Item& record : listing.items) record.may_fail_a_build = true;
   }
 
@@ -73,7 +79,7 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
       continue;
     }
     // Each removal begins with the call that ends these.
-    if (ours && holder.is_lapsing_build_lease() && !building) continue;
+    if (ours && holder.is_lapsed_build_lease(building)) continue;
     const bool foreign = !holder.name_space.starts_with(kNamespace);
     for (const std::size_t layer : holder.layers)
       (foreign ? listing.layers[layer].foreign : listing.layers[layer].held) = true;
@@ -87,7 +93,8 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
       for (const std::size_t top : holder.tops) listing.layers[top].part_of = holder.name;
     }
   }
-  add_images(holders, records, listing);
+  // BuildKit marks only the layers that it pushes, and those may be shared with an image that it never pushed.
+  add_images(holders, records, pushed_digests(root, "buildkit/history_c8d.db"), listing);
 
   std::vector<std::string> except{"rootfs"};
   if (const Path inner = containerd_root.path().lexically_relative(root.path()); !inner.native().starts_with("..")) {

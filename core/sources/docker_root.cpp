@@ -46,6 +46,27 @@ void list_docker_root(const Folder& root, std::vector<std::string> except, Listi
   listing.roots.insert(listing.roots.begin(), root.path());
 }
 
+std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id) {
+  const std::optional<Folder> folder = Folder::open(containers);
+  const std::optional<std::string> text = folder ? folder->read(id + "/config.v2.json") : std::nullopt;
+  if (!text) return std::nullopt;
+  const Json stored = Json::parse(*text, "the settings of container " + id);
+  const std::string name = stored["Name"].string();
+  // In whole seconds, as the API lists it.
+  const TimePoint created =
+      std::chrono::floor<std::chrono::seconds>(parse_rfc3339(stored["Created"].string()).value_or(TimePoint{}));
+  ContainerFacts facts{id,
+                       name.substr(name.starts_with('/') ? 1 : 0),
+                       stored["Config"]["Image"].string(),
+                       stored["Image"].string(),
+                       created,
+                       true};
+  for (const auto& [key, value] : stored["Config"]["Labels"].members()) facts.labels[key] = value.string();
+  for (const auto& [inside, mount] : stored["MountPoints"].members())
+    facts.mounts.emplace_back(mount["Source"].string());
+  return facts;
+}
+
 void sort_image_names(Item& image) {
   std::ranges::sort(image.names, {}, [](const std::string& name) {
     return std::pair{name.find('@') != std::string::npos, std::string_view{name}};

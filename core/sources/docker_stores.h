@@ -6,6 +6,7 @@
 
 #include "base/folder.h"
 #include "core/sources/cache_records.h"
+#include "core/sources/daemon.h"
 #include "core/sources/docker_api.h"
 #include "store/listing.h"
 
@@ -17,6 +18,8 @@ namespace headroom {
 struct DockerLiveFacts {
   std::vector<DockerContainer> containers;
   std::function<RecordsInUse()> records_in_use;
+  /// Set before BuildKit 0.23, where a prune can fail a build: the time as of which the age of running steps is judged.
+  std::optional<TimePoint> fragile_at;
 };
 
 /// Images, cache records and containers' layers in the classic overlay2 store.
@@ -34,6 +37,14 @@ void list_docker_root(const Folder& root, std::vector<std::string> except, Listi
 
 /// Everything, with the API's sizes as estimates.
 void list_from_api(DockerApi& api, const Path& root, Listing& listing);
+
+/// The dockerd behind a socket, also where systemd listens for it.
+Daemon find_dockerd(const Path& socket);
+/// Its daemon.json. Null if it has none.
+Json settings_of(const Daemon& dockerd);
+
+/// A container as its folder in `containers` describes it, which is much quicker than the API.
+std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id);
 
 /// The root of the containerd that the engine at `socket` uses. Neither daemon's API tells it.
 Path find_containerd_root(const Path& socket, const Folder& root, const Json& info);

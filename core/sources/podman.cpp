@@ -50,6 +50,10 @@ Folder PodmanSource::open_store() {
 Survey PodmanSource::survey(Purpose purpose) {
   const Folder root = open_store();
   Survey survey{read_podman_store(root), Engine{EngineKind::podman, root.path() / "overlay", "/var/tmp", "/var/tmp"}};
+  survey.engine->containers = root.path() / "overlay-containers";
+  survey.engine->find_container = [podman = PodmanClient{root, config_.socket}](const std::string& id) {
+    return podman.container(id);
+  };
   surveyed_ = survey.listing.items;
   carry_uses_to_parents(survey.listing.items);
   if (purpose != Purpose::decide || surveyed_.empty()) return survey;

@@ -106,6 +106,26 @@ std::optional<std::string> PodmanClient::remove(const std::string& name_or_id) c
   return std::nullopt;
 }
 
+ContainerFacts PodmanClient::container(const std::string& id) const {
+  const Json described =
+      socket_.empty()
+          ? Json::parse(
+                checked_output(local_client(program())({"container", "inspect", "--format", "{{json .}}", "--", id},
+                                                       kQuestionTimeout),
+                               "podman inspect"),
+                "Podman's answer")
+          : ask(OwnersSocket{socket_, owner_}.path(), "GET", "/containers/" + url_encode(id) + "/json",
+                kQuestionTimeout);
+  ContainerFacts facts{id,
+                       described["Name"].string(),
+                       described["ImageName"].string(),
+                       described["Image"].string(),
+                       parse_rfc3339(described["Created"].string()).value_or(TimePoint{}),
+                       true};
+  for (const auto& [key, value] : described["Config"]["Labels"].members()) facts.labels[key] = value.string();
+  return facts;
+}
+
 void PodmanClient::tag(const std::string& id, const std::string& name) const {
   const std::size_t colon = name.rfind(':');
   if (socket_.empty()) {

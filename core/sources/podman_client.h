@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/folder.h"
+#include "core/sources/source.h"
 
 namespace headroom {
 
@@ -23,6 +24,7 @@ class PodmanClient {
   /// Podman's reason if it refuses because the image is in use.
   std::optional<std::string> remove(const std::string& name_or_id) const;
   void tag(const std::string& id, const std::string& name) const;
+  ContainerFacts container(const std::string& id) const;
 
  private:
   std::vector<std::string> program() const;

@@ -15,14 +15,6 @@ namespace headroom {
 /// The kinds of engine, by the copies that they keep of a layer.
 enum class EngineKind { classic, containerd, buildkit, podman };
 
-/// Where an engine that pulls and builds puts what.
-struct Engine {
-  EngineKind kind = EngineKind::containerd;
-  Path snapshots;  ///< Unpacked layers.
-  Path blobs;      ///< Compressed layers, also those that are only passing through.
-  Path scratch;    ///< Build contexts and spooled archives.
-};
-
 /// A container, as far as it says which job it belongs to.
 struct ContainerFacts {
   std::string id;
@@ -33,6 +25,29 @@ struct ContainerFacts {
   bool running = false;
   std::map<std::string, std::string> labels;
   std::vector<Path> mounts;  ///< The host's side.
+};
+
+/// The limits within which BuildKit's own collector keeps a cache. Zero means none.
+struct Collector {
+  Bytes reserved;  ///< It leaves this much alone.
+  Bytes max_used;
+  Bytes min_free;  ///< On the disk.
+
+  bool operator==(const Collector&) const = default;
+};
+
+/// Where an engine that pulls and builds puts what.
+struct Engine {
+  EngineKind kind = EngineKind::containerd;
+  Path snapshots;   ///< Unpacked layers.
+  Path blobs;       ///< Compressed layers, also those that are only passing through.
+  Path scratch;     ///< Build contexts and spooled archives.
+  Path manifests;   ///< Where a pull's manifest arrives, ahead of its layers. Empty if there is no such folder.
+  Path containers;  ///< Has a folder for each container, named by its id. Likewise.
+  Path steps;       ///< The same for each build step that runs.
+  /// Safe from any thread, also after the source has gone. It may be slow, and may throw.
+  std::function<std::optional<ContainerFacts>(const std::string& id)> find_container;
+  std::vector<Collector> collectors;  ///< One for each rule that can take recent cache.
 };
 
 enum class Purpose {
@@ -76,6 +91,10 @@ class Source {
 
   /// Changes nothing, and measures nothing that a scan can measure. Throws if there is nothing to show.
   virtual Survey survey(Purpose purpose) = 0;
+
+  /// `paused` says whether the brake is holding the build steps that write, which then cannot end during a removal.
+  /// It may be empty.
+  virtual void ask_brake_by(const std::function<bool()>& /*paused*/) {}
 
   /// Removes an item of the last survey, after checking that nothing has come to hold or use it since. An item that
   /// is already gone counts as removed. A `disk_full` error is retried after releasing ballast.

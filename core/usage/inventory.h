@@ -43,6 +43,7 @@ struct Inventory {
 
   struct ItemFacts : Item {
     std::size_t source = 0;
+    std::vector<std::size_t> images;  ///< For a cache record: those that have its own layer.
   };
 
   TimePoint time;

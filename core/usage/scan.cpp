@@ -12,6 +12,7 @@
 #include "core/usage/nesting.h"
 #include "core/usage/recording.h"
 #include "core/usage/sizing.h"
+#include "core/usage/stages.h"
 #include "core/usage/timing.h"
 #include "core/usage/uses.h"
 
@@ -89,7 +90,7 @@ class Assembler {
       if (!filesystem.watched) continue;
       std::vector<Path> places = filesystem.engine_roots;
       if (i == state_filesystem) places.insert(places.begin(), request.state_folder);
-      places.push_back(filesystem.mount);
+      places.push_back(MountTable::own().holding(filesystem.place).point);
       filesystem.ballast_parent = Ballast::choose_parent(places);
       filesystem.ballast = Ballast{filesystem.ballast_parent}.size();
     }
@@ -165,6 +166,7 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   Inventory inventory = assembler.finish(request);
   if (sources.empty()) inventory.warnings.emplace_back("no engine was found, and the configuration names no source");
   size_layers(inventory, index, request.purpose);
+  link_records_to_images(inventory);
   mark_superseded_steps(inventory.items);
   time_layers(inventory, index);
   record_history(inventory, sightings, index);

@@ -8,6 +8,7 @@
 #include "base/version.h"
 #include "render/markup.h"
 #include "render/page/parts.h"
+#include "render/pauses.h"
 #include "render/table.h"
 
 namespace headroom {
@@ -91,6 +92,18 @@ std::string jobs_html(const Overview& overview) {
   return html + "</table>";
 }
 
+std::string pauses_html(const std::vector<Pause>& pauses) {
+  constexpr std::size_t kPausesShown = 20;
+  std::string html;
+  for (const std::vector<std::string>& row : pause_rows(pauses, wall_time(), kPausesShown)) {
+    const bool heading = html.empty();
+    html += "<tr>";
+    for (std::size_t i = 0; i < row.size(); ++i)
+      html += (heading ? "<th>" : i == 1 || i == 2 ? R"(<td class="t">)" : "<td>") + markup_text(row[i]);
+  }
+  return "<table>" + html + "</table>";
+}
+
 std::string removals_html(const std::vector<RemovalRecord>& removals) {
   if (removals.empty()) return note("Nothing was removed.");
   std::string html = R"(<table><tr><th>When<th>Kind<th>Name<th class="n">Size<th>Why)";
@@ -133,6 +146,7 @@ std::string page_html(const Overview& overview) {
   }
   body += section("items", "Items", overview.tiles.empty() ? note("None.") : treemap(overview.tiles, palette));
   body += section("jobs", "Jobs", jobs_html(overview));
+  if (!overview.pauses.empty()) body += section("pauses", "Paused to make room", pauses_html(overview.pauses));
   body += section("removals", "Recent removals", removals_html(overview.removals));
   body += section("cache", "Build cache", cache_html(overview));
   return fmt::format(R"(<!doctype html>

@@ -23,6 +23,7 @@ struct Target {
 Target bolt();
 Target deflate();
 Target dockerfile();
+Target history();
 Target packs();
 Target recipes();
 Target references();
@@ -30,8 +31,9 @@ Target sizes();
 Target tar();
 
 inline const std::map<std::string, Target (*)()> kTargets{
-    {"bolt", bolt},       {"deflate", deflate},       {"dockerfile", dockerfile}, {"packs", packs},
-    {"recipes", recipes}, {"references", references}, {"sizes", sizes},           {"tar", tar}};
+    {"bolt", bolt},   {"deflate", deflate}, {"dockerfile", dockerfile}, {"history", history},
+    {"packs", packs}, {"recipes", recipes}, {"references", references}, {"sizes", sizes},
+    {"tar", tar}};
 
 inline void require(bool holds, const char* claim) {
   if (!holds) throw std::logic_error{std::string{"it is not so that "} + claim};

@@ -53,17 +53,22 @@ TEST(Doctor, FindsBrokenHooksSocketsAndWatermarks) {
   EXPECT_THAT(findings(host.headroom, 1), HasSubstr("start the engine"));
 }
 
-TEST(Doctor, AddsUpTheLimitsOfBuildersWithBuildkitd) {
-  const DockerHost host{{.store = DockerStore::containerd, .size = mib(600)}};
-  host.docker.add_builder("unlimited");
-  EXPECT_THAT(findings(host.headroom), HasSubstr("may keep all of its"));
-  host.docker.run({"buildx", "rm", "unlimited"});
-  for (const auto& [name, finding] :
-       {std::pair{"one", "ok       builder-limits"}, {"two", "advice   builder-limits"}}) {
-    host.docker.run({"buildx", "create", "--name", name, "--driver-opt=image=127.0.0.1:1/buildkit:lab",
-                     "--driver-opt=network=host", "--buildkitd-flags=--oci-worker-gc-keepstorage=400", "--bootstrap"});
-    EXPECT_THAT(findings(host.headroom), HasSubstr(finding));
-  }
+TEST(Doctor, GivesTheSettingThatHandsACollectorsJobOverWithBuildkitd) {
+  const DockerHost host{{.store = DockerStore::current_containerd, .size = mib(600)}};
+  host.docker.add_builder("usual");
+  EXPECT_THAT(findings(host.headroom),
+              AllOf(HasSubstr("The collector of buildx_buildkit_usual0"), HasSubstr("--oci-worker-gc=false"),
+                    HasSubstr("The collector of unix://"), HasSubstr(R"("gc": {"enabled": false})"),
+                    Not(HasSubstr("ok       builder-limits"))));
+
+  host.docker.run({"buildx", "rm", "usual"});
+  put(host.docker.folder() / "daemon.json",
+      R"({"features": {"containerd-snapshotter": true}, "builder": {"gc": {"enabled": false}}})");
+  host.docker.restart();
+  host.docker.run({"buildx", "create", "--name=handed", "--driver-opt=image=127.0.0.1:1/buildkit:lab",
+                   "--driver-opt=network=host", "--buildkitd-flags=--oci-worker-gc=false", "--bootstrap"});
+  EXPECT_THAT(findings(host.headroom),
+              AllOf(HasSubstr("ok       builder-limits"), HasSubstr("handed0@"), Not(HasSubstr("The collector of"))));
 }
 
 }  // namespace

@@ -79,6 +79,22 @@ TEST_F(JobsOfSeveralUsers, AnotherUsersRunsUnderTheSameNameNeitherRaiseNorHideAn
   EXPECT_EQ(start(0, {.job = "build"}).basis, "default");
 }
 
+TEST_F(JobsOfSeveralUsers, AGuessComesFromTheHostsOtherJobsAndNeverKeepsAKnownNeedWaiting) {
+  const TimePoint now = wall_time();
+  const Lease run{.job = "other", .admitted = now, .ended = now, .disks = {{.mount = mount, .peak = {gib(1 << 20)}}}};
+  book.close(book.update([&](std::vector<Lease>& leases) { leases.push_back(run); }).back());
+
+  const Admission first = start(0, {.job = "first", .wait = 1min});
+  EXPECT_EQ(need_of(first), gib(1 << 20).scaled(1.15));
+  EXPECT_THAT(first.shortages, testing::IsEmpty());
+  auto second = std::async(std::launch::async, [&] { return start(0, {.job = "second", .wait = 1min}); });
+  ASSERT_TRUE(eventually([&] { return book.open().size() == 2; }));
+  EXPECT_THAT(start(0, {.need = "1MiB"}).shortages, testing::IsEmpty());
+  EXPECT_FALSE(book.open().at(1).admitted);
+  complete(desk, {.lease = first.lease.value().id}, {}, {});
+  EXPECT_THAT(second.get().shortages, testing::IsEmpty());
+}
+
 TEST_F(JobsOfSeveralUsers, OnlyOneWhoCanUseTheEngineIsBelievedToHaveBuiltAnImage) {
   const Path socket = put(state / "engine.sock", "");
   start(kAnn, {.claims = {{"only:copy"}, {"only:copy"}}, .builds = true});

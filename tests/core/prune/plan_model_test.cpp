@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "core/prune/selection.h"
 #include "tests/support/inventories.h"
 
 namespace headroom::test {
@@ -48,10 +49,12 @@ class RandomHost : public Sketch {
     return freed;
   }
 
-  /// What a plan owes: the goal or else its fallback, and what is urgent, each as far as it can be had.
+  /// What a plan owes: the goal or else its fallback, and what is urgent, each as far as it can be had. An
+  /// emergency goes on to the goal.
   Spaces owed() const {
     const Spaces possible = freed_by(unheld());
     const Spaces at_most = freed_by(unheld_in_emergency());
+    const bool emergency = !goal.urgent.empty() && !total(missing_of(goal.urgent, possible)).empty();
     Spaces all;
     for (std::size_t i = 0; i < possible.size(); ++i) {
       const Space fallback = (goal.fallback.empty() ? goal.wanted : goal.fallback)[i];
@@ -59,7 +62,8 @@ class RandomHost : public Sketch {
       const auto figure = [&](auto member) {
         const auto wanted = goal.wanted[i].*member;
         const auto calmly = wanted <= possible[i].*member ? wanted : std::min(fallback.*member, possible[i].*member);
-        return std::max(calmly, std::min(urgent.*member, at_most[i].*member));
+        const bool goes_on = emergency && urgent.*member != decltype(wanted){} && wanted <= at_most[i].*member;
+        return std::max(goes_on ? wanted : calmly, std::min(urgent.*member, at_most[i].*member));
       };
       all.push_back({figure(&Space::bytes), figure(&Space::inodes)});
     }

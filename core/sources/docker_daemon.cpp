@@ -13,18 +13,26 @@ constexpr std::string_view kSystemSocket = "/run/containerd/containerd.sock";
 
 /// Empty if dockerd was told of no containerd.
 std::string configured_address(const Path& socket) {
-  Daemon dockerd{socket};
-  if (!dockerd.is("dockerd")) {  // With socket activation, systemd is the listener.
-    dockerd.inspect(Path{"/proc"} / trim(read_file(socket.parent_path() / "docker.pid").value_or("none")));
-  }
-  if (std::string address = dockerd.option("--containerd"); !address.empty()) return address;
-  const std::string named = dockerd.option("--config-file");
-  const std::string file = named.empty() ? "/etc/docker/daemon.json" : named;
-  const std::string text = read_file(file).value_or("");
-  return trim(text).empty() ? "" : Json::parse(normalize_text(text), file)["containerd"].string();
+  const Daemon dockerd = find_dockerd(socket);
+  const std::string address = dockerd.option("--containerd");
+  return !address.empty() ? address : settings_of(dockerd)["containerd"].string();
 }
 
 }  // namespace
+
+Daemon find_dockerd(const Path& socket) {
+  Daemon dockerd{socket};
+  if (!dockerd.is("dockerd"))
+    dockerd.inspect(Path{"/proc"} / trim(read_file(socket.parent_path() / "docker.pid").value_or("none")));
+  return dockerd;
+}
+
+Json settings_of(const Daemon& dockerd) {
+  const std::string named = dockerd.option("--config-file");
+  const std::string file = named.empty() ? "/etc/docker/daemon.json" : named;
+  const std::string text = normalize_text(read_file(file, mib(1)).value_or(""));
+  return trim(text).empty() ? Json{} : Json::parse(text, file);
+}
 
 Path find_containerd_root(const Path& socket, const Folder& root, const Json& info) {
   const std::string database = ContainerdFolders{}.database;

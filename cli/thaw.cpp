@@ -1,0 +1,30 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "core/brake/thaw_guard.h"
+#include "core/host/freezer.h"
+#include "render/table.h"
+
+namespace headroom {
+
+Command thaw_command() {
+  return {"thaw",
+          "Let go whatever a headroom that no longer runs has left paused",
+          "headroom thaw",
+          {{"--guard", "Stay, and thaw these cgroups if standard input ends or falls silent; the brake runs this",
+            Option::Takes::one, "PREFIX"}},
+          [](const Arguments& arguments) -> Reply {
+            if (const std::optional<std::string> prefix = arguments.value("--guard")) {
+              run_thaw_guard(*prefix);
+              return {};
+            }
+            const Freezer freezer;
+            if (freezer.problem()) throw Error{ErrorKind::denied, "nothing can be thawed: " + *freezer.problem()};
+            const int count = freezer.release_abandoned();
+            return {arguments.has("--json") ? json_output({{"thawed", count}})
+                                            : fmt::format("Thawed {}.\n", counted(count, "cgroup"))};
+          }};
+}
+
+}  // namespace headroom
