@@ -11,8 +11,8 @@ int main(int argc, char** argv) try {
   using namespace headroom::test;
   using namespace std::chrono_literals;
   enter_lab(argv);
-  const DockerStore store =
-      argc > 1 && argv[1] == name_of(DockerStore::containerd) ? DockerStore::containerd : DockerStore::classic;
+  const DockerStore store = argc > 1 && argv[1] == name_of(DockerStore::containerd) ? DockerStore::current_containerd
+                                                                                    : DockerStore::current_classic;
   const std::string address = free_address();
   const DockerHost host{{.store = store,
                          .size = gib(2),

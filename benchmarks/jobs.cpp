@@ -1,5 +1,6 @@
 // Four runners work through pull and build jobs that write ten times the disk's size, beside one job that lasts the
-// whole run: once with headroom's hooks, once under a periodic `docker system prune -af`. Then it times the start hook.
+// whole run: with headroom's hooks, the same on a disk that is large enough, and under a periodic
+// `docker system prune -af`. Then it times the start hook.
 //
 //   jobs_benchmark [runners|hook]
 
@@ -36,9 +37,10 @@ Bytes bytes_pulled(const LabRegistry& registry) {
   return sum;
 }
 
-void run_jobs(bool with_headroom) {
-  const DockerHost host{
-      {.store = DockerStore::containerd, .size = mib(400), .config = "ballast = '8MiB'\n" + std::string{kRunnerGroup}}};
+void run_jobs(bool with_headroom, Bytes disk) {
+  const DockerHost host{{.store = DockerStore::current_containerd,
+                         .size = disk,
+                         .config = "ballast = '8MiB'\n" + std::string{kRunnerGroup}}};
   const std::string base = host.publish("base", {busybox_layer()});
   std::vector<std::string> scripts;
   scripts.reserve(kJobs);
@@ -112,11 +114,12 @@ int main(int argc, char** argv) try {
   using namespace headroom::test;
   enter_lab(argv);
   const std::string_view only = argc > 1 ? argv[1] : "";
-  for (const bool with_headroom : {true, false}) {
-    if (only != "hook") run_jobs(with_headroom);
+  for (const auto& [with_headroom, disk] :
+       {std::pair{true, headroom::mib(400)}, {true, headroom::gib(20)}, {false, headroom::mib(400)}}) {
+    if (only != "hook") run_jobs(with_headroom, disk);
     std::fflush(stdout);
   }
-  for (const DockerStore store : {DockerStore::classic, DockerStore::containerd}) {
+  for (const DockerStore store : {DockerStore::current_classic, DockerStore::current_containerd}) {
     if (only != "runners") time_hook(store);
   }
   fmt::print("load average {}", headroom::read_file("/proc/loadavg").value_or("unknown\n"));
