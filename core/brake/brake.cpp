@@ -47,7 +47,7 @@ std::optional<std::string> why_writes_are_hidden() {
 
 Brake::Brake(const Config& config, bool dry_run) : config_{config}, dry_run_{dry_run} {
   if (why_writes_are_hidden()) return;
-  if (config_.brake.enabled && !dry_run_ && !freezer_.problem()) pauser_.emplace(freezer_);
+  if (config_.brake.enabled && !dry_run_ && !freezer_.problem()) paused_.emplace(freezer_);
   thread_ = std::jthread{[this](const std::stop_token& stop) { run(stop); }};
 }
 
@@ -72,7 +72,7 @@ void Brake::note_trouble(const std::string& what) {
 Duration Brake::look(bool census_due) try {
   Duration pause = kLongestPause;
   bool moved = false;
-  bool under_way = !held_.empty() || !tally_.builds().all().empty() || !census_.last().building.empty();
+  bool under_way = (paused_ && paused_->any()) || !tally_.builds().all().empty() || !census_.last().building.empty();
   for (auto disk = disks_.begin(); disk != disks_.end();) {
     try {
       disk->second.filesystem.refresh();
@@ -93,12 +93,12 @@ Duration Brake::look(bool census_due) try {
   const bool was_writing = census_.last().by_engines.bytes > Bytes{};
   if (census_due || (moved && pause < kLongestPause) || ((moved || under_way || was_writing) && since >= pace))
     take_census();
-  if (pauser_) pauser_->tend();
+  if (paused_) paused_->tend();
   return moved || under_way ? std::min(pause, pace) : pause;
 } catch (const std::exception& error) {
   // Without a true picture there is no telling when a pause should end.
   note_trouble(error.what());
-  while (!held_.empty()) resume(std::string{held_.begin()->first}, nullptr);
+  if (paused_) paused_->drop_lapsed({}, {}, clock_.elapsed());
   return kLongestPause;
 }
 
@@ -118,22 +118,14 @@ void Brake::take_census() {
   }
   census_took_ = took.elapsed();
 
-  for (const auto& [key, held] : std::map{held_}) {
-    const auto writer = census.writers.find(key);
-    const bool gone = writer == census.writers.end() || writer->second.processes.empty();
-    if (gone || !pauser_->holds(key) || !disks_.contains(held.disk)) resume(key, nullptr);
-  }
+  if (paused_) paused_->drop_lapsed(census, disks_, now);
   for (auto& [id, disk] : disks_) {
     if (disk.has_filled()) note_who_met_the_end(disk);
     if (!disk.filesystem.watched) continue;
-    std::map<std::string, Duration> paused;
-    for (const auto& [key, held] : held_) {
-      if (held.disk == id) paused[key] = held.since;
-    }
-    disk.judge(census, tally_, leases_, paused, now);
+    disk.judge(census, tally_, leases_, paused_ ? paused_->on(id) : std::map<std::string, Duration>{}, now);
     act_on(disk);
   }
-  keep_records();
+  if (paused_) paused_->keep_records(tally_.builds(), clock_.elapsed());
 }
 
 void Brake::note_who_met_the_end(const DiskBrake& disk) {
@@ -143,7 +135,7 @@ void Brake::note_who_met_the_end(const DiskBrake& disk) {
     if (writer.disks.contains(id)) filled_.emplace(writer.job, id);
   }
   for (const Build& build : tally_.builds().all()) {
-    if (build.disk != id || held_.contains(build.step)) continue;
+    if (build.disk != id || is_paused(build.step)) continue;
     for (const Party party : build.parties) filled_.emplace(party, id);
   }
   for (const Party party : tally_.by_engines(id) > Bytes{} ? census.fetching : std::set<Party>{})
@@ -151,78 +143,18 @@ void Brake::note_who_met_the_end(const DiskBrake& disk) {
 }
 
 void Brake::act_on(DiskBrake& disk) {
-  const Braking& braking = disk.braking();
-  const bool may_pause = pauser_ && !standing_by_;
-  if (may_pause) std::ranges::for_each(braking.paused, [&](const std::string& key) { pause(key, disk); });
+  if (paused_ && !standing_by_) {
+    if (const auto trouble = paused_->pause_for(disk, census_.last(), tally_.builds(), clock_.elapsed()))
+      note_trouble(*trouble);
+  }
   if (Ballast ballast{disk.filesystem.ballast_parent}; !dry_run_ && disk.needs_ballast() && ballast.release()) {
     while (ballast.release()) continue;
     took_ballast_ = true;
     log::warning("{} is nearly full; released all of its ballast", disk.filesystem.mount.native());
   }
-  for (const auto& [key, held] : std::map{held_}) {
-    if (held.disk == disk.filesystem.id && (!may_pause || !braking.paused.contains(key))) resume(key, &disk);
-  }
+  if (paused_) paused_->resume_for(disk, standing_by_, census_.last(), clock_.elapsed());
   const bool due = disk.is_news_since(prune_began_) || clock_.elapsed() - prune_ended_ >= kPauseBetweenPrunes;
-  if (braking.short_of_room && pruning_ == 0 && due && want_room_ && !dry_run_) want_room_();
-}
-
-void Brake::pause(const std::string& key, const DiskBrake& disk) {
-  const Writer& writer = census_.last().writers.at(key);
-  try {
-    pauser_->pause(key, writer.processes);
-  } catch (const Error& error) {
-    note_trouble(error.describe());
-  }
-  if (held_.contains(key) || !pauser_->holds(key)) return;
-  Pause record{to_string(writer.kind),
-               writer.name,
-               disk.filesystem.mount,
-               wall_time(),
-               {},
-               false,
-               disk.why_short(),
-               {},
-               false,
-               writer.job};
-  record.cause = disk.cause();
-  held_[key] = {disk.filesystem.id, clock_.elapsed(), record};
-  if (const Build* build = tally_.builds().of_step(key)) builds_paused_[record.since] = build->id;
-  tell(writer, "this step is paused while room is made: " + record.reason);
-  log::info("paused {} {}: {}", record.kind, record.name, record.reason);
-}
-
-void Brake::resume(const std::string& key, const DiskBrake* disk) {
-  pauser_->resume(key);
-  const Held held = std::move(held_.extract(key).mapped());
-  Pause record = held.record;
-  record.length = clock_.elapsed() - held.since;
-  record.ended = true;
-  const bool without_room = disk != nullptr && disk->is_let_go(key);
-  if (without_room) std::tie(record.let_go, record.collided) = std::pair{disk->why_let_go(), disk->is_contested()};
-  if (const auto earlier = std::ranges::find(pauses_, record.since, &Pause::since); earlier != pauses_.end())
-    record.job = earlier->job;
-  keep_pause(record, pauses_);
-  const std::string text = fmt::format("goes on after {:.1f} s{}", to_seconds(record.length),
-                                       without_room ? ", and may run out of room: " + record.let_go : "");
-  if (const auto writer = census_.last().writers.find(key); writer != census_.last().writers.end())
-    tell(writer->second, "this step " + text);
-  log::write(without_room ? log::Level::warning : log::Level::info,
-             fmt::format("{} {} {}", record.kind, record.name, text));
-}
-
-void Brake::keep_records() {
-  for (auto& [key, held] : held_) {
-    // In whole seconds, as each change is a write to the ledger.
-    held.record.length = std::chrono::floor<std::chrono::seconds>(clock_.elapsed() - held.since);
-    keep_pause(held.record, pauses_);
-  }
-  const std::list<Build>& builds = tally_.builds().all();
-  std::erase_if(builds_paused_,
-                [&](const auto& entry) { return std::ranges::count(builds, entry.second, &Build::id) == 0; });
-  for (Pause& pause : pauses_) {
-    if (const auto paused = builds_paused_.find(pause.since); paused != builds_paused_.end())
-      pause.job = std::max<Party>(std::ranges::find(builds, paused->second, &Build::id)->party(), 0);
-  }
+  if (disk.braking().short_of_room && pruning_ == 0 && due && want_room_ && !dry_run_) want_room_();
 }
 
 void Brake::adopt(const Inventory& inventory) {
@@ -281,7 +213,7 @@ std::optional<Room> Brake::room_for(const Filesystem& filesystem) {
   const std::lock_guard lock{mutex_};
   const auto disk = disks_.find(filesystem.id);
   std::optional<Room> room = disk == disks_.end() ? std::nullopt : disk->second.room();
-  if (room && !pauser_) room->vital = {};
+  if (room && !paused_) room->vital = {};
   return room;
 }
 
@@ -294,9 +226,9 @@ Space Brake::floor_for(const Filesystem& filesystem) {
 Host::BrakeLink Brake::link() {
   const auto steps_paused = [this] {
     const std::lock_guard lock{mutex_};
-    return !held_.empty() && std::ranges::all_of(census_.last().writers, [&](const auto& entry) {
-      return entry.second.kind != Writer::Kind::step || entry.second.processes.empty() || held_.contains(entry.first);
-    });
+    return paused_ && paused_->any() && std::ranges::all_of(census_.last().writers, [&](const auto& entry) {
+             return entry.second.kind != Writer::Kind::step || entry.second.processes.empty() || is_paused(entry.first);
+           });
   };
   const auto note_removing = [this](bool removing) {
     const std::lock_guard lock{mutex_};
@@ -350,7 +282,7 @@ void Brake::report_to(Lease& lease, bool afresh) {
     raise_peak(disk, tally_.of_job(lease.id, job_disks_[disk.mount]).peak);
     disk.filled = disk.filled || filled_.contains({lease.id, job_disks_[disk.mount]});
   }
-  for (const Pause& pause : pauses_) {
+  for (const Pause& pause : paused_ ? paused_->records() : std::vector<Pause>{}) {
     const auto command = std::ranges::find(leases_, pause.job, &Lease::id);
     if (pause.job == lease.id || (command != leases_.end() && command->parent == lease.id))
       keep_pause(pause, lease.pauses);
@@ -359,7 +291,7 @@ void Brake::report_to(Lease& lease, bool afresh) {
 
 std::vector<Pause> Brake::pauses() {
   const std::lock_guard lock{mutex_};
-  return pauses_;
+  return paused_ ? paused_->records() : std::vector<Pause>{};
 }
 
 }  // namespace headroom

@@ -8,8 +8,7 @@
 #include <thread>
 
 #include "core/brake/census_taker.h"
-#include "core/brake/disk_brake.h"
-#include "core/brake/pauser.h"
+#include "core/brake/paused_writers.h"
 
 namespace headroom {
 
@@ -47,20 +46,12 @@ class Brake {
   std::vector<Pause> pauses();
 
  private:
-  struct Held {
-    std::string disk;
-    Duration since{};
-    Pause record;
-  };
-
   void run(const std::stop_token& stop);
   /// Returns how long until the next look.
   Duration look(bool census_due);
   void take_census();
   void act_on(DiskBrake& disk);
-  void pause(const std::string& key, const DiskBrake& disk);
-  void resume(const std::string& key, const DiskBrake* disk);
-  void keep_records();
+  bool is_paused(const std::string& writer) const { return paused_ && paused_->holds(writer); }
   void note_who_met_the_end(const DiskBrake& disk);
   void note_trouble(const std::string& what);
 
@@ -74,16 +65,13 @@ class Brake {
   std::function<void()> want_room_;
   CensusTaker census_{freezer_};
   Tally tally_;
-  std::optional<Pauser> pauser_;  ///< None where nothing can or may be paused.
+  std::optional<PausedWriters> paused_;  ///< None where nothing can or may be paused.
   bool standing_by_ = false;
   std::map<std::string, DiskBrake> disks_;
   std::map<Path, std::string> job_disks_;  ///< The ids of the mounts that leases name.
   std::vector<Lease> leases_;
   std::map<std::int64_t, Duration> active_;         ///< When each job last wrote, or had an engine at work.
   std::set<std::pair<Party, std::string>> filled_;  ///< Jobs that were writing when a disk filled, with that disk.
-  std::map<std::string, Held> held_;
-  std::vector<Pause> pauses_;
-  std::map<TimePoint, std::uint64_t> builds_paused_;  ///< By `Pause::since`, until the build's job is known.
   Duration counted_{};
   Duration census_took_{};
   int pruning_ = 0;

@@ -48,10 +48,13 @@ void find_paused(const Path& folder, std::vector<Path>& found) {
 
 Freezer::Freezer() {
   const MountTable mounts = MountTable::own();
+  std::optional<std::pair<bool, bool>> best;
   for (const Mount& mount : mounts.all()) {
     const bool v1 = mount.type == "cgroup" && mount.option("freezer");
     if ((!v1 && mount.type != "cgroup2") || mounts.holding(mount.point).id != mount.id) continue;
-    if (!mount_.empty() && (version_ == 1 || !v1)) continue;
+    const std::pair rank{::faccessat(AT_FDCWD, mount.point.c_str(), W_OK, AT_EACCESS) == 0, v1};
+    if (rank <= best) continue;
+    best = rank;
     std::tie(version_, mount_, mounted_) = std::tuple{v1 ? 1 : 2, mount.point, mount.source};
   }
   if (mount_.empty()) {

@@ -20,7 +20,7 @@ class Freezer {
  public:
   static constexpr std::string_view kPrefix = "headroom-paused-";
 
-  /// Takes the v1 hierarchy if that is mounted, and else v2.
+  /// Takes a hierarchy that it can write to. A host that has both keeps its containers in v1.
   Freezer();
 
   /// Why this process cannot pause anything, with the remedy.
