@@ -86,7 +86,7 @@ WriteCounters::News WriteCounters::read(Process& process) {
   if (!now) return {};
   const bool is_new = process.started() + 20ms >= refreshed_before_ || !process.settled;
   const Written grown = *now - std::exchange(process.counted_, now).value_or(is_new ? Written{} : *now);
-  const News news{grown - process.inherited_, process.last_heir_of_};
+  News news{grown - process.inherited_, process.last_heir_of_};
   process.inherited_ = process.inherited_ - grown;
   return news;
 }

@@ -102,6 +102,9 @@ TEST_P(AsItComes, TheAgentMakesRoomBeforeTheBuildersOwnCollectorWould) {
   EXPECT_THAT(host.headroom.run({"doctor"}).out,
               AllOf(HasSubstr("advice   builder-limits"), HasSubstr("less than 1.9 GiB is free")));
 
+  // Without the agent it does collect. On its containerd store, Docker 28.5 has the policy but was not seen to act on
+  // it.
+  if (GetParam() == Builder::containerd) return;
   host.agent.reset();
   host.leave_available(mb(1200));
   let_it_collect();
