@@ -53,7 +53,7 @@ TEST(Doctor, FindsBrokenHooksSocketsAndWatermarks) {
   EXPECT_THAT(findings(host.headroom, 1), HasSubstr("start the engine"));
 }
 
-TEST(Doctor, GivesTheSettingThatHandsACollectorsJobOverWithBuildkitd) {
+TEST(Doctor, GivesTheSettingThatHandsACollectorsJobOverOnCurrentDockerWithBuildkitd) {
   const DockerHost host{{.store = DockerStore::current_containerd, .size = mib(600)}};
   host.docker.add_builder("usual");
   EXPECT_THAT(findings(host.headroom),
