@@ -54,28 +54,21 @@ function(add_prelude name)
 endfunction()
 add_prelude(prelude)
 
-# One library for each source folder; the rest of the arguments say what it links.
-function(add_folder folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_library(headroom_${folder} STATIC ${sources})
-  target_link_libraries(headroom_${folder} ${ARGN})
-  target_precompile_headers(headroom_${folder} REUSE_FROM prelude)
-endfunction()
-
-add_folder(base PUBLIC fmt::fmt Threads::Threads
-                PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json PkgConfig::toml CURL::libcurl)
-add_folder(oci PUBLIC headroom_base PRIVATE OpenSSL::Crypto PkgConfig::archive PkgConfig::isal PkgConfig::zstd)
-add_folder(store PUBLIC headroom_oci PRIVATE SQLite::SQLite3 OpenSSL::Crypto PkgConfig::isal PkgConfig::zstd)
+# All but the command line is one library, which the tests link too. scripts/lint checks the order of its folders.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/*.cpp base/*.cpp commands/*.cpp core/*.cpp model/*.cpp oci/*.cpp os/*.cpp
+     render/*.cpp store/*.cpp)
+add_library(headroom_library STATIC ${sources})
+target_link_libraries(headroom_library PUBLIC fmt::fmt Threads::Threads
+  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto SQLite::SQLite3 PkgConfig::toml
+          PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::systemd PkgConfig::microhttpd)
+target_include_directories(headroom_library SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_precompile_headers(headroom_library REUSE_FROM prelude)
 file(GLOB codec_sources store/cache/codec/*.cpp store/cache/segment_maker.cpp)
 set_source_files_properties(${codec_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
-add_folder(core PUBLIC headroom_store)
-target_include_directories(headroom_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-add_folder(render PUBLIC headroom_core)
-add_folder(agent PUBLIC headroom_render PRIVATE PkgConfig::systemd PkgConfig::microhttpd OpenSSL::Crypto)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(headroom ${cli_sources})
-target_link_libraries(headroom PRIVATE headroom_agent CLI11::CLI11)
+target_link_libraries(headroom PRIVATE headroom_library CLI11::CLI11)
 target_precompile_headers(headroom REUSE_FROM prelude)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 

@@ -13,8 +13,8 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/socket.h"
-#include "core/host/groups.h"
-#include "core/state_folder.h"
+#include "os/groups.h"
+#include "store/state/state_folder.h"
 
 namespace headroom {
 namespace {

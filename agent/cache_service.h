@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/http_service.h"
-#include "core/config.h"
+#include "core/config/config.h"
 
 namespace headroom {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "agent/job_operations.h"
-#include "agent/operations.h"
+#include "commands/job_operations.h"
+#include "commands/operations.h"
 #include "render/page/page.h"
 
 namespace headroom {

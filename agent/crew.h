@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 
 #include "agent/keeper.h"
-#include "agent/message.h"
 #include "agent/registry/upkeep.h"
-#include "core/brake/turn.h"
+#include "commands/message.h"
+#include "core/eviction/brake/turn.h"
 
 namespace headroom {
 

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/new_clients.h"
-#include "core/prune/ballast.h"
+#include "store/state/ballast.h"
 
 namespace headroom {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "agent/room_notices.h"
 #include "agent/watch.h"
-#include "agent/worker.h"
-#include "core/jobs/desk.h"
-#include "core/jobs/sampler.h"
+#include "base/worker.h"
+#include "core/host/desk.h"
+#include "core/host/sampler.h"
 
 namespace headroom {
 

@@ -9,7 +9,7 @@
 #include "agent/monitor.h"
 #include "agent/shared_host.h"
 #include "agent/watch.h"
-#include "agent/worker.h"
+#include "base/worker.h"
 
 namespace headroom {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "agent/registry/traffic.h"
-#include "core/overview/overview.h"
+#include "core/reports/overview.h"
 
 namespace headroom {
 

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "agent/watch.h"
-#include "agent/worker.h"
-#include "core/jobs/desk.h"
+#include "base/worker.h"
+#include "core/host/desk.h"
 
 namespace headroom {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "core/host.h"
+#include "core/host/host.h"
 
 namespace headroom {
 

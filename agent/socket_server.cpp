@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <future>
 
-#include "agent/client.h"
 #include "base/log.h"
 #include "base/socket.h"
+#include "commands/agent_client.h"
 
 namespace headroom {
 namespace {

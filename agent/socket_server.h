@@ -8,8 +8,8 @@
 #include <optional>
 #include <thread>
 
-#include "agent/message.h"
 #include "base/files.h"
+#include "commands/message.h"
 
 namespace headroom {
 

@@ -2,7 +2,7 @@
 
 #include "agent/http/message.h"
 #include "agent/monitor.h"
-#include "core/http_config.h"
+#include "core/config/http_config.h"
 
 /// What the agent serves besides the registry. All of it is read-only.
 namespace headroom {

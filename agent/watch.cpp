@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "core/jobs/desk.h"
-#include "core/prune/ballast.h"
+#include "core/host/desk.h"
+#include "store/state/ballast.h"
 
 namespace headroom {
 

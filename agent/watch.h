@@ -4,10 +4,10 @@
 #include <mutex>
 #include <vector>
 
-#include "core/brake/brake.h"
-#include "core/prune/collector_lead.h"
-#include "core/prune/pressure.h"
-#include "store/lease.h"
+#include "core/eviction/brake/brake.h"
+#include "core/eviction/collector_lead.h"
+#include "core/eviction/pressure.h"
+#include "model/lease.h"
 
 namespace headroom {
 

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "core/replay/replay.h"
+#include "core/eviction/replay/replay.h"
 #include "tests/support/workloads.h"
 
 namespace headroom {

@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 
-#include "agent/client.h"
 #include "cli/commands.h"
+#include "commands/agent_client.h"
 
 namespace headroom {
 

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "render/table.h"
-#include "store/cache/disk.h"
+#include "store/disk.h"
 
 namespace headroom {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/message.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "commands/message.h"
 
 namespace headroom {
 

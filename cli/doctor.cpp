@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "agent/client.h"
 #include "cli/commands.h"
-#include "cli/planning.h"
+#include "commands/agent_client.h"
+#include "commands/planning.h"
 
 namespace headroom {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/planning.h"
+#include "commands/planning.h"
 #include "render/plan.h"
 
 namespace headroom {

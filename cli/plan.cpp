@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/planning.h"
-#include "core/plan/fleet.h"
+#include "commands/planning.h"
+#include "core/planner/placement/fleet.h"
 #include "render/ci.h"
 
 namespace headroom {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "agent/operations.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/job_client.h"
-#include "cli/planning.h"
+#include "commands/job_client.h"
+#include "commands/operations.h"
+#include "commands/planning.h"
 #include "core/jobs/image_sizes.h"
 #include "render/jobs.h"
 

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
-#include "cli/job_client.h"
-#include "cli/measured_run.h"
+#include "commands/job_client.h"
+#include "commands/measured_run.h"
 
 namespace headroom {
 

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands.h"
-#include "cli/planning.h"
-#include "core/host/resources.h"
+#include "commands/planning.h"
+#include "os/resources.h"
 #include "render/fleet.h"
 #include "render/plan.h"
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "core/brake/thaw_guard.h"
-#include "core/host/freezer.h"
+#include "core/eviction/brake/thaw_guard.h"
+#include "os/freezer.h"
 #include "render/table.h"
 
 namespace headroom {

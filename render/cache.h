@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/cache/tidy.h"
+#include "core/host/cache_tidying.h"
 #include "store/cache/holdings.h"
 #include "store/cache/verify.h"
 

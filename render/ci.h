@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/plan/pipeline.h"
+#include "core/planner/pipelines/pipeline.h"
 
 /// Pipelines for CI systems. Each throws a usage error where the system would refuse so many jobs. YAML is written as
 /// JSON, which every YAML parser reads, and in which users' text cannot become structure.

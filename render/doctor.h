@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/doctor/doctor.h"
+#include "core/reports/doctor/doctor.h"
 
 namespace headroom {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/fleet.h"
+#include "core/planner/placement/fleet.h"
 
 namespace headroom {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/usage/explanation.h"
-#include "store/ledger.h"
+#include "core/reports/explanation.h"
+#include "store/state/ledger.h"
 
 namespace headroom {
 

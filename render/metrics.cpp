@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "core/plan/runner.h"
+#include "core/planner/sizes/runner.h"
 
 namespace headroom {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/overview/overview.h"
+#include "core/reports/overview.h"
 
 namespace headroom {
 

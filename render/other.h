@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/usage/other.h"
+#include "core/reports/other.h"
 
 namespace headroom {
 

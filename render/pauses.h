@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "store/pause.h"
+#include "model/pause.h"
 
 namespace headroom {
 

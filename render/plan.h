@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "core/plan/cache_flags.h"
-#include "core/plan/merge.h"
-#include "core/plan/plan.h"
+#include "core/planner/pipelines/cache_flags.h"
+#include "core/planner/pipelines/merge.h"
+#include "core/planner/placement/plan.h"
 
 namespace headroom {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "core/prune/prune.h"
+#include "core/host/prune.h"
 
 namespace headroom {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/replay/replay.h"
+#include "core/eviction/replay/replay.h"
 
 namespace headroom {
 

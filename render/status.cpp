@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "core/usage/accounts.h"
+#include "core/inventory/accounts.h"
 #include "render/paint.h"
 #include "render/pauses.h"
 #include "render/table.h"

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "core/config.h"
-#include "core/host/resources.h"
-#include "core/usage/inventory.h"
-#include "store/lease.h"
+#include "core/config/config.h"
+#include "core/inventory/inventory.h"
+#include "model/lease.h"
+#include "os/resources.h"
 
 namespace headroom {
 

@@ -8,7 +8,7 @@ target_link_libraries(test_prelude PRIVATE GTest::gmock)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC headroom_agent GTest::gmock
+target_link_libraries(test_support PUBLIC headroom_library GTest::gmock
                                    PRIVATE PkgConfig::archive OpenSSL::Crypto SQLite::SQLite3)
 target_precompile_headers(test_support REUSE_FROM test_prelude)
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/files.h"
-#include "core/http_config.h"
+#include "core/config/http_config.h"
 
 namespace headroom::http {
 

@@ -4,7 +4,7 @@
 
 #include "agent/http/message.h"
 #include "agent/registry/route.h"
-#include "core/http_config.h"
+#include "core/config/http_config.h"
 
 namespace headroom::registry {
 

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/cache/limit.h"
+#include "core/host/cache_limit.h"
 
 namespace headroom::registry {
 namespace {

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "agent/registry/traffic.h"
-#include "agent/worker.h"
-#include "core/config.h"
+#include "base/worker.h"
+#include "core/config/config.h"
 #include "store/cache/cache.h"
 
 namespace headroom::registry {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "core/http_config.h"
+#include "core/config/http_config.h"
 #include "oci/registry_server.h"
 
 namespace headroom::registry {

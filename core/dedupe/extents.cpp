@@ -10,7 +10,7 @@
 #include <span>
 
 #include "core/dedupe/hashes.h"
-#include "core/usage/measure.h"
+#include "core/inventory/measure.h"
 
 namespace headroom {
 namespace {

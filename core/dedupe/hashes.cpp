@@ -8,7 +8,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "core/usage/measure.h"
+#include "core/inventory/measure.h"
 
 namespace headroom {
 namespace {

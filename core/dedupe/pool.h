@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "core/host/filesystem.h"
-#include "store/index.h"
+#include "os/filesystem.h"
+#include "store/state/index.h"
 
 namespace headroom {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/config.h"
-#include "store/lease.h"
+#include "core/config/config.h"
+#include "model/lease.h"
 
 namespace headroom {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "model/lease.h"
 #include "oci/platform.h"
-#include "store/lease.h"
 
 namespace headroom {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/host/users.h"
 #include "core/jobs/ownership.h"
+#include "os/users.h"
 
 namespace headroom {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/usage/inventory.h"
-#include "store/job_book.h"
+#include "core/inventory/inventory.h"
+#include "store/state/job_book.h"
 
 namespace headroom {
 

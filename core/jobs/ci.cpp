@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "core/host/mounts.h"
+#include "os/mounts.h"
 
 namespace headroom {
 namespace {

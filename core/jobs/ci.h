@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/jobs/processes.h"
 #include "core/sources/source.h"
+#include "os/process_tree.h"
 
 namespace headroom {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/host/desk.h"
 #include "core/jobs/ci.h"
-#include "core/jobs/desk.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/needs.h"
 

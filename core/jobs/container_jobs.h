@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/config.h"
-#include "core/usage/inventory.h"
-#include "store/job_book.h"
+#include "core/config/config.h"
+#include "core/inventory/inventory.h"
+#include "store/state/job_book.h"
 
 namespace headroom {
 

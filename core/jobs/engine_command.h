@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "store/lease.h"
+#include "model/lease.h"
 
 namespace headroom {
 

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/log.h"
+#include "core/inventory/usage.h"
 #include "core/jobs/ownership.h"
-#include "core/usage/usage.h"
 
 namespace headroom {
 namespace {

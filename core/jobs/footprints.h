@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "core/usage/inventory.h"
-#include "store/lease.h"
+#include "core/inventory/inventory.h"
+#include "model/lease.h"
 
 namespace headroom {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/folder.h"
-#include "core/host/groups.h"
 #include "core/jobs/ci.h"
+#include "os/groups.h"
 
 namespace headroom {
 

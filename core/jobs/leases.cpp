@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/error.h"
-#include "core/host/processes.h"
-#include "core/jobs/processes.h"
+#include "os/process_tree.h"
+#include "os/processes.h"
 
 namespace headroom {
 namespace {

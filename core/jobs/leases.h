@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/host/filesystem.h"
-#include "store/lease.h"
+#include "model/lease.h"
+#include "os/filesystem.h"
 
 namespace headroom {
 

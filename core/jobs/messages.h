@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "store/lease.h"
+#include "model/lease.h"
 
 /// What a job says to whoever keeps the leases, and what it is told.
 namespace headroom {

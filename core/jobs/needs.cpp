@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/usage/usage.h"
+#include "core/inventory/usage.h"
 
 namespace headroom {
 namespace {

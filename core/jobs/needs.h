@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "core/config.h"
-#include "core/prune/holds.h"
-#include "store/job_book.h"
+#include "core/config/config.h"
+#include "core/eviction/holds.h"
+#include "store/state/job_book.h"
 
 /// What a job is expected to need.
 namespace headroom {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/host/mounts.h"
 #include "core/jobs/ci.h"
-#include "core/usage/naming.h"
+#include "model/naming.h"
 #include "oci/reference.h"
+#include "os/mounts.h"
 
 namespace headroom {
 namespace {

@@ -3,8 +3,8 @@
 #include <set>
 #include <vector>
 
-#include "core/prune/holds.h"
-#include "store/lease.h"
+#include "core/eviction/holds.h"
+#include "model/lease.h"
 
 namespace headroom {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/folder.h"
-#include "store/listing.h"
+#include "model/listing.h"
 
 namespace headroom {
 

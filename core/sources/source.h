@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "store/listing.h"
+#include "model/listing.h"
 
 namespace headroom {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/overview/overview.h"
+#include "core/reports/overview.h"
 
 /// The drawings of the page. Each returns HTML, in which all names are escaped.
 namespace headroom::page {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "store/cache/codec/tokens.h"
-#include "store/cache/disk.h"
+#include "store/disk.h"
 
 namespace headroom::cache {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <stop_token>
 
-#include "store/cache/disk.h"
+#include "store/disk.h"
 
 namespace headroom::cache {
 

@@ -5,8 +5,8 @@
 #include <csignal>
 #include <deque>
 
-#include "agent/client.h"
-#include "agent/operations.h"
+#include "commands/agent_client.h"
+#include "commands/operations.h"
 #include "tests/support/docker_host.h"
 
 namespace headroom::test {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "store/ledger.h"
+#include "store/state/ledger.h"
 #include "tests/support/served_agent.h"
 
 namespace headroom::test {

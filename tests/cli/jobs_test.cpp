@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/jobs/desk.h"
+#include "core/host/desk.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"
 

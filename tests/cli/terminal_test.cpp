@@ -3,7 +3,7 @@
 
 #include "base/shell.h"
 #include "base/text.h"
-#include "core/state_folder.h"
+#include "store/state/state_folder.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"
 

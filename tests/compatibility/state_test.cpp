@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
-#include "core/config.h"
+#include "core/config/config.h"
 #include "oci/layout.h"
-#include "store/index.h"
+#include "store/state/index.h"
 #include "tests/support/docker_host.h"
 
 namespace headroom::test {

@@ -13,11 +13,11 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libcrypto libisal libzstd s
 
 # Coverage steers the search, so only the parsers have it. What surrounds them runs faster without.
 set(parsers
-  base/bytes base/clock base/text core/sources/bolt core/sources/build_history oci/deflate_sample oci/digest
-  oci/dockerfile oci/dockerignore oci/expansion oci/platform oci/reference oci/tar_sample
-  store/cache/codec/* store/cache/pack store/cache/recipe store/cache/recipe_reader store/packing)
+  base/bytes base/clock base/text core/sources/bolt core/sources/buildkit/build_history oci/deflate_sample
+  oci/digest oci/dockerfile oci/dockerignore oci/expansion oci/platform oci/reference oci/tar_sample
+  store/cache/codec/* store/cache/pack store/cache/recipe store/cache/recipe_reader store/state/packing)
 set(surroundings
-  base/error base/files base/folder base/json base/log store/cache/blob_reader store/cache/disk store/cache/pack_writer
+  base/error base/files base/folder base/json base/log store/cache/blob_reader store/disk store/cache/pack_writer
   store/cache/piece_index store/cache/pieces store/cache/root store/cache/segment_maker store/database tests/fuzz/*
   tests/support/layer_generator tests/support/scratch)
 foreach(group parsers surroundings)

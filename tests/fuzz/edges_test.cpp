@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "oci/reference.h"
-#include "store/packing.h"
+#include "store/state/packing.h"
 #include "tests/fuzz/target.h"
 
 namespace headroom::test {

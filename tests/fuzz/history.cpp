@@ -1,6 +1,6 @@
 #include <protozero/pbf_writer.hpp>
 
-#include "core/sources/build_history.h"
+#include "core/sources/buildkit/build_history.h"
 #include "oci/digest.h"
 #include "tests/fuzz/target.h"
 

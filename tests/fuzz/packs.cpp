@@ -2,7 +2,7 @@
 
 #include "store/cache/codec/difference.h"
 #include "store/cache/pack.h"
-#include "store/packing.h"
+#include "store/state/packing.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/layer_generator.h"
 

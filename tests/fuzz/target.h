@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "store/cache/disk.h"
+#include "store/disk.h"
 
 /// Fuzz targets for the parsers. scripts/fuzz runs them under libFuzzer, and a unit test runs them on mutated seeds.
 namespace headroom::fuzz {

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "core/host.h"
-#include "core/prune/plan.h"
+#include "core/eviction/plan.h"
+#include "core/host/host.h"
 #include "tests/support/docker_host.h"
 
 namespace headroom::test {

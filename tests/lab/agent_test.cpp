@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "core/prune/ballast.h"
+#include "store/state/ballast.h"
 #include "tests/support/docker_host.h"
 
 namespace headroom::test {

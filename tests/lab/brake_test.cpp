@@ -5,8 +5,8 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "core/host/freezer.h"
-#include "core/prune/ballast.h"
+#include "os/freezer.h"
+#include "store/state/ballast.h"
 #include "tests/support/collision.h"
 #include "tests/support/served_agent.h"
 

@@ -8,13 +8,13 @@
 #include <fstream>
 #include <future>
 
-#include "agent/client.h"
-#include "agent/job_operations.h"
-#include "core/host/path_users.h"
-#include "core/prune/executor.h"
-#include "core/sources/directory.h"
+#include "commands/agent_client.h"
+#include "commands/job_operations.h"
+#include "core/eviction/executor.h"
+#include "core/sources/directory/set_aside.h"
+#include "core/sources/directory/source.h"
 #include "core/sources/remove_tree.h"
-#include "core/sources/set_aside.h"
+#include "os/path_users.h"
 #include "tests/support/ci_runner.h"
 #include "tests/support/stores.h"
 

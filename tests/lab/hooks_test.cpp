@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/parallel.h"
-#include "core/sources/docker_stores.h"
+#include "core/sources/docker/stores.h"
 #include "tests/support/ci_runner.h"
 
 namespace headroom::test {

@@ -1,10 +1,10 @@
-#include "core/prune/prune.h"
+#include "core/host/prune.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "core/prune/executor.h"
-#include "core/sources/docker_removal.h"
+#include "core/eviction/executor.h"
+#include "core/sources/docker/removal.h"
 #include "tests/support/docker_host.h"
 #include "tests/support/stores.h"
 

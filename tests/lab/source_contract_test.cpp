@@ -4,9 +4,9 @@
 #include <list>
 #include <set>
 
-#include "core/host.h"
-#include "core/prune/executor.h"
-#include "core/usage/accounts.h"
+#include "core/eviction/executor.h"
+#include "core/host/host.h"
+#include "core/inventory/accounts.h"
 #include "tests/support/stores.h"
 
 namespace headroom::test {

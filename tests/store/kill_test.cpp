@@ -8,11 +8,11 @@
 #include <thread>
 
 #include "base/scope_exit.h"
-#include "core/cache/source.h"
+#include "core/sources/cache/source.h"
 #include "store/cache/verify.h"
-#include "store/job_book.h"
-#include "store/ledger.h"
-#include "store/ledger_repair.h"
+#include "store/state/job_book.h"
+#include "store/state/ledger.h"
+#include "store/state/ledger_repair.h"
 #include "tests/support/cache_contents.h"
 #include "tests/support/layer_generator.h"
 #include "tests/support/scratch.h"

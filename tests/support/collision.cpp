@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "core/host/freezer.h"
+#include "os/freezer.h"
 
 namespace headroom::test {
 

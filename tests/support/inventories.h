@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/prune/plan.h"
+#include "core/eviction/plan.h"
 
 namespace headroom::test {
 

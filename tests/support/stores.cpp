@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "core/host/processes.h"
+#include "os/processes.h"
 
 namespace headroom::test {
 

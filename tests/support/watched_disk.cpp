@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
-#include "store/cache/disk.h"
+#include "store/disk.h"
 #include "tests/support/scratch.h"
 
 namespace headroom::test {

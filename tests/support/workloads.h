@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/replay/trace.h"
+#include "core/eviction/replay/trace.h"
 
 namespace headroom::test {
 

@@ -5,7 +5,7 @@
 
 #include "store/cache/codec/deflate.h"
 #include "store/cache/codec/tokens.h"
-#include "store/cache/disk.h"
+#include "store/disk.h"
 
 namespace headroom::cache {
 

@@ -4,7 +4,7 @@
 #include <list>
 
 #include "agent/registry/mirror.h"
-#include "store/cache/disk.h"
+#include "store/disk.h"
 #include "tests/support/cache_contents.h"
 #include "tests/support/fake_registry.h"
 #include "tests/support/lab.h"

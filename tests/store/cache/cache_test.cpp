@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "store/cache/disk.h"
 #include "store/cache/verify.h"
+#include "store/disk.h"
 #include "tests/support/cache_contents.h"
 #include "tests/support/scratch.h"
 

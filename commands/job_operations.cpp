@@ -1,0 +1,48 @@
+#include "commands/job_operations.h"
+
+#include "base/log.h"
+
+namespace headroom {
+namespace {
+
+/// The running jobs as they are now, then the history.
+Json list_jobs(const Desk& desk, const std::stop_token& stop) {
+  JobBook book{desk.ledger_file()};
+  if (!book.unmeasured().empty())
+    desk.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
+  std::vector<Lease> jobs = book.history({}, {});
+  for (const Lease& lease : book.open()) {
+    if (lease.running()) jobs.insert(jobs.begin(), lease);
+  }
+  return Json::array(jobs, [](const Lease& lease) { return to_json(lease); });
+}
+
+/// A usage error would end the job, and what is amiss here, such as state from a newer version, is not its doing.
+Admission admit_or_fail(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
+  try {
+    return admit(desk, start, caller, stop);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::usage) throw;
+    throw Error{ErrorKind::failed, error.what(), Hint{error.hint()}};
+  }
+}
+
+}  // namespace
+
+bool is_about_jobs(const Request& request) {
+  return request.operation == kStartJob || request.operation == kEndJob || request.operation == kListJobs;
+}
+
+Reply carry_out(const Desk& desk, const Request& request, const Caller& caller, const std::stop_token& stop) {
+  if (request.operation == kListJobs) return {list_jobs(desk, stop).dump()};
+  if (request.operation == kStartJob) {
+    const JobStart start = job_start_from(request.arguments);
+    const Admission admission = admit_or_fail(desk, start, caller, stop);
+    log::debug("the job {} was {}", start.job, admission.lease ? "admitted" : "refused");
+    return {to_json(admission).dump()};
+  }
+  const std::optional<Lease> lease = complete(desk, job_end_from(request.arguments), caller, stop);
+  return {(lease ? to_json(*lease) : Json{}).dump()};
+}
+
+}  // namespace headroom

@@ -1,0 +1,236 @@
+#include "commands/measured_run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "base/child.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "commands/job_client.h"
+#include "commands/learning.h"
+#include "core/jobs/leases.h"
+#include "oci/reference.h"
+#include "render/jobs.h"
+#include "render/pauses.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// An engine cleans up within moments of ENOSPC, so the disks are looked at far more often than the agent does.
+constexpr Duration kSampleInterval = 20ms;
+constexpr Duration kLongestPreparation = 5s;
+constexpr double kSiblingMargin = 1.15;
+constexpr double kMarginAfterDeath = 1.5;
+
+/// The fullest that each disk of a job got.
+class Gauges {
+ public:
+  explicit Gauges(const std::optional<Lease>& lease) {
+    for (const JobDisk& disk : lease ? lease->disks : std::vector<JobDisk>{}) {
+      const Filesystem filesystem = filesystem_of(disk);
+      gauges_.push_back({filesystem, filesystem.used, filesystem.available});
+    }
+  }
+
+  void look() {
+    for (Gauge& gauge : gauges_) {
+      const Bytes before = gauge.filesystem.used.bytes;
+      gauge.filesystem.refresh();
+      gauge.most_used = larger_of(gauge.most_used, gauge.filesystem.used);
+      gauge.least_available = smaller_of(gauge.least_available, gauge.filesystem.available);
+      gauge.largest_step = std::max(gauge.largest_step, gauge.filesystem.used.bytes - before);
+    }
+  }
+
+  void tell(JobEnd& end) const {
+    for (const Gauge& gauge : gauges_) {
+      end.highest_use[gauge.filesystem.mount] = gauge.most_used;
+      // The last write can fall between two looks, and one that does not fit may take nothing.
+      const Bytes brink = std::clamp(gauge.largest_step, mib(4), mib(64));
+      const bool full = gauge.least_available.bytes < brink ||
+                        (gauge.filesystem.size.inodes > 0 && gauge.least_available.inodes < 256);
+      if (full && end.exit_code != 0) end.filled.push_back(gauge.filesystem.mount);
+    }
+  }
+
+ private:
+  struct Gauge {
+    Filesystem filesystem;
+    Space most_used;
+    Space least_available;
+    Bytes largest_step;
+  };
+  std::vector<Gauge> gauges_;
+};
+
+/// Runs a step that the command can do without.
+void despite_trouble(const char* consequence, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    log::warning("{}: {}", consequence, error.describe());
+  } catch (const std::exception& error) {
+    log::warning("{}: {}", consequence, error.what());
+  }
+}
+
+/// Arguments often hold secrets or change with each commit, so only the leading plain words name a command.
+std::string name_of(const std::vector<std::string>& command, const std::string& within) {
+  std::vector<std::string> words{Path{command.front()}.filename()};
+  for (std::size_t i = 1; i < std::min<std::size_t>(command.size(), 3); ++i) {
+    const std::string& word = command[i];
+    if (word.starts_with('-') || word.size() > 20 ||
+        word.find_first_not_of("abcdefghijklmnopqrstuvwxyz-_./:") != std::string::npos)
+      break;
+    words.push_back(word);
+  }
+  return fmt::format("{}: {}", within, join(words, " "));
+}
+
+std::string name_of(const Plan& plan) {
+  std::vector<std::string> targets;
+  for (const BuildSpec& spec : plan.specs) {
+    const BuildKey key = BuildKey::of(spec);
+    std::string name = fmt::format("{} {}", key.repository, key.dockerfile);
+    if (!key.target.empty()) name += " " + key.target;
+    if (!spec.platforms.empty()) name += " for " + to_string(spec.platforms);
+    targets.push_back(std::move(name));
+  }
+  return "build " + join(targets, ", ");
+}
+
+void take_plan(const Plan& plan, JobStart& start) {
+  for (std::size_t i = 0; i < plan.disks.size() && plan.peak; ++i) {
+    // Making room for the top of a guess would empty the cache.
+    const Estimate& peak = plan.disks[i];
+    start.planned[plan.runner.disks.at(i).mount] = peak.evidence == Evidence::assumed ? peak.expected : peak.high;
+  }
+  start.claims.images.insert(plan.relies_on.begin(), plan.relies_on.end());
+  for (const Plan::Build& build : plan.builds) {
+    for (const Base& base : build.demand.bases) start.claims.images.insert(familiar_name(base.ref));
+  }
+  for (const BuildSpec& spec : plan.specs) {
+    for (const Reference& tag : spec.tags) {
+      const std::string name = familiar_name(tag.string());
+      start.claims.images.insert(name);
+      start.claims.built.insert(name);
+      if (spec.pushes()) start.claims.pushed.insert(name);
+    }
+  }
+  if (plan.verdict == Verdict::fits || plan.verdict == Verdict::prune || plan.reasons.empty()) return;
+  log::warning("the plan says {}: {}", to_string(plan.verdict), plan.reasons.front());
+}
+
+std::string what_would_fit(const Lease& lease, const Plan* plan) {
+  Bytes available;
+  for (const JobDisk& disk : lease.disks) available += disk.filled ? disk.available_before : Bytes{};
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; plan != nullptr && plan->builds.size() > 1 && i < plan->builds.size(); ++i) {
+    const Plan::Build& build = plan->builds[i];
+    if (!build.peak || build.peak->expected.bytes > available) continue;
+    parts.push_back(
+        fmt::format("{} (about {})", to_string(build.demand.platform), to_string(build.peak->expected.bytes)));
+  }
+  if (!parts.empty())
+    return fmt::format("by the plan, these would each have fitted alone: {}; try run --serial", join(parts, ", "));
+  return fmt::format("it needs more than {}; the next run makes more room first, and --need sets how much",
+                     to_string(std::max(available, lease.total(&JobDisk::peak).bytes)));
+}
+
+/// One try, from the plan to the record.
+RunResult run_once(const Arguments& arguments, const RunOptions& options) {
+  const JobIdentity identity = identify_job();
+  JobStart start = read_job_start(arguments, {identity.system, {}, identity.run, identity.runner});
+  start.process = ::getpid();
+  start.is_command = true;
+  std::optional<BuildLearner> learner;
+  if (const std::optional<EngineCommand> command = EngineCommand::parse(options.command)) {
+    add_claims(*command, start.claims);
+    start.builds = command->builds();
+    if (start.builds)
+      despite_trouble("the build is not planned",
+                      [&] { take_plan(learner.emplace(arguments, *command).plan(), start); });
+  }
+  if (start.job.empty()) {
+    start.job = learner ? name_of(learner->plan())
+                        : name_of(options.command, identity.job.empty() ? start.workspace.native() : identity.job);
+  }
+  for (const JobDisk& disk : options.sibling) {
+    Space& planned = start.planned[disk.mount];
+    planned = larger_of(planned, scaled(disk.peak, options.again ? kMarginAfterDeath : kSiblingMargin));
+    if (options.again) planned = larger_of(planned, disk.need);
+  }
+  if (options.again) start.need = start.need_inodes = std::nullopt;
+
+  JobClient client{arguments};
+  RunResult result;
+  try {
+    const Admission admission = client.start(start);
+    log_admission(admission);
+    if (!admission.lease) return {static_cast<int>(ExitCode::no_room)};
+    log::write(log::Level::info, describe_admission(*admission.lease, admission.basis));
+    result.lease = admission.lease;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::usage) throw;
+    warn_and_check_space(error.describe(), start);
+  }
+
+  Gauges gauges{result.lease};
+  {
+    Foreground foreground;
+    std::jthread attendant;
+    if (result.lease && !client.has_agent()) {
+      // The promise ends with the thread, so its trouble does not hold the command up either.
+      std::promise<void> ready;
+      const std::future<void> prepared = ready.get_future();
+      attendant = std::jthread{[&, ready = std::move(ready)](const std::stop_token& stop) mutable {
+        despite_trouble("the job is no longer sampled",
+                        [&] { attend(client.own_desk(), result.lease->id, stop, [&] { ready.set_value(); }); });
+      }};
+      prepared.wait_for(kLongestPreparation);
+    }
+    result.exit_code = foreground.run(options.command, kSampleInterval, [&] { gauges.look(); });
+    result.interrupted = foreground.was_interrupted();
+  }
+  if (!result.lease) return result;
+
+  despite_trouble("the run is not recorded", [&] {
+    JobEnd end{.lease = result.lease->id, .exit_code = result.exit_code, .release = options.release};
+    gauges.tell(end);
+    result.lease = client.end(end);
+    if (!result.lease) return;
+    for (const std::string& line : describe_pauses(result.lease->pauses)) log::write(log::Level::warning, line);
+    log::write(log::Level::info, describe_result(*result.lease));
+    if (result.exit_code != 0 && result.lease->filled()) {
+      for (const std::string& line : describe_full_disk(*result.lease)) log::write(log::Level::error, line);
+      log::write(log::Level::error, what_would_fit(*result.lease, learner ? &learner->plan() : nullptr));
+    }
+    if (learner) learner->learn_from(*result.lease);
+  });
+  return result;
+}
+
+/// Whether it was a build that died for room which others had, and that can simply be run again.
+bool lost_to_others(const RunOptions& options, const RunResult& result) {
+  const std::optional<EngineCommand> command = EngineCommand::parse(options.command);
+  if (!command || !command->builds() || command->reads_input() || !result.lease) return false;
+  const bool was_cancelled = result.interrupted || result.exit_code > 128;
+  return result.exit_code != 0 && !was_cancelled && result.lease->filled() &&
+         (!result.lease->alone || std::ranges::any_of(result.lease->pauses, &Pause::collided));
+}
+
+}  // namespace
+
+RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
+  RunResult result = run_once(arguments, options);
+  if (!lost_to_others(options, result)) return result;
+  log::warning("the build ran out of room beside others, and starts once more when there is room");
+  return run_once(arguments, {options.command, options.release, result.lease->disks, true});
+}
+
+}  // namespace headroom

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "model/lease.h"
+
+namespace headroom {
+
+struct RunOptions {
+  std::vector<std::string> command;
+  bool release = false;          ///< Afterwards, what it alone made may be pruned at once.
+  std::vector<JobDisk> sibling;  ///< The disks of a run that is likely to have taken as much.
+  bool again = false;            ///< That run was its own, and died. It then waits for more than `--need`.
+};
+
+struct RunResult {
+  int exit_code = 0;
+  std::optional<Lease> lease;
+  bool interrupted = false;
+};
+
+/// Plans, leases, makes room, runs, measures and learns. Only a `--need` that cannot be met keeps the command from
+/// running.
+RunResult run_measured(const Arguments& arguments, const RunOptions& options);
+
+/// Builds one platform at a time, and merges what they pushed.
+int run_serially(const Arguments& arguments, const std::vector<std::string>& command);
+
+}  // namespace headroom

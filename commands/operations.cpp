@@ -1,0 +1,257 @@
+#include "commands/operations.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "core/eviction/replay/replay.h"
+#include "core/host/prune.h"
+#include "core/jobs/leases.h"
+#include "core/planner/host_facts.h"
+#include "core/reports/explanation.h"
+#include "model/naming.h"
+#include "oci/reference.h"
+#include "render/dedupe.h"
+#include "render/doctor.h"
+#include "render/items.h"
+#include "render/other.h"
+#include "render/page/page.h"
+#include "render/prune.h"
+#include "render/status.h"
+#include "render/table.h"
+#include "store/state/job_book.h"
+#include "store/state/pin_copy.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::size_t kItemsShown = 40;
+constexpr std::size_t kRemovalsShown = 5;
+
+struct Call {
+  Host& host;
+  const Json& arguments;
+  bool json;
+  const std::stop_token& stop;
+};
+
+/// Jobs that run or wait, and the last day's pauses. A ledger that is not there yet is not made.
+std::pair<std::vector<Lease>, std::vector<Pause>> current_work(const Host& host, std::vector<std::string>& warnings) {
+  const Path file = host.state_folder() / Ledger::kFileName;
+  std::vector<Lease> jobs;
+  std::vector<Pause> pauses;
+  try {
+    if (::access(file.c_str(), F_OK) == 0) {
+      JobBook book{file};
+      jobs = book.open();
+      pauses = book.pauses();
+    }
+  } catch (const Error& error) {
+    warnings.push_back("jobs are not shown: " + error.describe());
+  }
+  end_lapsed(jobs, wall_time());
+  std::erase_if(jobs, [](const Lease& job) { return job.ended.has_value(); });
+  std::erase_if(pauses, [](const Pause& pause) { return wall_time() - pause.since > std::chrono::days{1}; });
+  return {jobs, pauses};
+}
+
+Reply status(const Call& call) {
+  Inventory inventory = call.host.scan(Purpose::account, {call.arguments["folder"].string()});
+  const Resources resources = read_resources();
+  const auto [jobs, pauses] = current_work(call.host, inventory.warnings);
+  return {call.json ? status_json(inventory, resources, jobs, pauses)
+                    : status_text(inventory, resources, jobs, pauses, call.host.config().watermarks),
+          inventory.warnings};
+}
+
+/// For showing, an unreadable ledger costs only the pins.
+Holds holds_to_show(Host& host, Inventory& inventory) {
+  try {
+    return host.holds(inventory);
+  } catch (const Error& error) {
+    inventory.warnings.push_back(error.describe());
+    return {inventory.items.size(), Hold{Hold::Kind::pinned, "the pins cannot be read"}};
+  }
+}
+
+Reply du(const Call& call) {
+  Inventory inventory = call.host.scan(Purpose::decide);
+  const Holds holds = holds_to_show(call.host, inventory);
+  const std::vector<ItemUsage> items = rank_by_size(inventory, Usage{inventory});
+  const std::size_t limit = call.arguments["all"].boolean() ? items.size() : kItemsShown;
+  return {call.json ? items_json(inventory, items, holds) : items_text(inventory, items, holds, limit),
+          inventory.warnings};
+}
+
+Reply du_other(const Call& call) {
+  const Inventory inventory = call.host.scan(Purpose::account);
+  const std::vector<OtherUsage> usage = find_other_usage(inventory, call.stop);
+  return {call.json ? other_json(usage, inventory.warnings) : other_text(usage), inventory.warnings};
+}
+
+std::vector<std::size_t> items_named(const Inventory& inventory, const std::string& pattern) {
+  std::vector<std::size_t> found;
+  for (std::size_t item = 0; item < inventory.items.size(); ++item) {
+    if (names_item(pattern, inventory.items[item]) || inventory.items[item].name() == pattern) found.push_back(item);
+  }
+  return found;
+}
+
+Reply why(const Call& call) {
+  const std::string pattern = call.arguments["item"].string();
+  Inventory inventory = call.host.scan(Purpose::decide);
+  const Holds holds = holds_to_show(call.host, inventory);
+  const std::vector<std::size_t> items = items_named(inventory, pattern);
+  std::vector<RemovalRecord> removals;
+  if (items.empty()) removals = call.host.ledger().removals();
+  std::erase_if(removals, [&](const RemovalRecord& removal) {
+    return !names_item(pattern, {.kind = removal.kind, .id = removal.id, .names = {removal.name}});
+  });
+  removals.resize(std::min(removals.size(), kRemovalsShown));
+  if (items.empty() && removals.empty()) {
+    inventory.warnings.insert(inventory.warnings.begin(), fmt::format("no item is called \"{}\"", pattern));
+    throw Error{ErrorKind::failed, join(inventory.warnings, "; "), Hint{"headroom du lists the items"}};
+  }
+  const std::vector<Explanation> found = explain(inventory, Usage{inventory}, holds, items);
+  return {call.json ? why_json(inventory, found, removals) : why_text(inventory, found, removals), inventory.warnings};
+}
+
+Reply prune_now(const Call& call) {
+  const auto amount = [&](const char* key, Amount (*parse)(std::string_view)) {
+    return call.arguments[key].is_null() ? std::nullopt : std::optional{parse(call.arguments[key].string())};
+  };
+  const std::optional<Amount> bytes = amount("free", parse_size);
+  const std::optional<Amount> inodes = amount("free_inodes", parse_count);
+  const auto room = [&](const Filesystem& filesystem) -> Room {
+    if (!bytes && !inodes) return {call.host.config().watermarks.high_of(filesystem.size)};
+    return {{bytes.value_or(Amount{}).of(filesystem.size.bytes), inodes.value_or(Amount{}).of(filesystem.size.inodes)}};
+  };
+  const PruneReport report = prune(call.host, {room, call.arguments["dry_run"].boolean()}, call.stop);
+  return {call.json ? prune_json(report) : prune_text(report), report.warnings,
+          report.reached_goal() ? ExitCode::done : ExitCode::no_room};
+}
+
+Reply dedupe_now(const Call& call) {
+  const DedupeReport report = dedupe(call.host, call.arguments["dry_run"].boolean(), call.stop);
+  return {call.json ? dedupe_json(report) : dedupe_text(report), report.warnings};
+}
+
+Reply list_pins(const Call& call) {
+  const std::vector<std::string> pins = call.host.pins();
+  if (call.json) return {json_output({{"pins", pins}})};
+  Table table{{{}}};
+  for (const std::string& pin : pins) table.add({pin});
+  return {table.empty() ? "Nothing is pinned.\n" : table.text()};
+}
+
+Reply pin(const Call& call) {
+  const std::vector<std::string> patterns = call.arguments["patterns"].strings();
+  for (const std::string& pattern : patterns) call.host.ledger().pin(pattern, wall_time());
+  for (const std::string& pattern : patterns) PinCopy{call.host.state_folder()}.add(pattern);
+  if (call.json) return list_pins(call);
+  const Inventory inventory = call.host.scan(Purpose::decide);
+  Reply reply{.warnings = inventory.warnings};
+  for (const std::string& pattern : patterns) {
+    const auto matches =
+        std::ranges::count_if(inventory.items, [&](const Item& item) { return names_item(pattern, item); });
+    reply.output +=
+        printable(fmt::format("Pinned {}, which matches {} now.", pattern, counted(matches, "item"))) + "\n";
+  }
+  return reply;
+}
+
+Reply unpin(const Call& call) {
+  const std::vector<std::string> patterns = call.arguments["patterns"].strings();
+  const std::vector<std::string> pins = call.host.pins();
+  for (const std::string& pattern : patterns) {
+    if (std::ranges::count(pins, pattern) > 0) continue;
+    throw Error{ErrorKind::usage, fmt::format("there is no pin \"{}\"", pattern), Hint{"headroom pin lists the pins"}};
+  }
+  Reply reply;
+  for (const std::string& pattern : patterns) {
+    PinCopy{call.host.state_folder()}.remove(pattern);
+    call.host.ledger().unpin(pattern);
+    reply.output += printable(fmt::format("Unpinned {}.", pattern)) + "\n";
+  }
+  return call.json ? list_pins(call) : reply;
+}
+
+Reply plan_facts(const Call& call) { return {answer_facts(call.host, call.arguments).dump()}; }
+Reply plan_room(const Call& call) { return {answer_prune(call.host, call.arguments).dump()}; }
+
+/// Counts a use that no engine reports: of "images" by reference, and of "contents" by chain ID, digest or item id.
+Reply use(const Call& call) {
+  std::vector<std::string> used = call.arguments["contents"].strings();
+  for (const std::string& image : call.arguments["images"].strings()) used.push_back(familiar_name(image));
+  const TimePoint now = wall_time();
+  for (const std::string& each : used) call.host.note(std::string{kAnySource}, {each, now});
+  call.host.scan(Purpose::account);
+  return {};
+}
+
+Reply overview_page(const Call& call) {
+  return {page_html(draw_overview(call.host, call.host.scan(Purpose::account)))};
+}
+
+Reply history(const Call& call) {
+  const Inventory inventory = call.host.scan(Purpose::account);
+  return {trace_text(call.host.index().history(), room_for_items(inventory)), inventory.warnings};
+}
+
+Reply doctor(const Call& call, bool repair) {
+  const Inventory inventory = call.host.scan(Purpose::decide);
+  Examination examination{call.host, inventory, repair};
+  if (const std::string builder = call.arguments["builder"].string(); !builder.empty()) {
+    examination.builder = {EngineKind::buildkit, builder, call.arguments["isolated"].boolean()};
+  }
+  return {doctor_json(examine(examination))};
+}
+
+enum class Effect { none, unless_dry_run, always };
+
+struct Operation {
+  std::string_view name;
+  Reply (*run)(const Call&);
+  Effect effect;
+};
+
+constexpr std::array kOperations{
+    Operation{"status", status, Effect::none},
+    Operation{"du", du, Effect::none},
+    Operation{"why", why, Effect::none},
+    Operation{"prune", prune_now, Effect::unless_dry_run},
+    Operation{"pins", list_pins, Effect::none},
+    Operation{"pin", pin, Effect::always},
+    Operation{"unpin", unpin, Effect::always},
+    Operation{"dedupe", dedupe_now, Effect::unless_dry_run},
+    Operation{"doctor", [](const Call& call) { return doctor(call, false); }, Effect::none},
+    Operation{"doctor-repair", [](const Call& call) { return doctor(call, true); }, Effect::always},
+    Operation{kFactsOperation, plan_facts, Effect::none},
+    Operation{kPruneOperation, plan_room, Effect::none},
+    Operation{"du-other", du_other, Effect::always},  // It shows names that only root may list.
+    Operation{"use", use, Effect::none},
+    Operation{"history", history, Effect::none},
+    Operation{kPageOperation, overview_page, Effect::none},
+};
+
+const Operation& operation_for(const Request& request) {
+  const auto* found = std::ranges::find(kOperations, request.operation, &Operation::name);
+  if (found != kOperations.end()) return *found;
+  throw Error{ErrorKind::failed, fmt::format("the agent does not know the operation \"{}\"", request.operation),
+              Hint{"restart it, if headroom was upgraded"}};
+}
+
+}  // namespace
+
+Reply carry_out(Host& host, const Request& request, const std::stop_token& stop) {
+  return operation_for(request).run({host, request.arguments, request.json, stop});
+}
+
+bool is_query(const Request& request) {
+  const Effect effect = operation_for(request).effect;
+  return effect == Effect::none || (effect == Effect::unless_dry_run && request.arguments["dry_run"].boolean());
+}
+
+}  // namespace headroom

@@ -1,0 +1,136 @@
+#include "commands/planning.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "oci/credentials.h"
+#include "store/state/state_folder.h"
+
+namespace headroom {
+namespace {
+
+using Takes = Option::Takes;
+
+/// Flags of buildx that change no size.
+constexpr std::array<const char*, 10> kPassedOn{"--add-host", "--allow",      "--annotation", "--attest", "--label",
+                                                "--network",  "--provenance", "--sbom",       "--secret", "--ssh"};
+
+Json read_json(const Path& file) {
+  try {
+    return Json::parse(read_file(file).value_or("{}"), file.native());
+  } catch (const Error&) {
+    return {};  // buildx itself will say what is wrong with its files.
+  }
+}
+
+Path buildx_folder() { return environment("BUILDX_CONFIG").value_or(docker_config_folder() / "buildx"); }
+
+}  // namespace
+
+std::vector<Option> build_options() {
+  std::vector<Option> options{
+      {"CONTEXT", "The folder to build from (default: .)", Takes::one},
+      {"--file", "The Dockerfile, or - for standard input (default: CONTEXT/Dockerfile)", Takes::one, "FILE", "-f"},
+      {"--platform", "The platforms to build or pull for (default: the runner's own)", Takes::many, "A,B"},
+      {"--build-arg", "Set an ARG; without a value, from the environment", Takes::many, "NAME=VALUE"},
+      {"--build-context", "Replace an image or a stage, or add a context", Takes::many, "NAME=VALUE"},
+      {"--target", "The stage to build; with --bake, the targets or groups", Takes::many, "NAME"},
+      {"--tag", "A name for the result", Takes::many, "REF", "-t"},
+      {"--push", "The result goes to a registry"},
+      {"--load", "The result goes to the engine's image store"},
+      {"--output", "Any other output", Takes::many, "SPEC", "-o"},
+      {"--cache-from", "A cache to import", Takes::many, "SPEC"},
+      {"--cache-to", "A cache to export", Takes::many, "SPEC"},
+      {"--no-cache", "No step comes from the builder's cache"},
+      {"--pull", "Passed on to CI jobs"},
+      {"--builder", "The buildx builder (default: the current one)", Takes::one, "NAME"},
+  };
+  for (const char* flag : kPassedOn) options.push_back({flag, "Passed on to CI jobs", Takes::many, "VALUE"});
+  return options;
+}
+
+std::vector<Platform> read_platforms(const Arguments& arguments) {
+  const Arguments joined{{{"--platform", {join(arguments.all("--platform"), ",")}}}};
+  return *joined.parsed("--platform", parse_platforms);
+}
+
+void apply_build_flags(const Arguments& arguments, BuildSpec& spec) {
+  if (std::vector<Platform> platforms = read_platforms(arguments); !platforms.empty())
+    spec.platforms = std::move(platforms);
+  parse_each(arguments, "--build-arg", [&](const std::string& text) { return spec.add_arg(text), true; });
+  parse_each(arguments, "--build-context", [&](const std::string& text) { return spec.add_context(text), true; });
+  for (const Attributes& output : parse_each(arguments, "--output", Attributes::parse_output)) spec.add_output(output);
+  for (Attributes& cache : parse_each(arguments, "--cache-from", Attributes::parse_cache))
+    spec.cache_from.push_back(std::move(cache));
+  for (Attributes& cache : parse_each(arguments, "--cache-to", Attributes::parse_cache))
+    spec.cache_to.push_back(std::move(cache));
+  if (arguments.has("--push") && !spec.pushes()) {
+    const auto image = std::ranges::find(spec.outputs, "image", &Attributes::type);
+    (image != spec.outputs.end() ? *image : spec.outputs.emplace_back(Attributes{{"type", "image"}}))
+        .set("push", "true");
+  }
+  if (arguments.has("--load")) spec.outputs.push_back({{"type", "docker"}});
+  spec.no_cache |= arguments.has("--no-cache");
+  if (arguments.has("--pull")) spec.other_flags.emplace_back("--pull");
+  for (const char* flag : kPassedOn) {
+    for (const std::string& value : arguments.all(flag)) spec.other_flags.push_back(fmt::format("{}={}", flag, value));
+  }
+}
+
+BuildSpec read_build(const Arguments& arguments) {
+  BuildSpec spec{.context = arguments.value("CONTEXT").value_or("."),
+                 .dockerfile = arguments.value("--file").value_or(""),
+                 .target = arguments.value("--target").value_or(""),
+                 .tags = parse_each(arguments, "--tag", Reference::parse)};
+  if (!spec.target.empty()) spec.name = spec.target;
+  if (spec.dockerfile == "-" || spec.context == "-") spec.dockerfile_text = read_file("/dev/stdin").value_or("");
+  if (spec.context == "-") spec.context = ".";
+  apply_build_flags(arguments, spec);
+  return spec;
+}
+
+std::string chosen_builder(const Arguments& arguments) {
+  const Path folder = buildx_folder();
+  const std::optional<std::string> named =
+      arguments.has("--builder") ? arguments.value("--builder") : environment("BUILDX_BUILDER");
+  const Json current = read_json(folder / "current");
+  std::string name = named.value_or(current.is_object() && current["Name"].is_string() ? current["Name"].string() : "");
+  // The engine's own builders, one for each Docker context, have no file there.
+  const Json instance = name.empty() ? Json{} : read_json(folder / "instances" / name);
+  const bool in_container =
+      instance.is_object() && instance["Driver"].is_string() && instance["Driver"].string() != "docker";
+  return in_container || (arguments.has("--builder") && name != "default") ? name : "";
+}
+
+bool is_isolated(const std::string& builder) try {
+  const Json instance = read_json(buildx_folder() / "instances" / builder);
+  const auto on_host = [](const Json& node) { return node["DriverOpts"]["network"].string() == "host"; };
+  const std::string driver = instance["Driver"].string();
+  return driver == "kubernetes" ||
+         (driver == "docker-container" && !std::ranges::all_of(instance["Nodes"].elements(), on_host));
+} catch (const Error&) {
+  return false;
+}
+
+RegistrySettings registry_settings(const Arguments& arguments) {
+  Config config = load_config(arguments.value("--config"));
+  return RegistrySettings::load(std::move(config.registries), config.discover);
+}
+
+std::vector<Path> plan_store_folders(const Arguments& arguments) {
+  std::vector<Path> folders{state_folder_of(arguments)};
+  // Where --state is a root agent's folder, other users keep their own.
+  if (::geteuid() != 0) folders.push_back(default_state_folder());
+  return folders;
+}
+
+AskHost host_asker(const Arguments& arguments) {
+  return [&arguments](std::string_view operation, const Json& parameters) {
+    return Json::parse(perform(arguments, std::string{operation}, parameters, true).output, "the host's answer");
+  };
+}
+
+}  // namespace headroom

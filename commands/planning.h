@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+#include "core/planner/planner.h"
+#include "core/planner/steps/bake.h"
+
+/// What the commands that plan or merge have in common.
+namespace headroom {
+
+/// The flags of `docker buildx build`, and CONTEXT.
+std::vector<Option> build_options();
+
+/// The build that those flags state.
+BuildSpec read_build(const Arguments& arguments);
+
+/// Applies the flags that count for a bake target as they do for a single build.
+void apply_build_flags(const Arguments& arguments, BuildSpec& spec);
+
+/// Every value of `--platform`.
+std::vector<Platform> read_platforms(const Arguments& arguments);
+
+/// `convert` of each value of an option, with the option's name added to an error.
+template <typename Convert>
+auto parse_each(const Arguments& arguments, const std::string& name, Convert convert) {
+  std::vector<decltype(convert(std::string{}))> values;
+  for (const std::string& text : arguments.all(name))
+    values.push_back(*Arguments{{{name, {text}}}}.parsed(name, convert));
+  return values;
+}
+
+/// The container builder that buildx would use; empty for the engine's own.
+std::string chosen_builder(const Arguments& arguments);
+
+/// Whether a buildx builder runs in a container that does not share the host's network.
+bool is_isolated(const std::string& builder);
+
+/// From the configuration and the caller's Docker settings.
+RegistrySettings registry_settings(const Arguments& arguments);
+
+/// Where the caller's `PlanStore` may lie: `--state`, else the caller's own state folder.
+std::vector<Path> plan_store_folders(const Arguments& arguments);
+
+AskHost host_asker(const Arguments& arguments);
+
+}  // namespace headroom

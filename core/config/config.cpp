@@ -1,0 +1,210 @@
+#include "core/config/config.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/toml.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kDefaultFile = "/etc/headroom/config.toml";
+
+Path parse_socket(const std::string& text) {
+  std::string_view address = trim(text);
+  if (to_lower(address).starts_with("unix://")) address.remove_prefix(7);
+  if (address.starts_with('/')) return parse_absolute(std::string{address});
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not a local socket", text),
+              Hint{"headroom runs on the engine's own host; write it like unix:///run/docker.sock"}};
+}
+
+template <typename Value>
+Value required(const TomlTable& table, std::string_view key, std::optional<Value> value, std::string_view example) {
+  if (value) return std::move(*value);
+  throw table.error(key, "missing from this [[source]]",
+                    Hint{fmt::format("add a line like {} = \"{}\"", key, example)});
+}
+
+RemoveIdle read_remove_idle(const TomlTable& table) {
+  const std::vector<std::string_view> kinds{"builders", "kind_clusters", "ci_containers", "gitlab_caches"};
+  table.allow_only(kinds);
+  RemoveIdle rules;
+  for (const std::string_view kind : kinds) {
+    if (const std::optional<Duration> idle = table.parsed(kind, parse_duration)) rules.emplace(kind, *idle);
+  }
+  return rules;
+}
+
+/// Every match is deleted as root, so a slip of the pen must not name the system itself.
+std::string parse_scratch_pattern(const std::string& text) {
+  std::string pattern = parse_absolute(text);
+  for (const char* vital : {"/", "/bin", "/boot", "/etc", "/home", "/lib", "/opt", "/root", "/srv", "/tmp", "/usr",
+                            "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib", "/var/lib/dpkg", "/etc/passwd"}) {
+    if (::fnmatch(pattern.c_str(), vital, FNM_PATHNAME) != 0) continue;
+    throw Error{ErrorKind::usage, fmt::format("\"{}\" would let a prune delete {}", text, vital),
+                Hint{"name scratch folders only, like /home/runner/_work/*/*"}};
+  }
+  return pattern;
+}
+
+SourceConfig read_source(const TomlTable& table) {
+  SourceConfig source{.kind = to_lower(trim(required(table, "kind", table.text("kind"), "docker")))};
+  if (source.kind == "docker") {
+    table.allow_only({"kind", "host", "containerd_root", "remove_idle"});
+    source.socket = "/run/docker.sock";
+  } else if (source.kind == "builder") {
+    table.allow_only({"kind", "host", "root"});
+    source.socket = "/run/buildkit/buildkitd.sock";
+  } else if (source.kind == "containerd") {
+    table.allow_only({"kind", "host", "root", "prune_kubernetes"});
+    source.socket = "/run/containerd/containerd.sock";
+  } else if (source.kind == "podman") {
+    table.allow_only({"kind", "host", "root", "prune_kubernetes"});
+  } else if (source.kind == "layout") {
+    table.allow_only({"kind", "path"});
+    source.path = required(table, "path", table.parsed("path", parse_absolute), "/srv/buildx-cache/*");
+  } else if (source.kind == "directory") {
+    table.allow_only({"kind", "path", "idle", "during_jobs"});
+    source.path = required(table, "path", table.parsed("path", parse_scratch_pattern), "/srv/scratch/*");
+  } else {
+    throw table.error("kind", fmt::format("\"{}\" is no kind of source", source.kind),
+                      Hint{"use docker, builder, containerd, podman, layout or directory"});
+  }
+  source.socket = table.parsed("host", parse_socket).value_or(source.socket);
+  source.root = table.parsed("root", parse_absolute);
+  source.containerd_root = table.parsed("containerd_root", parse_absolute);
+  source.prune_kubernetes = table.boolean("prune_kubernetes").value_or(false);
+  source.idle = table.parsed("idle", parse_duration).value_or(Duration{});
+  source.during_jobs = table.boolean("during_jobs").value_or(false);
+  if (const std::optional<TomlTable> rules = table.table("remove_idle")) source.remove_idle = read_remove_idle(*rules);
+  return source;
+}
+
+RegistryConfig read_registry(const TomlTable& table) {
+  table.allow_only({"host", "mirrors", "ca", "insecure"});
+  const std::string host{trim(table.text("host").value_or(""))};
+  if (host.empty() || host.find('/') != std::string::npos) {
+    throw table.error("host", "not a registry's name", Hint{"write it as image names have it, like \"docker.io\""});
+  }
+  return {host, table.texts("mirrors"), table.parsed("ca", parse_absolute), table.boolean("insecure").value_or(false)};
+}
+
+/// A percentage and a size can be compared only on a given filesystem.
+void check_order(const TomlTable& table, std::string_view low_key, Amount low, std::string_view high_key, Amount high) {
+  constexpr std::uint64_t kAnyTotal = 1'000'000;
+  if (low.percent.has_value() != high.percent.has_value() || low.of(kAnyTotal) <= high.of(kAnyTotal)) return;
+  throw table.error(low_key, fmt::format("more than {}", high_key),
+                    Hint{fmt::format("both say how much should be available; set {} to at least as much", high_key)});
+}
+
+JobsConfig read_jobs(const TomlTable& table) {
+  table.allow_only({"need", "max_need", "max_time", "on_no_room", "on_room"});
+  JobsConfig jobs;
+  jobs.need = table.parsed("need", parse_size);
+  jobs.max_need = table.parsed("max_need", parse_size).value_or(jobs.max_need);
+  jobs.max_time = table.parsed("max_time", parse_duration).value_or(jobs.max_time);
+  if (jobs.max_time < std::chrono::seconds{1}) {
+    throw table.error("max_time", "too short for any job", Hint{"set it to more than the longest job takes"});
+  }
+  jobs.on_no_room = table.texts("on_no_room");
+  jobs.on_room = table.texts("on_room");
+  for (const char* key : {"on_no_room", "on_room"}) {
+    const std::vector<std::string> words = table.texts(key);
+    if (words.size() != 1 || words.front().find(' ') == std::string::npos) continue;
+    throw table.error(key, "no shell reads this command",
+                      Hint{"list its words, like [\"systemctl\", \"stop\", \"runner\"]"});
+  }
+  return jobs;
+}
+
+BrakeConfig read_brake(const TomlTable& table) {
+  table.allow_only({"enabled", "limit"});
+  BrakeConfig brake;
+  brake.enabled = table.boolean("enabled").value_or(brake.enabled);
+  brake.limit = table.parsed("limit", parse_duration).value_or(brake.limit);
+  if (brake.limit >= std::chrono::seconds{1}) return brake;
+  throw table.error("limit", "too short for any prune", Hint{"set it to 1s or more, or set enabled = false"});
+}
+
+/// GitHub's runner takes its labels with commas between them, so they may be written that way too.
+std::vector<std::string> read_labels(const TomlTable& table) {
+  const std::string all = join(table.texts("labels"), ",");
+  std::set<std::string> labels;
+  for (const std::string_view label : split(all, ',')) labels.emplace(trim(label));
+  labels.erase("");
+  return {labels.begin(), labels.end()};
+}
+
+Watermarks read_watermarks(const TomlTable& table) {
+  table.allow_only({"low", "high", "inodes_low", "inodes_high"});
+  Watermarks marks;
+  marks.low = table.parsed("low", parse_size).value_or(marks.low);
+  marks.high = table.parsed("high", parse_size).value_or(marks.high);
+  marks.inodes_low = table.parsed("inodes_low", parse_count).value_or(marks.inodes_low);
+  marks.inodes_high = table.parsed("inodes_high", parse_count);
+  check_order(table, "low", marks.low, "high", marks.high);
+  if (marks.inodes_high) check_order(table, "inodes_low", marks.inodes_low, "inodes_high", *marks.inodes_high);
+  return marks;
+}
+
+}  // namespace
+
+Path parse_absolute(const std::string& text) {
+  const Path path = Path{trim(text)}.lexically_normal();
+  if (path.is_absolute()) return path.has_filename() ? path : path.parent_path();
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not an absolute path", text), Hint{"start it with /"}};
+}
+
+Space Watermarks::low_of(Space size) const {
+  return {low.of(size.bytes), size.inodes > 0 ? inodes_low.of(size.inodes) : 0};
+}
+
+Space Watermarks::high_of(Space size) const {
+  const Space least = low_of(size);
+  const std::uint64_t inodes = inodes_high && size.inodes > 0 ? inodes_high->of(size.inodes) : least.inodes * 3 / 2;
+  return {std::max(high.of(size.bytes), least.bytes), std::max(inodes, least.inodes)};
+}
+
+Config parse_config(std::string_view text, std::string_view file_name) {
+  const TomlTable table = TomlTable::parse(text, file_name);
+  table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "brake",
+                    "http", "source", "registry"});
+  Config config;
+  config.discover = table.boolean("discover").value_or(config.discover);
+  config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
+  config.ballast = table.parsed("ballast", parse_size).value_or(config.ballast);
+  config.prune_unpushed = table.texts("prune_unpushed");
+  if (const std::optional<TomlTable> cache = table.table("cache")) config.cache = read_cache_config(*cache);
+  if (const std::optional<TomlTable> agent = table.table("agent")) {
+    agent->allow_only({"dedupe", "group", "labels"});
+    config.dedupe = agent->boolean("dedupe").value_or(config.dedupe);
+    config.group = agent->text("group");
+    config.labels = read_labels(*agent);
+  }
+  if (const std::optional<TomlTable> jobs = table.table("jobs")) config.jobs = read_jobs(*jobs);
+  if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
+  if (const std::optional<TomlTable> brake = table.table("brake")) config.brake = read_brake(*brake);
+  if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
+  for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));
+  for (const TomlTable& entry : table.tables("registry")) config.registries.push_back(read_registry(entry));
+  return config;
+}
+
+Config load_config(const std::optional<Path>& file) {
+  const Path path = file.value_or(kDefaultFile);
+  std::optional<std::string> text;
+  try {
+    text = read_file(path, mib(1));
+  } catch (const Error& error) {
+    throw Error{ErrorKind::usage, error.what(), Hint{"name a readable TOML file with --config"}};
+  }
+  if (text) return parse_config(*text, path.native());
+  if (!file) return {};
+  throw Error{ErrorKind::usage, fmt::format("the configuration {} does not exist", path.native()),
+              Hint{"check the path, or leave out --config to use the defaults"}};
+}
+
+}  // namespace headroom

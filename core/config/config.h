@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "core/config/cache_config.h"
+#include "core/config/http_config.h"
+#include "oci/registry_settings.h"
+
+namespace headroom {
+
+/// After how long each kind of leftover may be removed, by its key. Kinds that are not named stay.
+using RemoveIdle = std::map<std::string, Duration>;
+
+/// One `[[source]]` table.
+struct SourceConfig {
+  std::string kind;
+  Path socket;                          ///< An engine's. podman may have none.
+  std::optional<Path> containerd_root;  ///< docker: found by itself unless given.
+  RemoveIdle remove_idle;               ///< docker
+  std::optional<Path> root;             ///< podman; builder and containerd, which find it unless given.
+  bool prune_kubernetes = false;        ///< containerd, podman
+  std::string path;                     ///< layout, directory: an absolute pattern.
+  Duration idle{};                      ///< directory
+  bool during_jobs = false;             ///< directory: a runner's job does not keep its items.
+  bool discovered = false;              ///< Found on the host rather than named by the operator.
+};
+
+struct Watermarks {
+  Amount low{.percent = 15};
+  Amount high{.percent = 25};
+  Amount inodes_low{.percent = 10};
+  std::optional<Amount> inodes_high;  ///< One and a half times `inodes_low`, unless given.
+
+  Space low_of(Space size) const;
+  /// Never below the low one, which a percentage beside a size can make it.
+  Space high_of(Space size) const;
+};
+
+/// The `[jobs]` table.
+struct JobsConfig {
+  std::optional<Amount> need;      ///< Expected of a job that has no history. Guessed, unless given.
+  Amount max_need{.percent = 90};  ///< The most that another user's job may reserve.
+  Duration max_time = std::chrono::hours{24};
+  std::vector<std::string> on_no_room;  ///< A program and its arguments.
+  std::vector<std::string> on_room;
+};
+
+/// The `[brake]` table.
+struct BrakeConfig {
+  bool enabled = true;
+  Duration limit = std::chrono::minutes{5};  ///< The longest that a writer stays paused while nothing improves.
+};
+
+struct Config {
+  bool discover = true;
+  Duration min_age = std::chrono::minutes{10};
+  Amount ballast{.absolute = mib(256).count};
+  CacheConfig cache;
+  /// Patterns of tagged images that may be removed although no registry is known to have them.
+  std::vector<std::string> prune_unpushed;
+  bool dedupe = true;                ///< Whether the agent dedupes.
+  std::optional<std::string> group;  ///< Who may use the agent's socket: "headroom", if that exists, unless given.
+  std::vector<std::string> labels;   ///< By which the CI system selects this host. Sorted, and each once.
+  JobsConfig jobs;
+  Watermarks watermarks;
+  BrakeConfig brake;
+  std::optional<HttpConfig> http;
+  std::vector<SourceConfig> sources;
+  std::vector<RegistryConfig> registries;
+};
+
+/// A path in the configuration, in its normal form. Throws a usage error unless it is absolute.
+Path parse_absolute(const std::string& text);
+
+Config parse_config(std::string_view text, std::string_view file_name);
+
+/// Reads `file`, which must exist, or else the default file if there is one.
+Config load_config(const std::optional<Path>& file);
+
+}  // namespace headroom

@@ -1,0 +1,220 @@
+#include "core/inventory/measure.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/folder.h"
+#include "base/parallel.h"
+
+namespace headroom {
+namespace {
+
+/// Each level keeps a descriptor open.
+constexpr int kDeepest = 200;
+
+/// Engines clone files when they copy them on xfs and btrfs, so sharing must be looked for. That takes an open and an
+/// ioctl, several times the cost of a stat. Clones come by the folder: large files are all asked, and small ones once
+/// one of a sample turns out shared.
+constexpr Bytes kAlwaysAsked = kib(256);
+constexpr std::size_t kSampleEvery = 32;
+
+/// One layer's running totals.
+struct Totals {
+  struct Linked {
+    struct stat status;
+    FileRecord record;
+    std::uint32_t seen = 0;
+  };
+
+  const Layer& layer;
+  const Filesystem& filesystem;
+  std::mutex mutex;
+  MeasuredLayer result;
+  std::unordered_map<ino_t, Linked> linked;
+
+  Space space_of(const struct stat& status) const { return {allocated(status) + filesystem.inode_cost(), 1}; }
+  bool worth_recording(const FileRecord& file) const {
+    return !file.shared.empty() || (!layer.stamp.empty() && file.size >= kSmallestRecordedFile);
+  }
+
+  /// Counts each hard-linked inode once.
+  MeasuredLayer finish() {
+    for (auto& [inode, file] : linked) {
+      result.size += space_of(file.status);
+      if (!S_ISREG(file.status.st_mode)) continue;
+      if (file.seen < file.status.st_nlink) file.record.shared = {linked_inode(file.status, filesystem, file.seen)};
+      if (worth_recording(file.record)) result.files.push_back(std::move(file.record));
+    }
+    return std::move(result);
+  }
+};
+
+struct Entry {
+  std::string name;
+  struct stat status;
+  std::vector<SharedRange> shared;
+};
+
+void find_sharing(const Folder& folder, std::vector<Entry>& entries, const Filesystem& filesystem) {
+  const auto ask = [&](Entry& entry) {
+    if (!S_ISREG(entry.status.st_mode) || entry.status.st_blocks == 0 || !entry.shared.empty()) return false;
+    const Fd file{::openat(folder.fd(), entry.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
+    if (file) entry.shared = shared_ranges(file, filesystem, static_cast<std::uint32_t>(entry.status.st_nlink));
+    return !entry.shared.empty();
+  };
+  bool found = false;
+  std::size_t files = 0;
+  for (Entry& entry : entries) {
+    if (!S_ISREG(entry.status.st_mode) || entry.status.st_blocks == 0) continue;
+    if (files++ % kSampleEvery == 0 || allocated(entry.status) >= kAlwaysAsked) found |= ask(entry);
+  }
+  if (found) std::ranges::for_each(entries, ask);
+}
+
+/// Walks on several threads. Each goes depth first, and hands over a folder when another has nothing to do.
+class Walk {
+ public:
+  void add(Totals& totals) { queue_.push_back({&totals, std::nullopt, {}, 0}); }
+
+  void run() {
+    // More threads than cores, as a cold walk mostly waits for the disk.
+    const std::size_t threads = std::clamp(2 * std::thread::hardware_concurrency(), 4U, 8U);
+    parallel_for(threads, threads, [&](std::size_t) { work(); });
+  }
+
+ private:
+  struct Task {
+    Totals* totals;
+    std::optional<Folder> folder;  ///< None for the layer itself.
+    std::string prefix;            ///< Of the paths in it, from the layer's folder.
+    int depth;
+  };
+
+  void work() {
+    std::unique_lock lock{mutex_};
+    while (true) {
+      ++idle_;
+      changed_.wait(lock, [&] { return !queue_.empty() || busy_ == 0; });
+      --idle_;
+      if (queue_.empty()) return;
+      const Task task = std::move(queue_.front());
+      queue_.pop_front();
+      ++busy_;
+      lock.unlock();
+      guarded(*task.totals, [&] { task.folder ? visit(task) : start(*task.totals); });
+      lock.lock();
+      if (--busy_ == 0) changed_.notify_all();
+    }
+  }
+
+  template <typename Action>
+  static void guarded(Totals& totals, Action action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      const std::lock_guard lock{totals.mutex};
+      totals.result.failure = error.what();
+    }
+  }
+
+  void start(Totals& totals) {
+    const std::optional<Folder> root = Folder::open(totals.layer.root);
+    const std::optional<struct stat> status = root ? root->stat(totals.layer.path) : std::nullopt;
+    if (!status) return;
+    if (S_ISDIR(status->st_mode)) return descend({&totals, root->child(totals.layer.path), {}, 0}, *status);
+    std::vector<Entry> itself{{{}, *status}};
+    if (const auto file = totals.filesystem.shares_extents() ? root->open_file(totals.layer.path) : std::nullopt) {
+      itself[0].shared = shared_ranges(*file, totals.filesystem, static_cast<std::uint32_t>(status->st_nlink));
+    }
+    count(totals, {}, itself);
+  }
+
+  void descend(Task task, const struct stat& status) {
+    if (!task.folder) return;  // Gone, or another mount.
+    if (task.depth > kDeepest) {
+      throw Error{ErrorKind::failed, fmt::format("{} nests more than {} folders", task.totals->layer.key(), kDeepest)};
+    }
+    {
+      const std::lock_guard lock{task.totals->mutex};
+      task.totals->result.size += task.totals->space_of(status);
+    }
+    if (const std::lock_guard lock{mutex_}; idle_ > queue_.size()) {
+      queue_.push_back(std::move(task));
+      return changed_.notify_one();
+    }
+    visit(task);
+  }
+
+  void visit(const Task& task) {
+    Totals& totals = *task.totals;
+    const Layer& layer = totals.layer;
+    const std::string from_root = (layer.path.empty() ? "" : layer.path + "/") + task.prefix;
+    std::vector<Entry> files;
+    std::vector<Entry> folders;
+    for (std::string& name : task.folder->names()) {
+      if (!layer.except.empty() && std::ranges::count(layer.except, from_root + name) > 0) continue;
+      Entry entry{std::move(name)};
+      if (::fstatat(task.folder->fd(), entry.name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) {
+        (S_ISDIR(entry.status.st_mode) ? folders : files).push_back(std::move(entry));
+      } else if (errno != ENOENT) {
+        throw errno_error("examine", (task.folder->path() / entry.name).native());
+      }
+    }
+    // Our own databases are not opened: closing any descriptor of one ends this process's SQLite locks on it.
+    const bool ours = layer.owner == "state" || layer.owner == "cache";
+    if (totals.filesystem.shares_extents() && !ours) find_sharing(*task.folder, files, totals.filesystem);
+    count(totals, task.prefix, files);
+    for (const Entry& entry : folders) {
+      guarded(totals, [&] {
+        descend({&totals, task.folder->child(entry.name), task.prefix + entry.name + "/", task.depth + 1},
+                entry.status);
+      });
+    }
+  }
+
+  static void count(Totals& totals, const std::string& prefix, std::vector<Entry>& files) {
+    const std::lock_guard lock{totals.mutex};
+    for (Entry& entry : files) {
+      const Bytes size{S_ISREG(entry.status.st_mode) ? static_cast<std::uint64_t>(entry.status.st_size) : 0};
+      FileRecord record{.size = size, .shared = std::move(entry.shared)};
+      if (entry.status.st_nlink > 1 || totals.worth_recording(record)) record.path = prefix + entry.name;
+      if (entry.status.st_nlink > 1) {
+        ++totals.linked.try_emplace(entry.status.st_ino, Totals::Linked{entry.status, record}).first->second.seen;
+        continue;
+      }
+      totals.result.size += totals.space_of(entry.status);
+      if (totals.worth_recording(record)) totals.result.files.push_back(std::move(record));
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Task> queue_;
+  std::size_t busy_ = 0;
+  std::size_t idle_ = 0;
+};
+
+}  // namespace
+
+std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers) {
+  std::vector<std::unique_ptr<Totals>> totals;
+  Walk walk;
+  for (const auto& [layer, filesystem] : layers) {
+    walk.add(*totals.emplace_back(new Totals{*layer, *filesystem}));
+  }
+  walk.run();
+  std::vector<MeasuredLayer> results;
+  results.reserve(totals.size());
+  for (const auto& each : totals) results.push_back(each->finish());
+  return results;
+}
+
+}  // namespace headroom

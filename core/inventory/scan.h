@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/inventory/inventory.h"
+#include "store/state/index.h"
+
+namespace headroom {
+
+/// The latest reported use of each name or id, by source.
+using ReportedUses = std::map<std::string, std::map<std::string, TimePoint>>;
+
+/// In place of a source's name: a use of whatever goes by that name, in every source.
+constexpr std::string_view kAnySource = "*";
+
+struct ScanRequest {
+  Purpose purpose = Purpose::account;
+  Path state_folder;
+  std::vector<Path> also;  ///< Folders whose filesystems are of interest too.
+};
+
+/// Surveys the sources side by side and joins their answers. One that fails is shown as the index last knew it.
+/// `reported` loses the uses that went into the index.
+Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index, const ScanRequest& request,
+               ReportedUses& reported);
+
+}  // namespace headroom

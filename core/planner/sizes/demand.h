@@ -1,0 +1,92 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/planner/sizes/estimate.h"
+#include "core/planner/sizes/precedents.h"
+#include "core/planner/steps/context.h"
+
+namespace headroom {
+
+/// A layer or a build context that has to be on the builder. Engines differ in how many copies of it they make.
+struct Piece {
+  enum class Kind { pulled, built, context };
+
+  Kind kind = Kind::pulled;
+  std::string key;    ///< Pieces with one key are unpacked once: a chain ID, or a step's key.
+  std::string blob;   ///< The same for its compressed form.
+  std::string image;  ///< The one that a pulled piece comes with.
+  Estimate unpacked;
+  Estimate compressed;
+  Estimate passing;  ///< What its step writes and removes again.
+  bool in_result = false;
+  std::string record;            ///< The record in this host's builder that spares the step, if there is one.
+  bool record_may_miss = false;  ///< The step sees a variable that may have changed since.
+  Bytes kept;  ///< Of a context: a copy of about its size, which this host's builder probably has to update only.
+
+  /// For people, and for history.
+  std::string place;
+  std::string text;
+  std::string fingerprint;
+  std::string origin;
+};
+
+struct Base {
+  std::string ref;
+  Platform platform;
+  std::optional<Bytes> compressed;
+  std::optional<Bytes> unpacked;  ///< The length of its tars.
+  Evidence evidence = Evidence::assumed;
+  bool present = false;  ///< This host has all of it.
+};
+
+/// Where a build's result goes.
+struct Exports {
+  enum class Cache { none, result, all_stages };
+
+  bool image = false;       ///< Its layers are compressed.
+  bool load = false;        ///< Into the image store, where the builder is not that store's own.
+  bool files = false;       ///< Unpacked, into the working folder.
+  bool archive = false;     ///< Compressed, into the working folder.
+  bool by_default = false;  ///< No output was named: an engine's own builder keeps the image.
+  Cache cache = Cache::none;
+  bool local_cache = false;
+
+  static Exports of(const BuildSpec& spec);
+};
+
+/// All that one target needs for one platform, on a builder of one platform.
+struct Demand {
+  Platform platform;
+  bool is_pull = false;
+  Exports exports;
+  std::vector<Piece> pieces;  ///< In the order in which they arrive.
+  std::vector<Base> bases;
+  std::set<Platform> executes;  ///< Those whose programs it runs.
+  bool needs_gpu = false;
+  std::optional<Bytes> memory;
+  std::optional<Duration> duration;
+  bool duration_emulated = false;
+  std::optional<ImageLayer> largest_layer;
+
+  std::vector<std::string> lacking;  ///< Bases that do not exist for their platform.
+  std::vector<std::string> unknown;  ///< Bases that could not be read.
+  std::vector<std::string> warnings;
+  std::vector<FixedArchitecture> fixed_architectures;
+};
+
+struct DemandFacts {
+  const Target& target;
+  const Platform& platform;
+  const Recipe& recipe;
+  const std::vector<std::optional<Match>>& matches;
+  const EngineState& engine;  ///< This host's; empty for a what-if.
+};
+
+/// Gives each base and step its size.
+Demand make_demand(const DemandFacts& facts, Catalog& catalog, Contexts& contexts);
+
+}  // namespace headroom

@@ -1,0 +1,167 @@
+#include "core/planner/sizes/workload.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "core/planner/sizes/request.h"
+
+namespace headroom {
+namespace {
+
+/// These wait on the network, not on processors.
+constexpr std::size_t kLookupThreads = 32;
+constexpr std::size_t kProbeThreads = 24;
+
+struct Variant {
+  const Target& target;
+  const Platform& platform;
+  const Platform& builder;
+  Demand& demand;
+  std::vector<BuildRecord> records;
+  Recipe recipe;
+  std::optional<Matcher> matcher;
+};
+
+/// The images that may be this build's last result, best first.
+std::vector<ImageName> previous_images(const BuildSpec& spec) {
+  if (spec.previous) return {{*spec.previous}};
+  if (spec.tags.empty()) return {};
+  return {{spec.tags.front()}, {spec.tags.front().at("latest")}};
+}
+
+std::vector<ImageName> cache_manifests(const BuildSpec& spec, const Platform& platform) {
+  std::vector<ImageName> names;
+  if (spec.previous) names.push_back({*spec.previous});
+  for (const Attributes& shared : spec.cache_from) {
+    for (const Attributes& cache : {cache_of_job(shared, job_id(spec, {platform})), shared}) {
+      const std::optional<Reference> reference = Reference::try_parse(cache.get("ref"));
+      if (cache.type() == "registry" && reference) names.push_back({*reference});
+      if (cache.type() == "local" && !cache.get("src").empty())
+        names.push_back({{.tag = cache.get("tag")}, cache.get("src")});
+    }
+  }
+  return names;
+}
+
+/// An earlier result only improves the estimate, so its being broken stops nothing.
+const Lookup* earlier_result(Catalog& catalog, const ImageName& name, const Platform& platform) {
+  try {
+    return &catalog.lookup(name, platform);
+  } catch (const Error& error) {
+    log::debug("no sizes from {}: {}", name.string(), error.what());
+    return nullptr;
+  }
+}
+
+/// Starts on every image that is known to be wanted before any has been read.
+void fetch_ahead(const std::vector<Variant>& variants, const std::vector<Target>& targets, Catalog& catalog) {
+  std::map<std::string, std::function<void()>> by_key;
+  for (const Variant& variant : variants) {
+    const Recipe outline = make_recipe(variant.target, targets, variant.platform, variant.builder,
+                                       [](const ImageUse&) { return nullptr; });
+    for (const ImageUse& use : outline.images) {
+      by_key[use.image.string() + to_string(use.platform)] = [&catalog, use] {
+        catalog.lookup(use.image, use.platform);
+      };
+    }
+    const std::vector<ImageName> previous = previous_images(variant.target.spec);
+    if (!variant.records.empty() || previous.empty() || std::ranges::none_of(outline.steps, needs_precedent)) continue;
+    by_key.try_emplace(
+        previous.front().string() + to_string(variant.platform),
+        [&catalog, &variant, name = previous.front()] { earlier_result(catalog, name, variant.platform); });
+  }
+  const std::vector<std::pair<std::string, std::function<void()>>> tasks{by_key.begin(), by_key.end()};
+  parallel_for(tasks.size(), kLookupThreads, [&](std::size_t i) { tasks[i].second(); });
+}
+
+void offer_previous(Variant& variant, Catalog& catalog, bool other_platform) {
+  for (const ImageName& name : previous_images(variant.target.spec)) {
+    if (!variant.matcher->wants_more()) return;
+    const Lookup* image = earlier_result(catalog, name, variant.platform);
+    if (image != nullptr && other_platform) {
+      const bool lacks_it = image->status == Lookup::Status::lacks_platform && !image->offered.empty();
+      image = lacks_it ? earlier_result(catalog, name, image->offered.front()) : nullptr;
+    }
+    if (image == nullptr || image->status != Lookup::Status::found) continue;
+    variant.matcher->offer_image(*image, name.reference.familiar(), other_platform);
+    return;
+  }
+}
+
+void find_precedents(Variant& variant, const EngineState& engine, Catalog& catalog) {
+  std::vector<const Lookup*> bases;
+  for (const ImageUse& use : variant.recipe.images) bases.push_back(&catalog.lookup(use.image, use.platform));
+  Matcher& matcher = variant.matcher.emplace(variant.recipe, std::move(bases));
+  matcher.offer_history(variant.records, variant.platform, false);
+  offer_previous(variant, catalog, false);
+  matcher.offer_records(engine.records, false);
+  for (const ImageName& cache : cache_manifests(variant.target.spec, variant.platform)) {
+    if (matcher.wants_more()) matcher.offer_cache(catalog.cache_layers(cache), "the cache " + cache.string());
+  }
+  matcher.offer_history(variant.records, variant.platform, true);
+  offer_previous(variant, catalog, true);
+  matcher.offer_records(engine.records, true);
+}
+
+void probe_ahead(const std::vector<Variant>& variants, Catalog& catalog) {
+  std::set<Digest> seen;
+  std::vector<const ImageLayer*> layers;
+  const auto want = [&](const ImageLayer& layer) {
+    if (seen.insert(layer.blob.digest).second) layers.push_back(&layer);
+  };
+  for (const Variant& variant : variants) {
+    for (const ImageUse& use : variant.recipe.images)
+      std::ranges::for_each(catalog.lookup(use.image, use.platform).layers, want);
+    for (std::size_t step = 0; step < variant.recipe.steps.size(); ++step) {
+      const std::optional<Match>& match = variant.matcher->matches()[step];
+      if (!match || !needs_precedent(variant.recipe.steps[step])) continue;
+      for (const Precedent& precedent : match->precedents) {
+        if (precedent.layer) want(*precedent.layer);
+      }
+    }
+  }
+  parallel_for(layers.size(), kProbeThreads, [&](std::size_t i) { catalog.size(*layers[i]); });
+}
+
+/// Memory by the largest of the recent runs; time by the latest that ran to its end.
+void recall_resources(const Variant& variant) {
+  for (const BuildRecord& record : variant.records) {
+    if (record.platform != variant.platform) continue;
+    variant.demand.memory = std::max(variant.demand.memory, record.memory);
+    if (variant.demand.duration || record.at_least) continue;
+    variant.demand.duration = record.duration;
+    variant.demand.duration_emulated = record.emulated;
+  }
+}
+
+}  // namespace
+
+void size_builds(std::vector<Build>& builds, const std::vector<Target>& targets, const EngineState& engine,
+                 Catalog& catalog, BuildHistory& history) {
+  std::vector<Variant> variants;
+  for (Build& build : builds) {
+    const Target& target = targets[build.target];
+    const std::vector<BuildRecord> records =
+        target.spec.pulls.empty() ? history.find(BuildKey::of(target.spec)) : std::vector<BuildRecord>{};
+    for (auto& [builder, demand] : build.on) variants.push_back({target, build.platform, builder, demand, records});
+  }
+  fetch_ahead(variants, targets, catalog);
+  parallel_for(variants.size(), kLookupThreads, [&](std::size_t i) {
+    Variant& variant = variants[i];
+    variant.recipe = make_recipe(variant.target, targets, variant.platform, variant.builder, [&](const ImageUse& use) {
+      const Lookup& found = catalog.lookup(use.image, use.platform);
+      return found.status == Lookup::Status::found ? &found.config : nullptr;
+    });
+    find_precedents(variant, engine, catalog);
+  });
+  probe_ahead(variants, catalog);
+  Contexts contexts;
+  for (const Variant& variant : variants) {
+    variant.demand = make_demand({variant.target, variant.platform, variant.recipe, variant.matcher->matches(), engine},
+                                 catalog, contexts);
+    recall_resources(variant);
+  }
+}
+
+}  // namespace headroom

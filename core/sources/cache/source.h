@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "core/config/cache_config.h"
+#include "core/sources/source.h"
+#include "store/cache/holdings.h"
+
+namespace headroom {
+
+/// headroom's own cache in the prune plan. Each tag is an item, and what nothing leads to is one more.
+class CacheSource : public Source {
+ public:
+  CacheSource(const Path& folder, const Graces& graces) : folder_{folder}, cache_{folder, graces} {}
+
+  std::string kind() const override { return "cache"; }
+  std::string name() const override { return folder_; }
+  Survey survey(Purpose purpose) override;
+  Removal remove(const Item& item) override { return remove_all({&item}).front(); }
+  std::vector<Removal> remove_all(const std::vector<const Item*>& items) override;
+  /// One collection serves them all.
+  std::size_t batch_size(const Item& /*item*/) const override { return SIZE_MAX; }
+
+ private:
+  Path folder_;
+  Cache cache_;
+  std::map<std::string, CacheTag> tags_;  ///< Of the last survey, by item id.
+};
+
+/// Null until the cache has been used.
+std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_folder);
+
+/// A tag as pins and the prune plan know it.
+Item item_of(const CacheTag& tag);
+
+}  // namespace headroom

@@ -1,0 +1,169 @@
+#include "core/sources/containerd/source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "core/sources/containerd/store.h"
+#include "core/sources/daemon.h"
+#include "core/sources/place.h"
+#include "oci/digest.h"
+#include "os/processes.h"
+#include "store/state/ballast.h"
+
+namespace headroom {
+namespace {
+
+using Holder = ContainerdHolder;
+
+constexpr std::string_view kKubernetesNamespace = "k8s.io";
+
+bool is_dockers(const Holder& holder) {
+  return holder.name_space.starts_with("moby") || holder.name_space == "plugins.moby";
+}
+
+/// A kubelet that is being restarted still owns its images, so its pods count as much as its process.
+bool has_kubelet(const std::vector<Holder>& holders) {
+  const auto is_pod = [](const Holder& holder) { return holder.labels.contains("io.cri-containerd.kind"); };
+  const auto is_kubelet = [](const RunningProcess& process) {
+    return process.name == "kubelet" || process.name == "kubelite" || process.name.starts_with("k3s");
+  };
+  return std::ranges::any_of(holders, is_pod) || std::ranges::any_of(running_processes(), is_kubelet);
+}
+
+/// By the name it was started with, or by the snapshot beneath its own, since the name may have moved on.
+bool runs(const Holder& container, const Holder& image) {
+  if (container.name_space != image.name_space) return false;
+  return container.target == image.name ||
+         (container.layers.size() > 1 && std::ranges::count(image.tops, container.layers[1]) > 0);
+}
+
+/// Tags first, then digests, then the bare ids that CRI adds.
+int rank_of(const std::string& name) { return Digest::parse(name) ? 2 : name.find('@') != std::string::npos ? 1 : 0; }
+
+/// containerd has a record for each name. An image is all those of one namespace with one target.
+void add_images(const std::vector<Holder>& holders, Listing& listing) {
+  std::vector<const Holder*> containers;
+  for (const Holder& holder : holders) {
+    if (holder.kind == Holder::Kind::container) containers.push_back(&holder);
+  }
+  std::map<std::string, std::size_t> positions;
+  for (const Holder& holder : holders) {
+    if (holder.kind != Holder::Kind::image || is_dockers(holder)) continue;
+    const std::string id = holder.name_space + "/" + holder.target;
+    const auto [known, added] = positions.try_emplace(id, listing.items.size());
+    if (added) listing.items.push_back({.kind = kImageKind, .id = id, .layers = holder.layers});
+    Item& image = listing.items[known->second];
+    image.names.push_back(holder.name);
+    std::ranges::stable_sort(image.names, {}, rank_of);
+    image.last_used = std::max(image.last_used, holder.updated);
+    if (image.arrived == TimePoint{} || holder.updated < image.arrived) image.arrived = holder.updated;
+    if (holder.from_registry) image.restore = Restore::pull;
+    if (holder.labels.contains("io.cri-containerd.pinned")) image.hold = "pinned in containerd";
+    for (const Holder* container : containers) {
+      if (runs(*container, holder)) image.hold = "used by container " + container->name;
+    }
+  }
+}
+
+void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
+  for (const Holder& holder : holders) {
+    if (holder.kind == Holder::Kind::image && !is_dockers(holder)) continue;
+    for (const std::size_t position : holder.layers) {
+      Layer& layer = listing.layers[position];
+      (holder.name_space.starts_with("moby") ? layer.foreign : layer.held) = true;
+    }
+  }
+  for (Layer& layer : listing.layers) {
+    if (layer.foreign) layer.owner = "other-namespaces";
+    if (layer.path.empty()) layer.except.emplace_back(Ballast::kFolder);
+  }
+  for (const Holder& holder : holders) {
+    if (holder.kind != Holder::Kind::container || is_dockers(holder)) continue;
+    for (const std::size_t top : holder.tops) listing.layers[top].owner = "containers";
+  }
+}
+
+std::optional<ContainerFacts> find_container(const Path& root, const std::string& id) {
+  const std::optional<Folder> folder = Folder::open(root);
+  Listing unused;
+  for (const Holder& holder : folder ? read_containerd_store(*folder, {}, unused) : std::vector<Holder>{}) {
+    if (holder.kind == Holder::Kind::container && holder.name == id)
+      return ContainerFacts{.id = id, .name = id, .image = holder.target, .running = true, .labels = holder.labels};
+  }
+  return std::nullopt;
+}
+
+std::string namespace_of(const Item& image) { return image.id.substr(0, image.id.find('/')); }
+
+}  // namespace
+
+Survey ContainerdSource::survey(Purpose purpose) {
+  const std::optional<Path> found =
+      config_.root ? config_.root : Daemon{config_.socket}.folder_of(ContainerdFolders{}.database);
+  if (!found) {
+    throw Error{ErrorKind::unreachable, "cannot tell where this containerd keeps its data",
+                Hint{"start it and run as root, or set root for this source"}};
+  }
+  root_ = *found;
+  Survey survey = read_files();
+  surveyed_ = survey.listing.items;
+  if (purpose != Purpose::decide ||
+      std::ranges::all_of(surveyed_, [](const Item& image) { return image.hold.has_value(); })) {
+    return survey;
+  }
+  try {
+    checked_output(ctr_({"version"}, kQuestionTimeout), "ctr version");
+  } catch (const Error& error) {
+    survey.problem = "it is counted, but not pruned: " + error.describe();
+  }
+  return survey;
+}
+
+Survey ContainerdSource::read_files() const {
+  const std::optional<Folder> root = Folder::open(root_);
+  if (!root) {
+    throw Error{ErrorKind::failed, fmt::format("{} is not a folder on this host", root_.native()),
+                Hint{"correct this source's root"}};
+  }
+  const ContainerdFolders folders;
+  Survey survey{.listing = {.roots = {root_}}};
+  const std::vector<Holder> holders = read_containerd_store(*root, folders, survey.listing);
+  hold_layers(holders, survey.listing);
+  add_images(holders, survey.listing);
+
+  const auto in_kubernetes = [](const Item& image) { return namespace_of(image) == kKubernetesNamespace; };
+  if (!config_.prune_kubernetes && std::ranges::any_of(survey.listing.items, in_kubernetes) && has_kubelet(holders)) {
+    for (Item& image : survey.listing.items) {
+      if (in_kubernetes(image) && !image.hold) image.hold = "a kubelet manages it (see prune_kubernetes)";
+    }
+  }
+  // The one that was found only because it serves Docker is not an engine that jobs use.
+  if (!config_.discovered || !survey.listing.items.empty()) {
+    survey.engine = {EngineKind::containerd, Place{*root, folders.snapshotter}.path(),
+                     Place{*root, folders.content}.path(), root_};
+    survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
+    survey.engine->find_container = std::bind_front(find_container, root_);
+  }
+  return survey;
+}
+
+Removal ContainerdSource::remove(const Item& item) {
+  // containerd deletes a name whatever uses it, so the check is all headroom's.
+  const std::vector<Item> images = read_files().listing.items;
+  const auto now = std::ranges::find(images, item.id, &Item::id);
+  const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
+  if (now == images.end()) return {};
+  if (now->hold) return {now->hold};
+  if (then == surveyed_.end() || now->names != then->names || now->last_used > then->last_used) {
+    return {"it was pulled or tagged meanwhile"};
+  }
+  std::vector<std::string> arguments{"--namespace", namespace_of(item), "images", "delete", "--sync", "--"};
+  arguments.insert(arguments.end(), now->names.begin(), now->names.end());
+  checked_output(ctr_(arguments, kRemovalTimeout), "ctr images delete");
+  return {};
+}
+
+}  // namespace headroom

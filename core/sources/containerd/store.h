@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/folder.h"
+#include "model/listing.h"
+
+namespace headroom {
+
+/// Where a containerd metadata store keeps its parts, beneath its root. buildkitd has the same parts under other names.
+struct ContainerdFolders {
+  std::string database = "io.containerd.metadata.v1.bolt/meta.db";
+  std::string content = "io.containerd.content.v1.content";
+  std::string snapshotter = "io.containerd.snapshotter.v1.overlayfs";
+  std::string snapshotter_name = "overlayfs";
+};
+
+/// A root of containerd's garbage collector, with everything that it keeps alive.
+struct ContainerdHolder {
+  enum class Kind { image, lease, container, marked };
+
+  Kind kind = Kind::marked;
+  std::string name_space;
+  std::string name;
+  std::map<std::string, std::string> labels;
+  std::string target;          ///< An image's digest, or the name of a container's image.
+  TimePoint updated;           ///< When an image was last pulled, built or tagged, or a lease was taken.
+  bool from_registry = false;  ///< An image was pulled or pushed.
+  std::vector<std::size_t> layers;
+  std::vector<std::size_t> tops;  ///< The snapshots that it, or a blob of it, names rather than inherits.
+
+  /// BuildKit takes a lease on each base for five minutes, which a prune call ends sooner unless it is `building`.
+  /// This says whether it is such a lease, and will be gone after the next removal.
+  bool is_lapsed_build_lease(bool building) const;
+};
+
+/// Reads a containerd store from its bolt files, as its collector would. Appends each blob and snapshot, and the
+/// rest of the root as metadata, to `listing`; the holders point to them. Setting `held` and `owner` is the caller's.
+std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const ContainerdFolders& folders,
+                                                    Listing& listing);
+
+}  // namespace headroom

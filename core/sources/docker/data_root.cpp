@@ -1,0 +1,76 @@
+#include <algorithm>
+
+#include "core/sources/docker/stores.h"
+#include "core/sources/place.h"
+#include "store/state/ballast.h"
+
+namespace headroom {
+namespace {
+
+void add_held(Layer layer, Listing& listing, const std::string& part_of = {}) {
+  layer.part_of = part_of;
+  layer.held = true;
+  add_layer(listing, std::move(layer));
+}
+
+void add_containers(const Place& place, Listing& listing) {
+  const std::optional<Folder> folder = place.open();
+  if (!folder) return;
+  for (const std::string& id : folder->names()) {
+    Layer rest = place.layer(id, "containers");
+    for (const std::string& name : folder->names(id)) {
+      if (name != "local-logs" && name.find(".log") == std::string::npos) continue;
+      rest.except.push_back(place.path_of(Path{id} / name));
+      add_held(place.layer(Path{id} / name, "logs"), listing, id);
+    }
+    add_held(std::move(rest), listing, id);
+  }
+}
+
+void add_volumes(const Place& place, Listing& listing) {
+  const std::optional<Folder> folder = place.open();
+  if (!folder) return;
+  for (const std::string& name : folder->names()) {
+    const std::optional<struct stat> status = folder->stat(name);
+    if (status) add_held(place.layer(name, S_ISDIR(status->st_mode) ? "volumes" : "metadata"), listing, name);
+  }
+}
+
+}  // namespace
+
+void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing) {
+  add_containers(Place{root, "containers"}, listing);
+  add_volumes(Place{root, "volumes"}, listing);
+  except.insert(except.end(), {"containers", "volumes", std::string{Ballast::kFolder}});
+  add_held({.root = root.path(), .except = std::move(except), .owner = "metadata"}, listing);
+  listing.roots.insert(listing.roots.begin(), root.path());
+}
+
+std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id) {
+  const std::optional<Folder> folder = Folder::open(containers);
+  const std::optional<std::string> text = folder ? folder->read(id + "/config.v2.json") : std::nullopt;
+  if (!text) return std::nullopt;
+  const Json stored = Json::parse(*text, "the settings of container " + id);
+  const std::string name = stored["Name"].string();
+  // In whole seconds, as the API lists it.
+  const TimePoint created =
+      std::chrono::floor<std::chrono::seconds>(parse_rfc3339(stored["Created"].string()).value_or(TimePoint{}));
+  ContainerFacts facts{id,
+                       name.substr(name.starts_with('/') ? 1 : 0),
+                       stored["Config"]["Image"].string(),
+                       stored["Image"].string(),
+                       created,
+                       true};
+  for (const auto& [key, value] : stored["Config"]["Labels"].members()) facts.labels[key] = value.string();
+  for (const auto& [inside, mount] : stored["MountPoints"].members())
+    facts.mounts.emplace_back(mount["Source"].string());
+  return facts;
+}
+
+void sort_image_names(Item& image) {
+  std::ranges::sort(image.names, {}, [](const std::string& name) {
+    return std::pair{name.find('@') != std::string::npos, std::string_view{name}};
+  });
+}
+
+}  // namespace headroom

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "core/sources/containerd/store.h"
+#include "core/sources/daemon.h"
+#include "core/sources/docker/stores.h"
+
+namespace headroom {
+namespace {
+
+constexpr std::string_view kSystemSocket = "/run/containerd/containerd.sock";
+
+/// Empty if dockerd was told of no containerd.
+std::string configured_address(const Path& socket) {
+  const Daemon dockerd = find_dockerd(socket);
+  const std::string address = dockerd.option("--containerd");
+  return !address.empty() ? address : settings_of(dockerd)["containerd"].string();
+}
+
+}  // namespace
+
+Daemon find_dockerd(const Path& socket) {
+  Daemon dockerd{socket};
+  if (!dockerd.is("dockerd"))
+    dockerd.inspect(Path{"/proc"} / trim(read_file(socket.parent_path() / "docker.pid").value_or("none")));
+  return dockerd;
+}
+
+Json settings_of(const Daemon& dockerd) {
+  const std::string named = dockerd.option("--config-file");
+  const std::string file = named.empty() ? "/etc/docker/daemon.json" : named;
+  const std::string text = normalize_text(read_file(file, mib(1)).value_or(""));
+  return trim(text).empty() ? Json{} : Json::parse(text, file);
+}
+
+Path find_containerd_root(const Path& socket, const Folder& root, const Json& info) {
+  const std::string database = ContainerdFolders{}.database;
+  std::string address = info["Containerd"]["Address"].string();
+  if (address.empty()) address = configured_address(socket);
+  // Told of none, dockerd takes the system's containerd if that runs, and else starts its own.
+  const bool own = root.stat("containerd/daemon/" + database).has_value();
+  if (address.empty() && own && ::access(std::string{kSystemSocket}.c_str(), F_OK) != 0)
+    return root.path() / "containerd/daemon";
+  if (address.empty()) address = kSystemSocket;
+
+  if (std::optional<Path> found = Daemon{address}.folder_of(database)) return std::move(*found);
+  if (own && address != kSystemSocket) return root.path() / "containerd/daemon";
+  throw Error{ErrorKind::failed, fmt::format("cannot tell where the containerd at {} keeps its data", address),
+              Hint{"run as root, or set containerd_root for this source"}};
+}
+
+}  // namespace headroom

@@ -1,0 +1,210 @@
+#include "core/sources/docker/source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "core/inventory/uses.h"
+#include "core/sources/buildkit/cache_records.h"
+#include "core/sources/buildkit/collectors.h"
+#include "core/sources/containerd/store.h"
+#include "core/sources/docker/leftovers.h"
+#include "core/sources/docker/removal.h"
+#include "core/sources/docker/stores.h"
+#include "core/sources/place.h"
+#include "os/filesystem.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kRecordsPerCall = 100;
+/// API versions: Docker 28.2 turned the collector on, and 28.3 has BuildKit 0.23, whose exports survive a prune.
+constexpr int kFirstWithCollector = 50;
+constexpr int kFirstWithSafePrune = 51;
+
+bool uses_containerd_store(const Json& info) {
+  return std::ranges::any_of(info["DriverStatus"].elements(), [](const Json& pair) {
+    return pair.strings() == std::vector<std::string>{"driver-type", "io.containerd.snapshotter.v1"};
+  });
+}
+
+Folder open_root(const Path& path) {
+  if (std::optional<Folder> folder = Folder::open(path)) return std::move(*folder);
+  throw Error{ErrorKind::failed, fmt::format("{} is not a folder on this host", path.native()),
+              Hint{"run headroom where the engine runs, outside any container or VM"}};
+}
+
+/// The root that an engine names may be a path in another machine or container, which this host has too.
+void check_is_engines_own(const Folder& root, const Json& info) {
+  const std::optional<std::string> id = root.read("engine-id", kib(4));
+  if (!id || trim(*id) == info["ID"].string()) return;
+  throw Error{ErrorKind::failed, fmt::format("on this host, {} belongs to another engine", root.path().native()),
+              Hint{"run headroom where the engine runs, outside any container or VM"}};
+}
+
+ContainerFacts facts_of(const DockerContainer& container) {
+  const Json& summary = container.summary;
+  ContainerFacts facts{container.id,       container.name,    summary["Image"].string(),
+                       container.image_id, container.created, summary["State"].string() == "running"};
+  for (const auto& [name, value] : summary["Labels"].members()) facts.labels[name] = value.string();
+  for (const Json& mount : summary["Mounts"].elements()) facts.mounts.emplace_back(mount["Source"].string());
+  return facts;
+}
+
+void add_image_uses(const std::vector<DockerContainer>& containers, std::map<std::string, TimePoint> uses,
+                    std::vector<Item>& items) {
+  std::map<std::string, std::string> users;
+  for (const DockerContainer& container : containers) {
+    users[container.image_id] = container.name;
+    uses[container.image_id] = std::max(uses[container.image_id], container.created);
+  }
+  for (Item& item : items) {
+    if (item.kind != kImageKind) continue;
+    if (item.names.empty()) item.description = fmt::format("untagged {}", item.id.substr(item.id.find(':') + 1, 12));
+    if (const auto user = users.find(item.id); user != users.end()) item.hold = "used by container " + user->second;
+    item.last_used = std::max(item.last_used, reported_use(item, uses).value_or(TimePoint{}));
+  }
+  carry_uses_to_parents(items);
+}
+
+}  // namespace
+
+Survey DockerSource::survey(Purpose purpose) {
+  surveyed_ = wall_time();
+  api_.negotiate();
+  const Json info = api_.json("GET", "/info");
+  const Path root = info["DockerRootDir"].string();
+  if (!root.is_absolute())
+    throw Error{ErrorKind::corrupt, "the engine names no data root", Hint{"correct this source's host"}};
+  const std::vector<DockerContainer> containers = api_.containers();
+
+  Survey survey;
+  try {
+    survey = read_files(info, containers, purpose);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unreachable) throw;
+    list_from_api(api_, root, survey.listing);
+    survey.engine = {uses_containerd_store(info) ? EngineKind::containerd : EngineKind::classic, root, root, root};
+    survey.problem =
+        fmt::format("its sizes are the engine's estimates and nothing of it is pruned: {}", error.describe());
+  }
+  std::ranges::transform(containers, std::back_inserter(survey.containers), facts_of);
+  add_image_uses(containers, api_.uses_since(TimePoint{1s}), survey.listing.items);
+  return survey;
+}
+
+Survey DockerSource::read_files(const Json& info, const std::vector<DockerContainer>& containers, Purpose purpose) {
+  const Folder root = open_root(info["DockerRootDir"].string());
+  check_is_engines_own(root, info);
+  const bool containerd = uses_containerd_store(info);
+  if (const std::string driver = info["Driver"].string(); driver != (containerd ? "overlayfs" : "overlay2")) {
+    throw Error{ErrorKind::failed, fmt::format("headroom cannot read the storage driver \"{}\"", driver),
+                Hint{"use overlay2, or the containerd store with overlayfs"}};
+  }
+
+  Survey survey;
+  const DockerLiveFacts live{containers,
+                             [&]() -> RecordsInUse {
+                               try {
+                                 return purpose == Purpose::decide ? api_.records_in_use() : std::set<std::string>{};
+                               } catch (const Error& error) {
+                                 survey.warnings.push_back("its build cache is left alone: " + error.describe());
+                                 return std::nullopt;
+                               }
+                             },
+                             fragile_at()};
+
+  if (containerd) {
+    const Folder store =
+        open_root(containerd_root_ ? *containerd_root_ : find_containerd_root(api_.socket(), root, info));
+    list_containerd_store(root, store, live, survey.listing);
+    const ContainerdFolders folders;
+    survey.engine = {EngineKind::containerd, Place{store, folders.snapshotter}.path(),
+                     Place{store, folders.content}.path(), root.path()};
+    survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
+  } else {
+    list_classic_store(root, live, survey.listing);
+    survey.engine = {EngineKind::classic, Place{root, "overlay2"}.path(), root.path() / "tmp", root.path()};
+  }
+  describe_engine(root, info, survey);
+  list_leftovers(api_, root, containers, remove_idle_, purpose, survey.listing);
+  root_ = root.path();
+  containerd_store_ = containerd;
+  build_leases_may_remain_ = containerd;
+  return survey;
+}
+
+void DockerSource::describe_engine(const Folder& root, const Json& info, Survey& survey) {
+  Engine& engine = *survey.engine;
+  engine.containers = root.path() / "containers";
+  engine.steps = root.path() / "buildkit/executor";
+  engine.find_container = std::bind_front(read_container, engine.containers);
+  try {
+    Filesystem disk{.mount = root.path(), .place = root.path()};
+    disk.refresh();
+    engine.collectors = collectors_of_docker(settings_of(find_dockerd(api_.socket())), disk.size.bytes,
+                                             api_.minor_version() >= kFirstWithCollector);
+    if (engine.kind != EngineKind::classic) return;
+    // The classic store keeps manifests in containerd, if it has no content store of its own.
+    const Path content = root.stat("content/data")
+                             ? root.path() / "content/data"
+                             : find_containerd_root(api_.socket(), root, info) / ContainerdFolders{}.content;
+    engine.manifests = content / "blobs/sha256";
+  } catch (const Error& error) {
+    log::debug("{}: {}", name(), error.what());
+  }
+}
+
+/// A paused step is as unlikely to end during a removal as one that has run for long.
+std::optional<TimePoint> DockerSource::fragile_at() {
+  if (api_.minor_version() >= kFirstWithSafePrune) return std::nullopt;
+  return wall_time() + (steps_paused_ && steps_paused_() ? Duration{1h} : Duration{});
+}
+
+Removal DockerSource::remove(const Item& item) { return remove_all({&item}).front(); }
+
+std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
+  if (items.front()->kind == kCacheRecordKind) {
+    const std::optional<TimePoint> now = containerd_store_ ? fragile_at() : std::nullopt;
+    const bool wait = now && records_must_wait(open_root(root_), api_.records_in_use(), *now);
+    return wait ? std::vector<Removal>(items.size(), {std::string{kMayFailABuild}})
+                : remove_records(api_, items, surveyed_);
+  }
+  if (items.front()->kind != kImageKind) return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
+  if (build_leases_may_remain_) remove_records(api_, {}, surveyed_);
+  build_leases_may_remain_ = false;
+  std::vector<Removal> removals;
+  removals.reserve(items.size());
+  for (const Item* image : items) removals.push_back(remove_image(api_, *image, surveyed_));
+  return removals;
+}
+
+std::size_t DockerSource::batch_size(const Item& item) const {
+  return item.kind == kCacheRecordKind ? kRecordsPerCall : 1;
+}
+
+void DockerSource::follow(const std::stop_token& stop, const std::function<void(const Activity&)>& report) {
+  TimePoint since = wall_time();
+  Duration pause = 100ms;
+  do {
+    try {
+      api_.negotiate();
+      report({.time = wall_time()});  // Whatever happened while it was away, a scan finds.
+      api_.stream_events(std::min(since, wall_time()), stop, [&](const Activity& activity) {
+        since = activity.time;
+        pause = 100ms;
+        report(activity);
+      });
+    } catch (const Error& error) {
+      log::debug("no events from {}: {}", name(), error.what());
+    }
+    pause = std::min<Duration>(pause * 2, 5s);
+  } while (sleep_for(pause, stop));
+}
+
+}  // namespace headroom

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/folder.h"
+#include "core/config/config.h"
+#include "core/sources/docker/api.h"
+#include "core/sources/source.h"
+
+namespace headroom {
+
+/// A Docker engine: its images and its own builder's cache, in either image store.
+class DockerSource : public Source {
+ public:
+  explicit DockerSource(const SourceConfig& config)
+      : api_{config.socket}, containerd_root_{config.containerd_root}, remove_idle_{config.remove_idle} {}
+
+  std::string kind() const override { return "docker"; }
+  std::string name() const override { return "unix://" + api_.socket().native(); }
+
+  Survey survey(Purpose purpose) override;
+  void ask_brake_by(const std::function<bool()>& paused) override { steps_paused_ = paused; }
+  Removal remove(const Item& item) override;
+  std::vector<Removal> remove_all(const std::vector<const Item*>& items) override;
+  std::size_t batch_size(const Item& item) const override;
+  void follow(const std::stop_token& stop, const std::function<void(const Activity&)>& report) override;
+
+ private:
+  Survey read_files(const Json& info, const std::vector<DockerContainer>& containers, Purpose purpose);
+  /// Adds what the brake and the pruner need to know of the engine itself.
+  void describe_engine(const Folder& root, const Json& info, Survey& survey);
+  std::optional<TimePoint> fragile_at();
+
+  DockerApi api_;
+  std::optional<Path> containerd_root_;
+  RemoveIdle remove_idle_;
+  Path root_;
+  TimePoint surveyed_;
+  bool containerd_store_ = false;
+  std::function<bool()> steps_paused_;
+  bool build_leases_may_remain_ = false;
+};
+
+}  // namespace headroom

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/folder.h"
+#include "core/sources/buildkit/cache_records.h"
+#include "core/sources/daemon.h"
+#include "core/sources/docker/api.h"
+#include "model/listing.h"
+
+/// The ways to list a Docker engine. Its API's sizes mislead, as they leave out who else holds the bytes, so the
+/// listing comes from its metadata files wherever they can be read.
+namespace headroom {
+
+/// What the API knows and the files do not.
+struct DockerLiveFacts {
+  std::vector<DockerContainer> containers;
+  std::function<RecordsInUse()> records_in_use;
+  /// Set before BuildKit 0.23, where a prune can fail a build: the time as of which the age of running steps is judged.
+  std::optional<TimePoint> fragile_at;
+};
+
+/// Images, cache records and containers' layers in the classic overlay2 store.
+void list_classic_store(const Folder& root, const DockerLiveFacts& live, Listing& listing);
+
+/// The same in the containerd store, whose layers are under containerd's root.
+void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
+                           Listing& listing);
+
+/// Whether removing any cache record of the containerd store at `now` could fail a running build.
+bool records_must_wait(const Folder& root, const std::set<std::string>& in_use, TimePoint now);
+
+/// Containers' files and logs, volumes and metadata, which both stores keep alike. `except` is listed elsewhere.
+void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing);
+
+/// Everything, with the API's sizes as estimates.
+void list_from_api(DockerApi& api, const Path& root, Listing& listing);
+
+/// The dockerd behind a socket, also where systemd listens for it.
+Daemon find_dockerd(const Path& socket);
+/// Its daemon.json. Null if it has none.
+Json settings_of(const Daemon& dockerd);
+
+/// A container as its folder in `containers` describes it, which is much quicker than the API.
+std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id);
+
+/// The root of the containerd that the engine at `socket` uses. Neither daemon's API tells it.
+Path find_containerd_root(const Path& socket, const Folder& root, const Json& info);
+
+/// Puts tags before digests, as the first name is the one shown.
+void sort_image_names(Item& image);
+
+}  // namespace headroom

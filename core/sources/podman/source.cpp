@@ -1,0 +1,96 @@
+#include "core/sources/podman/source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "core/inventory/uses.h"
+#include "core/sources/podman/client.h"
+#include "core/sources/podman/store.h"
+#include "os/processes.h"
+
+namespace headroom {
+namespace {
+
+constexpr Duration kRetryAfter = std::chrono::minutes{10};
+
+/// CRI-O keeps a kubelet's images in root's store.
+bool serves_kubelet(const Folder& root) {
+  const auto is_crio = [](const RunningProcess& process) { return process.name == "crio"; };
+  return root.stat("").value().st_uid == 0 && std::ranges::any_of(running_processes(), is_crio);
+}
+
+/// Podman refuses an id while several names remain. If it refuses the last step, the image gets its names back.
+Removal remove_image(const PodmanClient& podman, const Item& image) {
+  const std::string id = image.id.substr(image.id.find(':') + 1);
+  std::vector<std::string> dropped;
+  std::optional<std::string> refusal;
+  for (std::size_t i = 1; i < image.names.size() && !refusal; ++i) {
+    refusal = podman.remove(image.names[i]);
+    if (!refusal && image.names[i].find('@') == std::string::npos) dropped.push_back(image.names[i]);
+  }
+  if (!refusal) refusal = podman.remove(id);
+  if (!refusal) return {};
+  for (const std::string& name : dropped) podman.tag(id, name);
+  return {refusal};
+}
+
+}  // namespace
+
+Folder PodmanSource::open_store() {
+  if (!root_) root_ = store_served_at(config_.socket);
+  // A user can put a symlink on the way to their store, so only a path from the operator may have one.
+  std::optional<Folder> root = config_.discovered ? Folder::open_without_symlinks(*root_) : Folder::open(*root_);
+  if (root) return std::move(*root);
+  throw Error{ErrorKind::failed, fmt::format("{} is not a folder, or a symlink leads to it", root_->native()),
+              Hint{"add a podman source whose root is the graphRoot that `podman info` shows"}};
+}
+
+Survey PodmanSource::survey(Purpose purpose) {
+  const Folder root = open_store();
+  Survey survey{read_podman_store(root), Engine{EngineKind::podman, root.path() / "overlay", "/var/tmp", "/var/tmp"}};
+  survey.engine->containers = root.path() / "overlay-containers";
+  survey.engine->find_container = [podman = PodmanClient{root, config_.socket}](const std::string& id) {
+    return podman.container(id);
+  };
+  surveyed_ = survey.listing.items;
+  carry_uses_to_parents(survey.listing.items);
+  if (purpose != Purpose::decide || surveyed_.empty()) return survey;
+
+  if (!config_.prune_kubernetes && serves_kubelet(root)) {
+    for (Item& image : survey.listing.items) image.hold = "CRI-O uses this store (see prune_kubernetes)";
+  }
+  if (failure_ && failure_->second.elapsed() < kRetryAfter) survey.problem = failure_->first;
+  try {
+    PodmanClient{root, config_.socket}.check_service();
+  } catch (const Error& error) {
+    survey.problem = error.describe();
+  }
+  if (survey.problem) survey.problem->insert(0, "it is counted, but not pruned: ");
+  return survey;
+}
+
+Removal PodmanSource::remove(const Item& item) {
+  const Folder root = open_store();
+  const std::vector<Item> images = read_podman_store(root).items;
+  const auto now = std::ranges::find(images, item.id, &Item::id);
+  const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
+  if (now == images.end()) return {};
+  if (now->hold) return {now->hold};
+  if (then == surveyed_.end() || now->names != then->names) return {"it was tagged meanwhile"};
+  if (now->last_used > then->last_used) return {"it was used meanwhile"};
+  const auto needs_it = [&](const Item& other) { return std::ranges::count(other.parents, now - images.begin()) > 0; };
+  if (std::ranges::any_of(images, needs_it)) return {"another image was built on it"};
+
+  try {
+    return remove_image({root, config_.socket}, *now);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::disk_full && config_.socket.empty()) {
+      failure_ = {fmt::format("{}; enable podman.socket for the store's owner", error.what()), {}};
+    }
+    throw;
+  }
+}
+
+}  // namespace headroom

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/folder.h"
+#include "core/config/config.h"
+#include "core/sources/source.h"
+
+namespace headroom {
+
+/// One user's Podman store: its images, with the intermediate ones that are its build cache. They are read from its
+/// files, and removed through Podman's socket or, without one, by running podman as the store's owner.
+class PodmanSource : public Source {
+ public:
+  explicit PodmanSource(SourceConfig config) : config_{std::move(config)} {}
+
+  std::string kind() const override { return "podman"; }
+  std::string name() const override {
+    return config_.root ? config_.root->native() : "unix://" + config_.socket.native();
+  }
+
+  Survey survey(Purpose purpose) override;
+  Removal remove(const Item& item) override;
+
+ private:
+  Folder open_store();
+
+  SourceConfig config_;
+  std::optional<Path> root_ = config_.root;  ///< Asked of the socket unless given.
+  std::vector<Item> surveyed_;
+  /// Why podman last failed to run, and when. Until it is tried again, plans are made without this source.
+  std::optional<std::pair<std::string, Stopwatch>> failure_;
+};
+
+}  // namespace headroom

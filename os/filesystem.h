@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/files.h"
+#include "os/mounts.h"
+
+namespace headroom {
+
+/// One pool of space, however many paths, bind mounts or subvolumes lead to it.
+struct Filesystem {
+  std::string id;    ///< Its device, "254:0".
+  Path mount;        ///< Its topmost mount, which is its name everywhere.
+  Path place;        ///< The first path that led to it, or that path's nearest parent that exists.
+  std::string type;  ///< "ext4", "xfs", "btrfs"
+  Bytes block;
+  Space size;       ///< No inodes where they are made on demand, as on btrfs.
+  Space used;       ///< As `df` has it.
+  Space available;  ///< To users other than root.
+
+  bool shares_extents() const { return type == "xfs" || type == "btrfs"; }
+  /// What a file takes beyond its blocks. ext4 sets its inodes aside when it is made.
+  Bytes inode_cost() const { return {type == "xfs" ? 512U : 0U}; }
+
+  /// Reads the figures again.
+  void refresh();
+  /// Waits until the figures show what was just deleted or shared, which xfs and btrfs release in the background.
+  void settle();
+};
+
+/// The filesystems met so far, each once.
+class Filesystems {
+ public:
+  /// The position of the filesystem that holds `path`, or would hold it if it were made.
+  std::size_t add(const Path& path);
+  const std::vector<Filesystem>& all() const { return found_; }
+
+ private:
+  MountTable mounts_ = MountTable::own();
+  std::vector<Filesystem> found_;
+};
+
+}  // namespace headroom

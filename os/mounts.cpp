@@ -1,0 +1,87 @@
+#include "os/mounts.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace headroom {
+namespace {
+
+/// The mount table writes a space as "\040".
+std::string unescape(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const auto code = text.front() == '\\' ? parse_unsigned(text.substr(1, 3), 8) : std::nullopt;
+    plain += code ? static_cast<char>(*code) : text.front();
+    text.remove_prefix(code ? std::min<std::size_t>(4, text.size()) : 1);
+  }
+  return plain;
+}
+
+}  // namespace
+
+bool lies_in(const Path& path, const Path& folder) {
+  const std::string& outer = folder.native();
+  const std::string& inner = path.native();
+  return outer == "/" || (inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '/'));
+}
+
+Path real_path(const Path& path) {
+  std::error_code problem;
+  const Path real = path.empty() ? path : std::filesystem::weakly_canonical(path, problem);
+  return problem ? path : real;
+}
+
+std::optional<std::string> Mount::option(std::string_view name) const {
+  for (const std::string_view each : split(options, ',')) {
+    const std::size_t end = std::min(each.find('='), each.size());
+    if (each.substr(0, end) == name) return unescape(each.substr(std::min(end + 1, each.size())));
+  }
+  return std::nullopt;
+}
+
+MountTable::MountTable(std::string_view text) {
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ' ');
+    const auto dash = std::ranges::find(fields, "-");
+    if (fields.size() < 5 || std::distance(dash, fields.end()) < 2) continue;
+    mounts_.push_back({std::string{fields[2]}, unescape(fields[3]), unescape(fields[4]), std::string{dash[1]},
+                       std::string{fields[0]},
+                       std::distance(dash, fields.end()) > 3 ? std::string{fields.back()} : ""});
+  }
+}
+
+MountTable MountTable::own() { return MountTable{read_file("/proc/self/mountinfo").value_or("")}; }
+
+Mount MountTable::holding(const Path& path) const {
+  // Of equal mount points, the last hides the others. In a chroot the table has no line for the root.
+  const Mount* found = nullptr;
+  for (const Mount& mount : mounts_) {
+    if (lies_in(path, mount.point) && (found == nullptr || lies_in(mount.point, found->point))) found = &mount;
+  }
+  return found != nullptr ? *found : Mount{"root", "/", "/", "unknown"};
+}
+
+Mount MountTable::topmost(const Mount& mount) const {
+  const auto rank = [](const Mount& each) {
+    return std::tuple{std::distance(each.source.begin(), each.source.end()),
+                      std::distance(each.point.begin(), each.point.end()), std::string_view{each.point.native()}};
+  };
+  const Mount* top = &mount;
+  for (const Mount& other : mounts_) {
+    std::error_code ignored;
+    if (other.device == mount.device && rank(other) < rank(*top) && holding(other.point).device == mount.device &&
+        std::filesystem::is_directory(other.point, ignored)) {
+      top = &other;
+    }
+  }
+  return *top;
+}
+
+std::string MountTable::locate(const Path& path) const {
+  const Mount mount = holding(path);
+  const auto without_root = [](const Path& folder) { return folder == "/" ? std::string{} : folder.native(); };
+  return mount.device + without_root(mount.source) + without_root(path).substr(without_root(mount.point).size());
+}
+
+}  // namespace headroom

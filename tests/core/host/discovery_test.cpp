@@ -1,0 +1,66 @@
+#include "core/host/discovery.h"
+
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+#include "base/socket.h"
+#include "tests/support/program.h"
+
+namespace headroom::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+TEST(Discovery, FindsEachEngineAndEachUsersPodman) {
+  const Scratch root;
+  for (const char* socket : {"run/containerd/containerd.sock", "run/buildkit/buildkitd.sock", "run/podman/podman.sock",
+                             "run/user/1000/podman/podman.sock"}) {
+    fs::create_directories((root / socket).parent_path());
+    listen_unix(root / socket);
+  }
+  fs::create_symlink("podman/podman.sock", root / "run/docker.sock");
+  for (const char* store : {"var/lib", "home/a/.local/share", "home/b/.local/share"}) {
+    fs::create_directories(root / store / "containers/storage/overlay-layers");
+  }
+
+  std::vector<std::string> found;
+  for (const SourceConfig& source :
+       discover_engines(root.path(), {{1000, 0, "/home/a"}, {1001, 0, "/home/b"}, {1002, 0, "/home/c"}})) {
+    const auto relative = [&](const Path& path) { return path.lexically_relative(root.path()).native(); };
+    found.push_back(source.kind + " " + relative(source.socket) + " " + relative(source.root.value_or("")));
+  }
+  EXPECT_THAT(found, ElementsAre("containerd run/containerd/containerd.sock ", "builder run/buildkit/buildkitd.sock ",
+                                 "podman run/podman/podman.sock var/lib/containers/storage",
+                                 "podman run/user/1000/podman/podman.sock home/a/.local/share/containers/storage",
+                                 "podman  home/b/.local/share/containers/storage"));
+}
+
+std::string complaint_about(const std::string& source) {
+  try {
+    parse_config("[[source]]\n" + source, "config.toml");
+  } catch (const Error& error) {
+    return error.describe();
+  }
+  return "accepted";
+}
+
+TEST(SourceConfig, MistakesAreRefusedByName) {
+  EXPECT_THAT(complaint_about("kind = 'docker'\nremove_idle.builder = '1d'"), HasSubstr("builders"));
+  EXPECT_THAT(complaint_about("kind = 'layout'\npath = '/srv/a/*'\nidle = '1d'"), HasSubstr("idle"));
+  EXPECT_THAT(complaint_about("kind = 'directory'"), HasSubstr("path"));
+  for (const std::string pattern : {"/", "/*", "/tmp", "/tmp/", "/usr/*", "/var/lib/*", "/srv/a/../../e*"}) {
+    EXPECT_THAT(complaint_about("kind = 'directory'\npath = '" + pattern + "'"), HasSubstr("would let a prune delete"));
+  }
+  EXPECT_EQ(complaint_about("kind = 'directory'\npath = '/tmp/*'"), "accepted");
+}
+
+TEST(SourceConfig, ExamplesAreValid) {
+  for (const char* name : {"github-self-hosted.toml", "github-hosted.toml"}) {
+    EXPECT_GT(load_config(source_folder() / "examples" / name).sources.size(), 5U) << name;
+  }
+}
+
+}  // namespace
+}  // namespace headroom::test
