@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "agent/cache_service.h"
-#include "agent/crew.h"
 #include "agent/gate.h"
+#include "agent/host_service.h"
 #include "agent/socket_server.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -64,8 +64,8 @@ class Agent {
   Agent(const AgentOptions& options, Config config) : options_{options} { start(std::move(config)); }
 
   void tick() {
-    if (next_config_ && crew_->stand_down() && gate_.close()) finish_reload();
-    crew_->tick();
+    if (next_config_ && host_service_->release_host() && gate_.close()) finish_reload();
+    host_service_->tick();
     cache_service_->tick();
     if (!server_) listen();
   }
@@ -89,10 +89,10 @@ class Agent {
 
   void start(Config config) {
     const std::optional<gid_t> group = group_id(config);
-    crew_.reset();
+    host_service_.reset();
     if (!cache_service_ || !cache_service_->suits(config))
       cache_service_.emplace(config, options_.state_folder, monitor_);
-    crew_.emplace(config, options_.state_folder, options_.dry_run, cache_service_->cache(), monitor_);
+    host_service_.emplace(config, options_.state_folder, options_.dry_run, cache_service_->cache(), monitor_);
     if (std::exchange(group_, group) != group) server_.reset();
     config_ = std::move(config);
   }
@@ -141,7 +141,7 @@ class Agent {
         const std::stop_callback on_stop{stop, [&] { either.request_stop(); }};
         const std::stop_callback on_closing{closing, [&] { either.request_stop(); }};
         try {
-          reply = crew_->answer(request, caller, either.get_token());
+          reply = host_service_->answer(request, caller, either.get_token());
         } catch (const Error&) {
           if (!either.stop_requested() || stop.stop_requested()) throw;
         }
@@ -158,7 +158,7 @@ class Agent {
   Monitor monitor_{options_.dry_run};
   Gate gate_;
   std::optional<CacheService> cache_service_;
-  std::optional<Crew> crew_;
+  std::optional<HostService> host_service_;
   std::optional<SocketServer> server_;
   bool complained_ = false;
 };
@@ -178,7 +178,7 @@ void run_agent(const AgentOptions& options) {
     sd_notify(0, "READY=1");
     if (options.dry_run) log::info("this is a dry run: the agent changes nothing of its own accord");
     Stopwatch unpinged;
-    for (Signals::Order order{}; (order = signals.wait(Watch::kInterval)) != Signals::Order::stop;) {
+    for (Signals::Order order{}; (order = signals.wait(DiskWatcher::kInterval)) != Signals::Order::stop;) {
       if (order == Signals::Order::reload) agent.begin_reload();
       agent.tick();
       if (unpinged.elapsed() < 1s) continue;

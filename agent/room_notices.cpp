@@ -30,8 +30,8 @@ bool succeeds(const std::vector<std::string>& command) {
 
 }  // namespace
 
-RoomNotices::RoomNotices(const Desk& desk, Watch& watch, bool dry_run)
-    : desk_{desk}, watch_{watch}, dry_run_{dry_run}, teller_{[this](const std::stop_token& stop) {
+RoomNotices::RoomNotices(const JobContext& context, DiskWatcher& disks, bool dry_run)
+    : context_{context}, disks_{disks}, dry_run_{dry_run}, notifier_{[this](const std::stop_token& stop) {
         tell_operator(stop);
       }} {}
 
@@ -40,34 +40,34 @@ void RoomNotices::recall(JobBook& book) {
 }
 
 void RoomNotices::look_for_recovery() {
-  if (!no_room_ || watch_.filesystems().empty() || is_below_low_watermark(kMarginToRecover)) return;
+  if (!no_room_ || disks_.filesystems().empty() || is_below_low_watermark(kMarginToRecover)) return;
   no_room_ = false;
-  teller_.wake();
+  notifier_.wake();
 }
 
 bool RoomNotices::is_below_low_watermark(double margin) {
-  return std::ranges::any_of(watch_.filesystems(), [&](Filesystem filesystem) {
+  return std::ranges::any_of(disks_.filesystems(), [&](Filesystem filesystem) {
     filesystem.refresh();
-    const Space low = desk_.config.watermarks.low_of(filesystem.size);
+    const Space low = context_.config.watermarks.low_of(filesystem.size);
     return !shortfall(filesystem, {low.bytes.scaled(margin), Bytes{low.inodes}.scaled(margin).count}).empty();
   });
 }
 
 void RoomNotices::after_prune() {
-  if (!dry_run_ && is_below_low_watermark(1) && !no_room_.exchange(true)) teller_.wake();
+  if (!dry_run_ && is_below_low_watermark(1) && !no_room_.exchange(true)) notifier_.wake();
 }
 
 void RoomNotices::tell_operator(const std::stop_token& stop) {
   for (bool no_room = no_room_; no_room != told_no_room_; no_room = no_room_) {
     log::write(no_room ? log::Level::warning : log::Level::info,
                no_room ? "the host can no longer make room" : "the host has room again");
-    if (!dry_run_ && !succeeds(no_room ? desk_.config.jobs.on_no_room : desk_.config.jobs.on_room)) {
+    if (!dry_run_ && !succeeds(no_room ? context_.config.jobs.on_no_room : context_.config.jobs.on_room)) {
       if (!sleep_for(kRetryPause, stop)) return;
       continue;
     }
     told_no_room_ = no_room;
     try {
-      JobBook{desk_.ledger_file()}.set_note(kNoRoomNote, no_room ? "yes" : "no");
+      JobBook{context_.ledger_file()}.set_note(kNoRoomNote, no_room ? "yes" : "no");
     } catch (const Error& error) {
       log::debug("{}", error.what());
     }

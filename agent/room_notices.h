@@ -2,16 +2,16 @@
 
 #include <atomic>
 
-#include "agent/watch.h"
+#include "agent/disk_watcher.h"
 #include "base/worker.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 
 namespace headroom {
 
 /// Runs the operator's commands when the host runs out of room, and when it has room again. Safe from any thread.
 class RoomNotices {
  public:
-  RoomNotices(const Desk& desk, Watch& watch, bool dry_run);
+  RoomNotices(const JobContext& context, DiskWatcher& disks, bool dry_run);
 
   /// Once, so that an agent which restarts while the runner is offline still brings it back.
   void recall(JobBook& book);
@@ -24,12 +24,12 @@ class RoomNotices {
   void tell_operator(const std::stop_token& stop);
   bool is_below_low_watermark(double margin);
 
-  const Desk& desk_;
-  Watch& watch_;
+  const JobContext& context_;
+  DiskWatcher& disks_;
   const bool dry_run_;
   std::atomic<bool> no_room_{false};  ///< As it should be told.
   std::atomic<bool> told_no_room_{false};
-  Worker teller_;
+  Worker notifier_;
 };
 
 }  // namespace headroom

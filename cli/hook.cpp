@@ -94,7 +94,7 @@ Reply job_completed(const Arguments& arguments) {
 
 Reply attend_job(const Arguments& arguments) {
   JobClient client{arguments};
-  attend(client.own_desk(), static_cast<std::int64_t>(*arguments.parsed("LEASE", parse_whole)), {});
+  attend(client.own_context(), static_cast<std::int64_t>(*arguments.parsed("LEASE", parse_whole)), {});
   return {};
 }
 

@@ -35,8 +35,8 @@ void append_to_summary(const std::string& path, const std::string& markdown) {
 
 }  // namespace
 
-const Desk& JobClient::own_desk() {
-  if (desk_) return *desk_;
+const JobContext& JobClient::own_context() {
+  if (context_) return *context_;
   // This user's own ledger knows none of the host's pins and leases.
   if (!arguments_.has("--state") && ::geteuid() != 0 &&
       ::access((Path{"/var/lib/headroom"} / Ledger::kFileName).c_str(), F_OK) == 0) {
@@ -56,7 +56,7 @@ const Desk& JobClient::own_desk() {
     }
     throw Error{ErrorKind::unreachable, fmt::format("another headroom holds {}", state.native())};
   };
-  return desk_.emplace(Desk{*config_, state, with_host});
+  return context_.emplace(JobContext{*config_, state, with_host});
 }
 
 Json JobClient::call(const char* operation, const Json& parameters) {
@@ -65,7 +65,7 @@ Json JobClient::call(const char* operation, const Json& parameters) {
       arguments_.has("--state") ? std::nullopt : ask_agent(agent_socket({}), request, kPatience);
   if (!reply) reply = ask_agent(agent_socket(state_folder_of(arguments_)), request, kPatience);
   has_agent_ = reply.has_value();
-  if (!reply) reply = carry_out(own_desk(), request, {::geteuid(), ::getpid()}, {});
+  if (!reply) reply = carry_out(own_context(), request, {::geteuid(), ::getpid()}, {});
   return Json::parse(reply->output, "the answer on jobs");
 }
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "core/jobs/ci.h"
 
 namespace headroom {
@@ -20,7 +20,7 @@ class JobClient {
 
   /// Whether the last call went to an agent.
   bool has_agent() const { return has_agent_; }
-  const Desk& own_desk();
+  const JobContext& own_context();
 
  private:
   Json call(const char* operation, const Json& parameters);
@@ -28,7 +28,7 @@ class JobClient {
   const Arguments& arguments_;
   bool has_agent_ = false;
   std::optional<Config> config_;
-  std::optional<Desk> desk_;
+  std::optional<JobContext> context_;
 };
 
 /// `--need`, `--wait` and their like.

@@ -6,10 +6,10 @@ namespace headroom {
 namespace {
 
 /// The running jobs as they are now, then the history.
-Json list_jobs(const Desk& desk, const std::stop_token& stop) {
-  JobBook book{desk.ledger_file()};
+Json list_jobs(const JobContext& context, const std::stop_token& stop) {
+  JobBook book{context.ledger_file()};
   if (!book.unmeasured().empty())
-    desk.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
+    context.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
   std::vector<Lease> jobs = book.history({}, {});
   for (const Lease& lease : book.open()) {
     if (lease.running()) jobs.insert(jobs.begin(), lease);
@@ -18,9 +18,10 @@ Json list_jobs(const Desk& desk, const std::stop_token& stop) {
 }
 
 /// A usage error would end the job, and what is amiss here, such as state from a newer version, is not its doing.
-Admission admit_or_fail(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
+Admission admit_or_fail(const JobContext& context, const JobStart& start, const Caller& caller,
+                        const std::stop_token& stop) {
   try {
-    return admit(desk, start, caller, stop);
+    return admit(context, start, caller, stop);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::usage) throw;
     throw Error{ErrorKind::failed, error.what(), Hint{error.hint()}};
@@ -33,15 +34,15 @@ bool is_about_jobs(const Request& request) {
   return request.operation == kStartJob || request.operation == kEndJob || request.operation == kListJobs;
 }
 
-Reply carry_out(const Desk& desk, const Request& request, const Caller& caller, const std::stop_token& stop) {
-  if (request.operation == kListJobs) return {list_jobs(desk, stop).dump()};
+Reply carry_out(const JobContext& context, const Request& request, const Caller& caller, const std::stop_token& stop) {
+  if (request.operation == kListJobs) return {list_jobs(context, stop).dump()};
   if (request.operation == kStartJob) {
     const JobStart start = job_start_from(request.arguments);
-    const Admission admission = admit_or_fail(desk, start, caller, stop);
+    const Admission admission = admit_or_fail(context, start, caller, stop);
     log::debug("the job {} was {}", start.job, admission.lease ? "admitted" : "refused");
     return {to_json(admission).dump()};
   }
-  const std::optional<Lease> lease = complete(desk, job_end_from(request.arguments), caller, stop);
+  const std::optional<Lease> lease = complete(context, job_end_from(request.arguments), caller, stop);
   return {(lease ? to_json(*lease) : Json{}).dump()};
 }
 

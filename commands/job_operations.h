@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands/message.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 
 namespace headroom {
 
@@ -12,6 +12,6 @@ constexpr const char* kEndJob = "job-end";
 constexpr const char* kListJobs = "jobs";
 
 bool is_about_jobs(const Request& request);
-Reply carry_out(const Desk& desk, const Request& request, const Caller& caller, const std::stop_token& stop);
+Reply carry_out(const JobContext& context, const Request& request, const Caller& caller, const std::stop_token& stop);
 
 }  // namespace headroom

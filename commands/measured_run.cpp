@@ -183,14 +183,14 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
   Gauges gauges{result.lease};
   {
     Foreground foreground;
-    std::jthread attendant;
+    std::jthread supervisor;
     if (result.lease && !client.has_agent()) {
       // The promise ends with the thread, so its trouble does not hold the command up either.
       std::promise<void> ready;
       const std::future<void> prepared = ready.get_future();
-      attendant = std::jthread{[&, ready = std::move(ready)](const std::stop_token& stop) mutable {
+      supervisor = std::jthread{[&, ready = std::move(ready)](const std::stop_token& stop) mutable {
         despite_trouble("the job is no longer sampled",
-                        [&] { attend(client.own_desk(), result.lease->id, stop, [&] { ready.set_value(); }); });
+                        [&] { attend(client.own_context(), result.lease->id, stop, [&] { ready.set_value(); }); });
       }};
       prepared.wait_for(kLongestPreparation);
     }

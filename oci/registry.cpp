@@ -61,8 +61,8 @@ HttpRequest manifest_request(const char* method, const std::string& version) {
           .body_limit = kManifestLimit};
 }
 
-RegistryServer& RegistryClient::server(const std::string& address) {
-  return *servers_.get(address, [&] { return std::make_unique<RegistryServer>(address, settings_); });
+RegistryConnection& RegistryClient::server(const std::string& address) {
+  return *servers_.get(address, [&] { return std::make_unique<RegistryConnection>(address, settings_); });
 }
 
 HttpResponse RegistryClient::read(const Reference& repository, HttpRequest request) {
@@ -164,7 +164,7 @@ void RegistryClient::put_manifest(const Reference& reference, std::string_view m
 }
 
 void RegistryClient::copy_blob(const Reference& from, const Reference& to, const Descriptor& blob) {
-  RegistryServer& target = server(to.registry);
+  RegistryConnection& target = server(to.registry);
   const std::string digest = url_encode(blob.digest.string(), ":");
   const bool mounts = from.registry == to.registry;
   const std::string scopes = pull_scope(to) + ",push" + (mounts ? " " + pull_scope(from) : "");

@@ -8,7 +8,7 @@
 #include "base/once.h"
 #include "oci/manifest.h"
 #include "oci/reference.h"
-#include "oci/registry_server.h"
+#include "oci/registry_connection.h"
 
 namespace headroom {
 
@@ -41,7 +41,7 @@ class RegistryClient {
  private:
   using Consumer = std::function<bool(const HttpResponse&, std::string_view)>;
 
-  RegistryServer& server(const std::string& address);
+  RegistryConnection& server(const std::string& address);
   /// `request.url` is a path under the repository. Any answer but 2xx and 404 throws.
   HttpResponse read(const Reference& repository, HttpRequest request);
   HttpResponse read_blob(const Reference& repository, const Digest& blob, HttpRequest request);
@@ -49,7 +49,7 @@ class RegistryClient {
               const std::string& scopes);
 
   RegistrySettings settings_;
-  Once<std::unique_ptr<RegistryServer>> servers_;
+  Once<std::unique_ptr<RegistryConnection>> servers_;
 };
 
 }  // namespace headroom

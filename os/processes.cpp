@@ -101,14 +101,14 @@ std::optional<std::string> RunningProcess::variable(std::string_view key) const 
 
 std::optional<RunningProcess> find_process(pid_t pid) {
   // "PID (NAME) STATE PARENT …", where the name may hold any character.
-  enum Field : std::size_t { state = 0, parent = 1, flags = 6, threads = 17, start = 19, resident = 21 };
+  enum StatColumn : std::size_t { state = 0, parent = 1, flags = 6, threads = 17, start = 19, resident = 21 };
   RunningProcess process{.pid = pid};
   const std::string status = pid > 0 ? process.read("stat") : "";
   const std::size_t open = status.find('(');
   const std::size_t close = status.rfind(')');
   if (close == std::string::npos) return std::nullopt;
   const std::vector<std::string_view> fields = split(std::string_view{status}.substr(close + 1), ' ');
-  const auto number = [&](Field field) { return parse_unsigned(fields[field]).value_or(0); };
+  const auto number = [&](StatColumn field) { return parse_unsigned(fields[field]).value_or(0); };
   if (fields.size() <= resident || (number(flags) & kKernelThreadFlag) != 0) return std::nullopt;
   if (fields[state] == "Z") {  // Only its first thread need have ended.
     const std::optional<pid_t> thread = number(threads) > 1 ? other_thread(process) : std::nullopt;

@@ -63,22 +63,23 @@ Rows base_rows(const Plan& plan) {
 }
 
 Rows step_rows(const Plan& plan) {
-  std::vector<std::pair<const Piece*, const Demand*>> steps;
+  std::vector<std::pair<const Payload*, const Demand*>> steps;
   std::set<std::string> seen;
   for (const Plan::Build& build : plan.builds) {
-    for (const Piece& piece : build.demand.pieces) {
-      const bool shown = !piece.text.empty() && piece.unpacked.expected.bytes >= kWorthShowing;
-      if (shown && seen.insert(piece.key).second) steps.emplace_back(&piece, &build.demand);
+    for (const Payload& payload : build.demand.payloads) {
+      const bool shown = !payload.text.empty() && payload.unpacked.expected.bytes >= kWorthShowing;
+      if (shown && seen.insert(payload.key).second) steps.emplace_back(&payload, &build.demand);
     }
   }
   std::ranges::stable_sort(steps, std::greater{}, [](const auto& step) { return step.first->unpacked.expected.bytes; });
   steps.resize(std::min(steps.size(), kMostStepsShown));
   Rows rows{{"Step", "Platform", "Expected", "High", "Evidence"}};
-  for (const auto& [piece, demand] : steps) {
-    rows.push_back({shortened(piece->text), to_string(demand->platform), to_string(piece->unpacked.expected.bytes),
-                    to_string(piece->unpacked.high.bytes),
-                    piece->record.empty() ? fmt::format("{}: {}", to_string(piece->unpacked.evidence), piece->origin)
-                                          : "cached here"});
+  for (const auto& [payload, demand] : steps) {
+    rows.push_back({shortened(payload->text), to_string(demand->platform), to_string(payload->unpacked.expected.bytes),
+                    to_string(payload->unpacked.high.bytes),
+                    payload->record.empty()
+                        ? fmt::format("{}: {}", to_string(payload->unpacked.evidence), payload->origin)
+                        : "cached here"});
   }
   return rows;
 }
@@ -122,13 +123,13 @@ Json build_json(const Plan& plan, const Plan::Build& build) {
                          {"present", base.present}});
   };
   std::vector<Json> steps;
-  for (const Piece& piece : build.demand.pieces) {
-    if (piece.text.empty()) continue;
-    steps.push_back(Json::object({{"step", piece.text},
-                                  {"place", piece.place},
-                                  {"size", estimate_json(piece.unpacked)},
-                                  {"source", piece.origin},
-                                  {"cached", !piece.record.empty()}}));
+  for (const Payload& payload : build.demand.payloads) {
+    if (payload.text.empty()) continue;
+    steps.push_back(Json::object({{"step", payload.text},
+                                  {"place", payload.place},
+                                  {"size", estimate_json(payload.unpacked)},
+                                  {"source", payload.origin},
+                                  {"cached", !payload.record.empty()}}));
   }
   return Json::object({{"target", plan.specs[build.spec].name},
                        {"platform", to_string(build.demand.platform)},

@@ -21,7 +21,7 @@ void announce(Change change, const Path& path) {
   if (change_observer) change_observer(change, path);
 }
 
-int lock_operation(Sharing sharing) { return sharing == Sharing::shared ? LOCK_SH : LOCK_EX; }
+int lock_operation(LockMode sharing) { return sharing == LockMode::shared ? LOCK_SH : LOCK_EX; }
 
 void make_folder_with(const Path& folder, mode_t mode) {
   if (status_of(folder)) return;
@@ -114,11 +114,11 @@ void File::sync() {
   if (::fsync(fd_.get()) != 0) throw errno_error("write", path_.native());
 }
 
-void File::lock(Sharing sharing) const {
+void File::lock(LockMode sharing) const {
   if (TEMP_FAILURE_RETRY(::flock(fd_.get(), lock_operation(sharing))) != 0) throw errno_error("lock", path_.native());
 }
 
-bool File::try_lock(Sharing sharing) const {
+bool File::try_lock(LockMode sharing) const {
   if (::flock(fd_.get(), lock_operation(sharing) | LOCK_NB) == 0) return true;
   if (errno == EWOULDBLOCK) return false;
   throw errno_error("lock", path_.native());

@@ -36,7 +36,7 @@ auto unless_damaged(Read read) -> decltype(read()) {
   }
 }
 
-enum class Sharing { shared, exclusive };
+enum class LockMode { shared, exclusive };
 
 /// An open file. Its lock ends with it, and works between threads as it does between processes.
 class File {
@@ -67,8 +67,8 @@ class File {
   void start_writeback();
   void sync();
 
-  void lock(Sharing sharing) const;
-  bool try_lock(Sharing sharing) const;
+  void lock(LockMode sharing) const;
+  bool try_lock(LockMode sharing) const;
 
  private:
   static std::optional<File> open_with(const Path& path, int flags);

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kDownFor = 15s;
-/// A `RegistryServer` keeps a token for each repository that it was asked for, so it is replaced now and then.
+/// A `RegistryConnection` keeps a token for each repository that it was asked for, so it is replaced now and then.
 constexpr std::size_t kUsesOfOneServer = 10000;
 
 }  // namespace
@@ -20,7 +20,7 @@ Upstream::Upstream(const MirrorConfig& config) : url_{config.url} {
     throw Error{ErrorKind::usage, fmt::format("{}, the CA of {}, does not exist", config.ca->native(), config.registry),
                 Hint{"correct ca in its [[http.mirror]] table"}};
   }
-  settings_.registries = {{.host = RegistryServer{url_, settings_}.host(), .ca = config.ca}};
+  settings_.registries = {{.host = RegistryConnection{url_, settings_}.host(), .ca = config.ca}};
   std::optional<Credentials> login;
   if (!config.user.empty()) login = {config.user, read_password(config.password_file)};
   settings_.login = [login](const std::string& /*host*/) { return login; };
@@ -49,9 +49,9 @@ bool Upstream::is_down() {
   return since_failure_ && since_failure_->elapsed() < kDownFor;
 }
 
-std::shared_ptr<RegistryServer> Upstream::server() {
+std::shared_ptr<RegistryConnection> Upstream::server() {
   const std::scoped_lock lock{mutex_};
-  if (!server_ || ++uses_ % kUsesOfOneServer == 0) server_ = std::make_shared<RegistryServer>(url_, settings_);
+  if (!server_ || ++uses_ % kUsesOfOneServer == 0) server_ = std::make_shared<RegistryConnection>(url_, settings_);
   return server_;
 }
 

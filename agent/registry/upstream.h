@@ -5,7 +5,7 @@
 #include <stop_token>
 
 #include "core/config/http_config.h"
-#include "oci/registry_server.h"
+#include "oci/registry_connection.h"
 
 namespace headroom::registry {
 
@@ -27,14 +27,14 @@ class Upstream {
   void stop() { stopping_.request_stop(); }
 
  private:
-  std::shared_ptr<RegistryServer> server();
+  std::shared_ptr<RegistryConnection> server();
   void note_failure(const Error& error);
 
   std::string url_;
   RegistrySettings settings_;
   std::stop_source stopping_;
   std::mutex mutex_;
-  std::shared_ptr<RegistryServer> server_;
+  std::shared_ptr<RegistryConnection> server_;
   std::size_t uses_ = 0;
   std::optional<Stopwatch> since_failure_;
 };

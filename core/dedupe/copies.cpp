@@ -19,7 +19,7 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
   return product ^ (product >> 29);
 }
 
-std::uint64_t storage_of(const FileRecord& file, FilePlace place) {
+std::uint64_t storage_of(const FileRecord& file, FilePosition place) {
   if (is_settled(file)) return Copy::kSettled;
   return shared_storage(file).value_or(((std::uint64_t{place.layer} + 1) << 32) | place.file);
 }

@@ -11,11 +11,11 @@
 namespace headroom {
 
 /// A file of a pool, by position.
-struct FilePlace {
+struct FilePosition {
   std::uint32_t layer = 0;
   std::uint32_t file = 0;
 
-  auto operator<=>(const FilePlace&) const = default;
+  auto operator<=>(const FilePosition&) const = default;
 };
 
 /// A hashed file, in 32 bytes.
@@ -26,15 +26,15 @@ struct Copy {
   std::uint64_t content = 0;
   Bytes size;
   std::uint64_t storage = kSettled;  ///< Equal for files that already share all their blocks.
-  FilePlace place;
+  FilePosition place;
 
   auto operator<=>(const Copy&) const = default;
 };
 
 struct SharingPlan {
   struct Step {
-    FilePlace copy;  ///< Gives up its blocks.
-    FilePlace keeper;
+    FilePosition copy;  ///< Gives up its blocks.
+    FilePosition keeper;
 
     auto operator<=>(const Step&) const = default;
   };

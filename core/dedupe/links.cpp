@@ -48,7 +48,7 @@ std::optional<OpenBlob> open_blob(const Layer& layer) {
 /// One inode, with those of its names that are blobs of layouts.
 struct Inode {
   struct stat status {};
-  std::vector<FilePlace> places;
+  std::vector<FilePosition> places;
 };
 
 /// Keeps the inode with the most links. Another is replaced only if that frees it, with no link left elsewhere.
@@ -57,7 +57,7 @@ void plan_blob(const std::map<ino_t, Inode>& inodes, SharingPlan& plan) {
       std::ranges::max_element(inodes, {}, [](const auto& entry) { return entry.second.status.st_nlink; });
   for (const auto& [number, inode] : inodes) {
     if (number == kept->first || inode.places.size() < inode.status.st_nlink) continue;
-    for (const FilePlace place : inode.places) plan.steps.push_back({place, kept->second.places.front()});
+    for (const FilePosition place : inode.places) plan.steps.push_back({place, kept->second.places.front()});
     plan.freed += allocated(inode.status);
   }
 }

@@ -5,7 +5,7 @@
 #include "base/scope_exit.h"
 #include "base/text.h"
 #include "core/eviction/brake/brake.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "core/host/outlook.h"
 #include "core/jobs/allowance.h"
 #include "core/jobs/leases.h"
@@ -25,10 +25,10 @@ constexpr Duration kScanInterval = 3s;
 constexpr std::ptrdiff_t kMostLeasesPerUser = 256;
 constexpr std::size_t kPrunedListed = 20;
 
-class Applicant {
+class WaitingJob {
  public:
-  Applicant(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop)
-      : desk_{desk}, start_{start}, caller_{caller}, stop_{stop}, book_{desk.ledger_file()} {}
+  WaitingJob(const JobContext& context, const JobStart& start, const Caller& caller, const std::stop_token& stop)
+      : context_{context}, start_{start}, caller_{caller}, stop_{stop}, book_{context.ledger_file()} {}
 
   Admission run() {
     Lease wanted = draft();
@@ -41,7 +41,7 @@ class Applicant {
     for (const Stopwatch waited; !result_.lease; sleep_for(kLookInterval, stop_)) {
       throw_if_stopped();
       const bool changed = running_ != running_at_last_scan || (since_scan && since_scan->elapsed() >= kScanInterval);
-      if (try_to_begin(desk_.dry_run)) break;
+      if (try_to_begin(context_.dry_run)) break;
       if (!since_scan || (first_in_line_ && changed)) {
         running_at_last_scan = running_;
         make_room(false);
@@ -87,7 +87,7 @@ class Applicant {
                        : lineage_[std::min<std::size_t>(start_.is_command ? 0 : 2, lineage_.size() - 1)].id;
 
     if (!known_engine_roots(book_))
-      desk_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
+      context_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
     const std::vector<Path> engine_roots = known_engine_roots(book_).value_or(std::vector<Path>{});
     std::vector<Path> places = engine_roots;
     if (start_.workspace.is_absolute()) places.push_back(start_.workspace);
@@ -99,8 +99,8 @@ class Applicant {
                 .process = lineage_.front().id,  // While it waits, it lasts only as long as the caller does.
                 .workspace = start_.workspace,
                 .asked = wall_time(),
-                .expires = wall_time() + desk_.config.jobs.max_time,
-                .disks = expected_disks(runs, desk_.config, places),
+                .expires = wall_time() + context_.config.jobs.max_time,
+                .disks = expected_disks(runs, context_.config, places),
                 .memory_need = start_.need_memory.value_or(Bytes{}),
                 .claims = start_.claims,
                 .is_command = start_.is_command,
@@ -109,7 +109,7 @@ class Applicant {
                     : !start_.planned.empty()         ? "planned"
                     : runs.empty()                    ? "default"
                                                       : "history";
-    if (result_.basis == "default" && !desk_.config.jobs.need) guess_need(book_, lease);
+    if (result_.basis == "default" && !context_.config.jobs.need) guess_need(book_, lease);
     for (JobDisk& disk : lease.disks) {
       const Space size = filesystem_of(disk).size;
       disk.apart = start_.builds && !engine_roots.empty() && std::ranges::count(engine_roots, disk.mount) == 0;
@@ -127,7 +127,7 @@ class Applicant {
   /// False if another user asks for more than the configuration lets all of its jobs have.
   bool limit_need(Lease& lease) {
     for (JobDisk& disk : lease.disks) {
-      const Space limit = allowance_of(lease.user, disk, desk_.config.jobs).value_or(disk.need);
+      const Space limit = allowance_of(lease.user, disk, context_.config.jobs).value_or(disk.need);
       if (result_.basis == "asked" && !limit.covers(disk.need)) {
         result_.shortages.push_back(
             fmt::format("{} and {} were asked of {}, where a job may reserve {} and {} (jobs.max_need)",
@@ -174,14 +174,14 @@ class Applicant {
       // Nor does anyone queue behind a job that waits only for its user's other jobs, or a known need behind a guess.
       const auto is_in_line = [&](const Lease& lease) {
         return !lease.admitted && !lease.ended && (own->guessed || !lease.guessed) &&
-               !exceeds_allowance(lease, leases, desk_.config.jobs);
+               !exceeds_allowance(lease, leases, context_.config.jobs);
       };
       first_in_line_ = is_in_line(*own) && (own->parent != 0 || std::none_of(leases.begin(), own, is_in_line));
       if (!regardless && !needs_nothing && !(first_in_line_ && has_room(*own, leases))) return;
-      trim_to_allowance(*own, leases, desk_.config.jobs);
+      trim_to_allowance(*own, leases, context_.config.jobs);
       own->process = job_process_;
-      begin_lease(*own, leases, desk_.config);
-      if (desk_.brake != nullptr) desk_.brake->report_to(*own, true);
+      begin_lease(*own, leases, context_.config);
+      if (context_.brake != nullptr) context_.brake->report_to(*own, true);
       own->pruned = pruned_;
       own->pruned_bytes = pruned_bytes_;
       result_.lease = *own;
@@ -202,7 +202,7 @@ class Applicant {
 
   /// Prunes if that gets the job in. As a `last_resort`, it frees what it can of what has passed `min_age`.
   void make_room(bool last_resort) {
-    desk_.with_host(stop_, [&](Host& host) {
+    context_.with_host(stop_, [&](Host& host) {
       const Inventory inventory = host.scan(Purpose::decide, {start_.workspace});
       observe_jobs(host, inventory);
       outlook_ = find_outlook(inventory, host.holds(inventory), book_.open(), id_);
@@ -216,7 +216,7 @@ class Applicant {
         const Space wanted = outlook_.wanted[filesystem.mount];
         if (!last_resort) return Room{wanted, std::nullopt, wanted};
         // What a job once took is no reason to empty the cache; a plan for the build at hand is.
-        const Space low = desk_.config.watermarks.low_of(filesystem.size);
+        const Space low = context_.config.watermarks.low_of(filesystem.size);
         return Room{wanted, result_.basis == "planned" ? wanted : smaller_of(low, wanted)};
       };
       const PruneReport report = prune(host, {room}, stop_);
@@ -232,7 +232,7 @@ class Applicant {
     // With a source unreadable, the room may be there for the taking: that is headroom's trouble, not the job's.
     const std::vector<Lease> leases = book_.open();
     const auto own = std::ranges::find(leases, id_, &Lease::id);
-    const bool overdrawn = own != leases.end() && exceeds_allowance(*own, leases, desk_.config.jobs);
+    const bool overdrawn = own != leases.end() && exceeds_allowance(*own, leases, context_.config.jobs);
     const bool short_of_what_it_asked =
         own != leases.end() &&
         (result_.basis == "asked" ? overdrawn || !has_room(*own, leases) : lacks_memory(*own, leases));
@@ -240,7 +240,7 @@ class Applicant {
     if (overdrawn) result_.shortages.emplace_back("this user's jobs together would reserve more than jobs.max_need");
     if (!refused) {
       change_own(
-          [&](Lease& lease, const std::vector<Lease>& all) { trim_to_allowance(lease, all, desk_.config.jobs); });
+          [&](Lease& lease, const std::vector<Lease>& all) { trim_to_allowance(lease, all, context_.config.jobs); });
       make_room(true);
     }
     if (try_to_begin(false)) return std::move(result_);
@@ -269,7 +269,7 @@ class Applicant {
     }
   }
 
-  const Desk& desk_;
+  const JobContext& context_;
   const JobStart& start_;
   const Caller& caller_;
   const std::stop_token& stop_;
@@ -289,16 +289,16 @@ class Applicant {
 
 }  // namespace
 
-Admission admit(const Desk& desk, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
+Admission admit(const JobContext& context, const JobStart& start, const Caller& caller, const std::stop_token& stop) {
   // Taking a lease is a write, too.
-  if (!desk.dry_run && is_full(filesystem_of({desk.state_folder}))) {
+  if (!context.dry_run && is_full(filesystem_of({context.state_folder}))) {
     const auto to_low_watermark = [&](const Filesystem& filesystem) {
-      const Space low = desk.config.watermarks.low_of(filesystem.size);
+      const Space low = context.config.watermarks.low_of(filesystem.size);
       return Room{low, low, low};
     };
-    desk.with_host(stop, [&](Host& host) { prune(host, {to_low_watermark}, stop); });
+    context.with_host(stop, [&](Host& host) { prune(host, {to_low_watermark}, stop); });
   }
-  return Applicant{desk, start, caller, stop}.run();
+  return WaitingJob{context, start, caller, stop}.run();
 }
 
 }  // namespace headroom

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/needs.h"

@@ -7,31 +7,31 @@
 namespace headroom {
 namespace {
 
-bool was_estimated(const Piece& piece) {
-  return piece.kind == Piece::Kind::built && piece.unpacked.evidence >= Evidence::history;
+bool was_estimated(const Payload& payload) {
+  return payload.kind == Payload::Kind::built && payload.unpacked.evidence >= Evidence::history;
 }
 
 void take_sizes_from_records(Demand& demand, const Plan& after) {
   const std::vector<CacheRecord>& records = after.runner.builder.records;
   for (const Plan::Build& build : after.builds) {
-    for (const Piece& now : build.demand.pieces) {
+    for (const Payload& now : build.demand.payloads) {
       const auto record = std::ranges::find(records, now.record, &CacheRecord::id);
-      const auto piece = std::ranges::find(demand.pieces, now.key, &Piece::key);
-      if (record == records.end() || piece == demand.pieces.end() || !was_estimated(*piece)) continue;
-      const double change = record->size.bytes.real() / std::max(piece->unpacked.expected.bytes.real(), 1.0);
-      piece->unpacked.expected = record->size;
-      piece->compressed =
-          record->compressed.count > 0 ? Estimate::exactly({record->compressed, 1}) : piece->compressed.scaled(change);
-      piece->passing = piece->passing.scaled(change);
+      const auto payload = std::ranges::find(demand.payloads, now.key, &Payload::key);
+      if (record == records.end() || payload == demand.payloads.end() || !was_estimated(*payload)) continue;
+      const double change = record->size.bytes.real() / std::max(payload->unpacked.expected.bytes.real(), 1.0);
+      payload->unpacked.expected = record->size;
+      payload->compressed = record->compressed.count > 0 ? Estimate::exactly({record->compressed, 1})
+                                                         : payload->compressed.scaled(change);
+      payload->passing = payload->passing.scaled(change);
     }
   }
 }
 
 std::vector<Demand> with_steps_scaled(std::vector<Demand> demands, double factor) {
   for (Demand& demand : demands) {
-    for (Piece& piece : demand.pieces) {
-      if (!was_estimated(piece) || !piece.record.empty()) continue;
-      for (Estimate* size : {&piece.unpacked, &piece.compressed, &piece.passing}) *size = size->scaled(factor);
+    for (Payload& payload : demand.payloads) {
+      if (!was_estimated(payload) || !payload.record.empty()) continue;
+      for (Estimate* size : {&payload.unpacked, &payload.compressed, &payload.passing}) *size = size->scaled(factor);
     }
   }
   return demands;
@@ -77,10 +77,11 @@ std::vector<BuildRecord> learn(const Plan& plan, const MeasuredRun& run, const P
     if (run.memory) record.memory = Bytes{run.memory->count / demands.size()};
     record.emulated =
         !std::ranges::all_of(demand.executes, [&](const Platform& p) { return plan.runner.runs_natively(p); });
-    for (const Piece& piece : demand.pieces) {
+    for (const Payload& payload : demand.payloads) {
       // Where a base's size was unknown, the peak cannot be shared out.
-      if (!was_estimated(piece) || !plan.peak) continue;
-      record.steps.push_back({piece.text, piece.fingerprint, piece.unpacked.expected, piece.compressed.expected.bytes});
+      if (!was_estimated(payload) || !plan.peak) continue;
+      record.steps.push_back(
+          {payload.text, payload.fingerprint, payload.unpacked.expected, payload.compressed.expected.bytes});
     }
     records.push_back(std::move(record));
   }

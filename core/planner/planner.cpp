@@ -50,7 +50,7 @@ class Planner {
   Planner(const PlanRequest& request, const PlanSources& sources)
       : request_{request},
         sources_{sources},
-        catalog_{sources.registries, sources.store},
+        lookups_{sources.registries, sources.store},
         targets_{load_targets(request.specs)} {}
 
   Plan run() {
@@ -58,7 +58,7 @@ class Planner {
     choose_runners();
     list_builds();
     const bool pulls = !request_.specs.empty() && !request_.specs.front().pulls.empty();
-    size_builds(builds_, targets_, pulls ? plan_.runner.image_store : plan_.runner.builder, catalog_, sources_.history);
+    size_builds(builds_, targets_, pulls ? plan_.runner.image_store : plan_.runner.builder, lookups_, sources_.history);
     set_unsupported_aside();
     describe_builds();
     find_pull_rate();
@@ -70,25 +70,25 @@ class Planner {
 
  private:
   void choose_runners() {
-    field_.pool = request_.pool;
-    if (request_.for_ci && !request_.free && field_.pool.empty()) {
+    choices_.pool = request_.pool;
+    if (request_.for_ci && !request_.free && choices_.pool.empty()) {
       throw Error{ErrorKind::usage,
                   "a planning job is rarely the build host, so CI formats must be told the runners' size",
                   Hint{"pass --runners FILE, or --free SIZE"}};
     }
-    if (request_.free && (!request_.for_ci || field_.pool.empty())) field_.here = what_if(request_);
+    if (request_.free && (!request_.for_ci || choices_.pool.empty())) choices_.here = what_if(request_);
     if (!request_.free && !request_.for_ci) look_at_host();
-    if (field_.here && request_.emulates) field_.here->emulates = *request_.emulates;
+    if (choices_.here && request_.emulates) choices_.here->emulates = *request_.emulates;
     if (request_.for_ci) {
-      for (Runner& runner : field_.pool) runner.use_empty_builder(EngineKind::buildkit);
-      if (field_.here) field_.here->use_empty_builder(EngineKind::buildkit);
+      for (Runner& runner : choices_.pool) runner.use_empty_builder(EngineKind::buildkit);
+      if (choices_.here) choices_.here->use_empty_builder(EngineKind::buildkit);
     }
-    plan_.runner = field_.here ? *field_.here : field_.pool.front();
+    plan_.runner = choices_.here ? *choices_.here : choices_.pool.front();
   }
 
   void look_at_host() {
     ThisHost host = ask_facts(sources_.ask_host, request_.builder, request_.engine);
-    if (!host.has_engine && !field_.pool.empty()) return;
+    if (!host.has_engine && !choices_.pool.empty()) return;
     add_once(host.has_engine ? plan_.warnings : unknown_, host.problems);
     if (!host.has_engine && host.problems.empty()) {
       plan_.warnings.push_back(fmt::format("no engine was found, so the plan is for an empty {} one under /var/lib",
@@ -96,7 +96,7 @@ class Planner {
     }
     can_prune_ = host.has_engine;
     disks_known_ = host.has_engine || host.problems.empty();
-    field_.here = std::move(host.runner);
+    choices_.here = std::move(host.runner);
   }
 
   void list_builds() {
@@ -104,17 +104,17 @@ class Planner {
       const BuildSpec& spec = targets_[i].spec;
       if (spec.only_as_context) continue;
       for (const Platform& platform : spec.platforms.empty() ? std::vector{default_platform(spec)} : spec.platforms) {
-        Build& build = builds_.emplace_back(Build{i, platform});
+        PlatformBuild& build = builds_.emplace_back(PlatformBuild{i, platform});
         build.on[plan_.runner.platform];
-        for (const Runner& runner : field_.pool) build.on[runner.platform];
-        if (field_.here) build.on[stand_in_platform(platform, request_.for_ci)];
+        for (const Runner& runner : choices_.pool) build.on[runner.platform];
+        if (choices_.here) build.on[stand_in_platform(platform, request_.for_ci)];
       }
     }
   }
 
   /// The runner's own; for a pull on a pool, that of the first runner for which the images exist.
   Platform default_platform(const BuildSpec& spec) {
-    for (const Runner& runner : field_.here ? std::vector<Runner>{} : field_.pool) {
+    for (const Runner& runner : choices_.here ? std::vector<Runner>{} : choices_.pool) {
       const bool is_wanted =
           spec.pulls.empty() ? runner.platform == Platform::native() : missing_for(spec, runner.platform).empty();
       if (is_wanted) return runner.platform;
@@ -124,7 +124,7 @@ class Planner {
 
   std::string missing_for(const BuildSpec& spec, const Platform& platform) {
     for (const Reference& image : spec.pulls) {
-      const Lookup& found = catalog_.lookup({image}, platform);
+      const Lookup& found = lookups_.lookup({image}, platform);
       if (found.status == Lookup::Status::lacks_platform)
         return fmt::format("{}, which has only {}", image.string(), to_string(found.offered));
     }
@@ -133,7 +133,7 @@ class Planner {
 
   /// A base that lacks its platform on every builder rules a build out, whatever the disks are.
   void set_unsupported_aside() {
-    std::erase_if(builds_, [&](const Build& build) {
+    std::erase_if(builds_, [&](const PlatformBuild& build) {
       if (std::ranges::any_of(build.on, [](const auto& variant) { return variant.second.lacking.empty(); }))
         return false;
       const Demand& demand = build.on.at(plan_.runner.platform);
@@ -148,12 +148,12 @@ class Planner {
 
   std::vector<const Demand*> all_demands() const {
     std::vector<const Demand*> demands;
-    for (const Build& build : builds_) demands.push_back(&build.on.at(plan_.runner.platform));
+    for (const PlatformBuild& build : builds_) demands.push_back(&build.on.at(plan_.runner.platform));
     return demands;
   }
 
   void describe_builds() {
-    for (const Build& build : builds_) {
+    for (const PlatformBuild& build : builds_) {
       const Demand& demand = build.on.at(plan_.runner.platform);
       Plan::Build& described = plan_.builds.emplace_back(Plan::Build{build.target, demand});
       if (demand.unknown.empty() && demand.lacking.empty()) {
@@ -162,8 +162,8 @@ class Planner {
       for (const auto& [builder, variant] : build.on) add_once(unknown_, variant.unknown);
       add_once(plan_.warnings, demand.warnings);
       warn_of_fixed_architectures(demand, targets_[build.target].spec);
-      for (const Piece& piece : demand.pieces) {
-        for (const std::string& name : {piece.key, piece.blob, piece.record}) {
+      for (const Payload& payload : demand.payloads) {
+        for (const std::string& name : {payload.key, payload.blob, payload.record}) {
           if (plan_.runner.builder.present.contains(name) || plan_.runner.image_store.present.contains(name))
             plan_.relies_on.insert(name);
         }
@@ -177,7 +177,7 @@ class Planner {
 
   void warn_of_fixed_architectures(const Demand& demand, const BuildSpec& spec) {
     std::vector<Platform> affected{demand.platform};
-    for (const Runner& runner : field_.pool) {
+    for (const Runner& runner : choices_.pool) {
       if (spec.platforms.size() < 2) affected.push_back(runner.platform);
     }
     for (const FixedArchitecture& fixed : demand.fixed_architectures) {
@@ -197,10 +197,10 @@ class Planner {
       if (layer && (largest == nullptr || layer->blob.size > largest->blob.size)) largest = &*layer;
     }
     if (largest == nullptr) return;
-    field_.pull_rate = sources_.history.pull_rate(largest->image.reference.registry);
-    if (field_.pull_rate || !request_.needs.deadline) return;
-    if (const std::optional<double> rate = catalog_.measure_rate(*largest))
-      field_.pull_rate = Bytes{1}.scaled(std::max(*rate, 1.0));
+    choices_.pull_rate = sources_.history.pull_rate(largest->image.reference.registry);
+    if (choices_.pull_rate || !request_.needs.deadline) return;
+    if (const std::optional<double> rate = lookups_.measure_rate(*largest))
+      choices_.pull_rate = Bytes{1}.scaled(std::max(*rate, 1.0));
   }
 
   void offer_prune() {
@@ -214,7 +214,7 @@ class Planner {
     if (!can_prune_ || !lacking_.empty() || !tight) return;
     try {
       offer_ = ask_prune(sources_.ask_host, plan_.runner, plan_.relies_on, wanted);
-      field_.prunable = offer_.most;
+      choices_.prunable = offer_.most;
     } catch (const Error& error) {
       plan_.warnings.push_back("no prune is counted on: " + error.describe());
     }
@@ -230,7 +230,7 @@ class Planner {
       return adopt({Verdict::impossible, lacking_});
     }
     const auto under = [&](Scenario scenario, bool apart = false) {
-      return place(builds_, field_, request_, scenario, apart);
+      return place(builds_, choices_, request_, scenario, apart);
     };
     const Placement least = under(Scenario::least);
     const Placement high = under(Scenario::high);
@@ -261,12 +261,12 @@ class Planner {
     plan_.jobs = std::move(placement.jobs);
   }
 
-  const Piece* largest_guess() const {
-    const auto doubt = [](const Piece& piece) { return piece.unpacked.high.bytes - piece.unpacked.firm.bytes; };
-    const Piece* largest = nullptr;
+  const Payload* largest_guess() const {
+    const auto doubt = [](const Payload& payload) { return payload.unpacked.high.bytes - payload.unpacked.firm.bytes; };
+    const Payload* largest = nullptr;
     for (const Demand* demand : all_demands()) {
-      for (const Piece& piece : demand->pieces) {
-        if (doubt(piece) > (largest == nullptr ? Bytes{} : doubt(*largest))) largest = &piece;
+      for (const Payload& payload : demand->payloads) {
+        if (doubt(payload) > (largest == nullptr ? Bytes{} : doubt(*largest))) largest = &payload;
       }
     }
     return largest;
@@ -275,7 +275,7 @@ class Planner {
   bool assumes() const { return largest_guess() != nullptr; }
 
   std::string assumption_text() const {
-    const Piece* guess = largest_guess();
+    const Payload* guess = largest_guess();
     if (guess == nullptr) return "the verdict hangs on an assumption about the builder's cache or the build's speed";
     const std::string size = to_string(guess->unpacked.high.bytes);
     if (guess->place.empty())
@@ -287,7 +287,7 @@ class Planner {
 
   void name_runners_that_cannot_pull() {
     for (const BuildSpec& spec : request_.specs) {
-      for (const Runner& runner : field_.pool) {
+      for (const Runner& runner : choices_.pool) {
         const std::string missing = missing_for(spec, runner.platform);
         const auto has_it = [&](const Platform& emulated) { return missing_for(spec, emulated).empty(); };
         if (missing.empty()) continue;
@@ -300,13 +300,13 @@ class Planner {
 
   const PlanRequest& request_;
   const PlanSources& sources_;
-  Catalog catalog_;
+  ImageLookups lookups_;
   std::vector<Target> targets_;
-  Field field_;
+  RunnerChoices choices_;
   bool can_prune_ = false;
   bool disks_known_ = true;
   PruneOffer offer_;
-  std::vector<Build> builds_;
+  std::vector<PlatformBuild> builds_;
   std::vector<std::string> lacking_;
   std::vector<std::string> unknown_;
   Plan plan_;

@@ -116,7 +116,7 @@ std::unique_ptr<BlobReader> Blobs::open_unwatched(const Digest& digest) const {
   }
   std::optional<File> recipe = File::open(path(Form::recipe, digest));
   if (!recipe) return nullptr;
-  recipe->lock(Sharing::shared);  // Collection spares a locked recipe, and so its pieces.
+  recipe->lock(LockMode::shared);  // Collection spares a locked recipe, and so its pieces.
   if (recipe->is_unlinked()) return open_unwatched(digest);
   return read_recipe(Recipe{std::move(*recipe)}, pieces_, kSegmentsAhead);
 }

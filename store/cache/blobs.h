@@ -10,8 +10,8 @@
 
 #include "oci/digest.h"
 #include "store/cache/blob_reader.h"
+#include "store/cache/cache_folder.h"
 #include "store/cache/pieces.h"
-#include "store/cache/root.h"
 
 namespace headroom::cache {
 
@@ -37,7 +37,7 @@ struct Outline {
 /// The blobs' bytes by digest, whichever repositories hold them.
 class Blobs {
  public:
-  Blobs(const Root& root, Pieces& pieces) : root_{root}, pieces_{pieces} {}
+  Blobs(const CacheFolder& root, Pieces& pieces) : root_{root}, pieces_{pieces} {}
 
   Path folder(Form form) const;
   Path path(Form form, const Digest& digest) const { return folder(form) / digest.string(); }
@@ -73,7 +73,7 @@ class Blobs {
   template <typename Read>
   auto watching(const Digest& digest, Read read) const;
 
-  const Root& root_;
+  const CacheFolder& root_;
   Pieces& pieces_;
   mutable std::mutex mutex_;
   mutable std::map<Digest, std::shared_ptr<const Outline>> outlines_;

@@ -12,8 +12,8 @@ namespace headroom {
 using cache::File;
 using cache::Form;
 using cache::Link;
+using cache::LockMode;
 using cache::Repository;
-using cache::Sharing;
 
 Collection& Collection::operator+=(const Collection& later) {
   blobs += later.blobs;
@@ -33,7 +33,7 @@ Cache::~Cache() = default;
 std::optional<Bytes> Cache::confirm_blob(std::string_view repository, const Digest& digest) {
   const Repository names{parts_->root, repository};
   if (!parts_->root.exists()) return std::nullopt;
-  const File lock = parts_->root.lock_names(Sharing::shared);
+  const File lock = parts_->root.lock_names(LockMode::shared);
   if (!names.touch(Link::blob, digest) || is_known_damaged(digest)) return std::nullopt;
   return cache::unless_damaged([&] { return parts_->blobs.size(digest); });
 }
@@ -49,7 +49,7 @@ bool Cache::mount_blob(std::string_view repository, const Digest& digest, std::s
   const Repository target{parts_->root, repository};
   const Repository source{parts_->root, from};
   if (!parts_->root.exists()) return false;
-  const File lock = parts_->root.lock_names(Sharing::shared);
+  const File lock = parts_->root.lock_names(LockMode::shared);
   if (!source.has(Link::blob, digest) || !parts_->blobs.form(digest) || is_known_damaged(digest)) return false;
   target.add(Link::blob, digest, wall_time());
   return true;
@@ -58,7 +58,7 @@ bool Cache::mount_blob(std::string_view repository, const Digest& digest, std::s
 bool Cache::remove_blob(std::string_view repository, const Digest& digest) {
   const Repository names{parts_->root, repository};
   if (!parts_->root.exists()) return false;
-  const File lock = parts_->root.lock_names(Sharing::exclusive);
+  const File lock = parts_->root.lock_names(LockMode::exclusive);
   return names.remove(Link::blob, digest);
 }
 
@@ -80,7 +80,7 @@ std::optional<StoredManifest> Cache::manifest(std::string_view repository, std::
   const Repository names{parts_->root, repository};
   const Path tag = names.tag_path(version);
   if (!parts_->root.exists()) return std::nullopt;
-  const File lock = parts_->root.lock_names(Sharing::shared);
+  const File lock = parts_->root.lock_names(LockMode::shared);
   const std::optional<Digest> digest = is_tag(version) ? names.resolve(version) : Digest::parse(version);
   if (!digest) return std::nullopt;
   if (reading == Reading::pull) names.touch(Link::manifest, *digest);
@@ -91,14 +91,14 @@ std::optional<StoredManifest> Cache::manifest(std::string_view repository, std::
 bool Cache::remove_manifest(std::string_view repository, const Digest& digest) {
   const Repository names{parts_->root, repository};
   if (!parts_->root.exists()) return false;
-  const File lock = parts_->root.lock_names(Sharing::exclusive);
+  const File lock = parts_->root.lock_names(LockMode::exclusive);
   return cache::remove_manifest(names, digest);
 }
 
 bool Cache::remove_tag(std::string_view repository, std::string_view tag) {
   const Repository names{parts_->root, repository};
   if (!parts_->root.exists()) return false;
-  const File lock = parts_->root.lock_names(Sharing::exclusive);
+  const File lock = parts_->root.lock_names(LockMode::exclusive);
   return names.remove_tag(tag);
 }
 
@@ -119,12 +119,12 @@ std::optional<std::vector<std::string>> Cache::tags(std::string_view repository)
 std::vector<Descriptor> Cache::referrers(std::string_view repository, const Digest& subject) {
   const Repository names{parts_->root, repository};
   if (!parts_->root.exists()) return {};
-  const File lock = parts_->root.lock_names(Sharing::shared);
+  const File lock = parts_->root.lock_names(LockMode::shared);
   return cache::find_referrers(*parts_, names, subject);
 }
 
 bool Cache::deduplicate_next(const std::stop_token& stop, std::size_t threads) {
-  const cache::Root& root = parts_->root;
+  const cache::CacheFolder& root = parts_->root;
   if (!root.exists() || cache::digests_in(root.pending()).empty()) return false;
   const std::optional<File> lock = root.try_lock_packs();
   const std::vector<Digest> pending = lock ? cache::pending_blobs(*parts_) : std::vector<Digest>{};

@@ -57,7 +57,7 @@ void sweep_blobs(Cache::Parts& parts, const std::set<Digest>& live, Collection& 
           live.contains(digest) ? std::nullopt : File::open(parts.blobs.path(form, digest));
       if (!file) continue;
       // A recipe's reader holds its lock, and needs its pieces.
-      if (form == Form::recipe && !file->try_lock(Sharing::exclusive)) {
+      if (form == Form::recipe && !file->try_lock(LockMode::exclusive)) {
         ++collection.spared;
       } else if (remove_entry(file->path())) {
         removed.insert(digest);
@@ -75,7 +75,7 @@ Collection collect(Cache::Parts& parts, Compaction compaction, const std::stop_t
   parts.root.mend();
   const Bytes before = size_on_disk(parts.root.path());
   {
-    const File lock = parts.root.lock_names(Sharing::exclusive);
+    const File lock = parts.root.lock_names(LockMode::exclusive);
     for (const std::string& name : names_in(parts.root.staging())) remove_entry(parts.root.staging() / name);
     collection.uploads = parts.uploads.expire(parts.graces.upload);
     sweep_blobs(parts, sweep_names(parts, collection), collection);

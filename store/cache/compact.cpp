@@ -64,11 +64,11 @@ std::vector<PackUse> survey_packs(Cache::Parts& parts, const Keys& needed) {
 }
 
 /// The frame with only those of its pieces that the index has there.
-EncodedFrame indexed_part(Cache::Parts& parts, const Pack& pack, Place place) {
+EncodedFrame indexed_part(Cache::Parts& parts, const Pack& pack, FrameAddress place) {
   const Frame frame = pack.read(place.frame);
   Keys keys;
   for (const Piece& piece : frame.pieces()) keys.push_back(piece.id.key());
-  const std::vector<std::optional<Place>> places = parts.pieces.index().find(keys);
+  const std::vector<std::optional<FrameAddress>> places = parts.pieces.index().find(keys);
   if (std::ranges::count(places, place) == std::ssize(keys)) return pack.read_encoded(place.frame);
   FrameBuilder builder;
   for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -107,7 +107,7 @@ void compact_pack(Cache::Parts& parts, const PackUse& use, Compaction compaction
 
 /// Runs `step`. If the disk is full, gives up the reserve and runs it again. Damage becomes a warning.
 template <typename Step>
-void attempt(const Root& root, std::vector<std::string>& warnings, Step step) {
+void attempt(const CacheFolder& root, std::vector<std::string>& warnings, Step step) {
   try {
     step();
   } catch (const Error& error) {
@@ -122,7 +122,7 @@ void attempt(const Root& root, std::vector<std::string>& warnings, Step step) {
 }
 
 /// Tells apart any two states between which a piece may have lost its last use.
-Digest fingerprint(const Root& root) {
+Digest fingerprint(const CacheFolder& root) {
   Hasher hasher;
   for (const Path& folder : {root.recipes(), root.packs()}) {
     for (const std::string& name : names_in(folder)) hasher.add(name);

@@ -52,7 +52,7 @@ class Work {
   std::optional<Outcome> outcome_;
 };
 
-Outcome write_recipe(const Root& root, Pieces& pieces, Splitter& splitter, const File& blob, File& recipe_file,
+Outcome write_recipe(const CacheFolder& root, Pieces& pieces, Splitter& splitter, const File& blob, File& recipe_file,
                      const Pace& pace) {
   PackWriter packs{root, pieces.index()};
   RecipeWriter recipe{recipe_file};

@@ -36,7 +36,7 @@ std::vector<PackId> packs_of(Cache::Parts& parts, const Digest& digest) {
   std::optional<File> file = File::open(parts.blobs.path(Form::recipe, digest));
   if (!file) return {};
   std::set<PackId> found;
-  for (const std::optional<Place>& place : index.find(Recipe{std::move(*file)}.piece_keys())) {
+  for (const std::optional<FrameAddress>& place : index.find(Recipe{std::move(*file)}.piece_keys())) {
     if (place) found.insert(place->pack);
   }
   std::vector<PackId> packs{found.begin(), found.end()};
@@ -118,7 +118,7 @@ Holdings survey_holdings(Cache& cache) {
 
 bool evict(Cache& cache, const CacheTag& tag) {
   const Repository repository{cache.parts().root, tag.repository};
-  const File lock = cache.parts().root.lock_names(Sharing::exclusive);
+  const File lock = cache.parts().root.lock_names(LockMode::exclusive);
   const std::optional<Digest> manifest = repository.resolve(tag.tag);
   if (!manifest) return true;
   if (manifest != tag.manifest || last_use(repository, tag.tag, manifest) != tag.last_used) return false;

@@ -30,7 +30,7 @@ void Importer::add_blob(const File& file, const Digest& digest, const std::funct
     copy(file, digest);
   }
   if (parts_.blobs.form(digest) == Form::pending) settle(parts_, digest, pace);
-  const File lock = parts_.root.lock_names(Sharing::shared);
+  const File lock = parts_.root.lock_names(LockMode::shared);
   repository_.add(Link::blob, digest, kNoGrace);
 }
 

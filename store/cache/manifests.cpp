@@ -72,7 +72,7 @@ std::optional<Digest> put_manifest(Cache::Parts& parts, const Repository& reposi
   if (!tag.empty()) tag_file = repository.tag_path(tag);
   parts.root.make();
 
-  const File lock = parts.root.lock_names(Sharing::shared);
+  const File lock = parts.root.lock_names(LockMode::shared);
   if (origin == Origin::push) {
     if (std::optional<Digest> missing = first_missing(parts, repository, parsed)) return missing;
   }

@@ -2,7 +2,7 @@
 
 namespace headroom::cache {
 
-PackWriter::PackWriter(const Root& root, PieceIndex& index) : root_{root}, index_{index} {
+PackWriter::PackWriter(const CacheFolder& root, PieceIndex& index) : root_{root}, index_{index} {
   // From the clock, so that the number of a removed pack does not come back while a reader remembers its frames.
   const std::vector<PackId> packs = packs_on_disk(root);
   draft_.id = std::max(unix_nanos(wall_time()), packs.empty() ? 1 : packs.back() + 1);
@@ -74,7 +74,7 @@ void PackWriter::commit(const std::vector<Staged>& packs) {
   for (const IndexedPiece& piece : pieces) claimed_.erase(piece.key);
 }
 
-void keep_reserve(const Root& root) {
+void keep_reserve(const CacheFolder& root) {
   // Enough for a pack and the index's log, but in proportion to a small cache.
   constexpr Bytes kLargest = Bytes{kPackSize} + mib(1) + kib(256);
   Bytes wanted;

@@ -14,7 +14,7 @@ namespace headroom::cache {
 /// lock. What it has written stays if the work is given up, for the next try to use or for collection to remove.
 class PackWriter {
  public:
-  PackWriter(const Root& root, PieceIndex& index);
+  PackWriter(const CacheFolder& root, PieceIndex& index);
 
   /// Whether the piece is in the index, or some thread has claimed it.
   bool has(std::int64_t key);
@@ -43,7 +43,7 @@ class PackWriter {
   void write(Draft draft);
   void commit(const std::vector<Staged>& packs);
 
-  const Root& root_;
+  const CacheFolder& root_;
   PieceIndex& index_;
   std::mutex mutex_;
   std::unordered_set<std::int64_t> claimed_;  ///< Only until they are in the index.
@@ -53,6 +53,6 @@ class PackWriter {
 };
 
 /// Keeps a file of spare room, by giving up which compaction can work on a full disk.
-void keep_reserve(const Root& root);
+void keep_reserve(const CacheFolder& root);
 
 }  // namespace headroom::cache

@@ -2,7 +2,7 @@
 
 #include "store/cache/blobs.h"
 #include "store/cache/cache.h"
-#include "store/cache/root.h"
+#include "store/cache/cache_folder.h"
 #include "store/cache/uploads.h"
 
 namespace headroom {
@@ -10,7 +10,7 @@ namespace headroom {
 struct Cache::Parts {
   Parts(Path folder, Graces given) : root{std::move(folder)}, graces{given} {}
 
-  cache::Root root;
+  cache::CacheFolder root;
   Graces graces;
   cache::Pieces pieces{root};
   cache::Blobs blobs{root, pieces};

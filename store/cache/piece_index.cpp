@@ -56,7 +56,7 @@ void insert(Database& database, std::span<const IndexedPiece> pieces) {
   }
 }
 
-std::vector<IndexedPiece> sound_pieces_in(const Root& root, PackId id) {
+std::vector<IndexedPiece> sound_pieces_in(const CacheFolder& root, PackId id) {
   std::vector<IndexedPiece> pieces;
   const std::optional<Pack> pack = unless_damaged([&] { return Pack::open(pack_path(root, id)); });
   for (std::uint32_t number = 0; pack && number < pack->frames(); ++number) {
@@ -69,7 +69,7 @@ std::vector<IndexedPiece> sound_pieces_in(const Root& root, PackId id) {
   return pieces;
 }
 
-void fill_from_packs(Database& database, const Root& root) {
+void fill_from_packs(Database& database, const CacheFolder& root) {
   const std::vector<PackId> packs = packs_on_disk(root);
   if (!packs.empty()) log::info("rebuilding the cache's index from {}", counted(packs.size(), "pack"));
   for (const PackId pack : packs) {
@@ -87,9 +87,9 @@ ino_t inode_of(const Path& path) {
 
 }  // namespace
 
-Path pack_path(const Root& root, PackId pack) { return root.packs() / fmt::format("{:016x}", pack); }
+Path pack_path(const CacheFolder& root, PackId pack) { return root.packs() / fmt::format("{:016x}", pack); }
 
-std::vector<PackId> packs_on_disk(const Root& root) {
+std::vector<PackId> packs_on_disk(const CacheFolder& root) {
   std::vector<PackId> packs;
   for (const std::string& name : names_in(root.packs())) {
     const auto id = static_cast<PackId>(parse_unsigned(name, 16).value_or(0));
@@ -99,7 +99,7 @@ std::vector<PackId> packs_on_disk(const Root& root) {
 }
 
 struct PieceIndex::Connection {
-  explicit Connection(const Root& root)
+  explicit Connection(const CacheFolder& root)
       : database{root.index(), kMigrations, Database::Durability::durable}, inode{inode_of(root.index())} {
     database.run("PRAGMA wal_autocheckpoint = 128");
     if (number_from(database, "SELECT count(*) FROM complete") == 0) fill_from_packs(database, root);
@@ -115,7 +115,7 @@ struct PieceIndex::Connection {
       database.query(fmt::format("{} WHERE content = ? AND content != 0 ORDER BY pack DESC LIMIT 4", kColumns));
 };
 
-PieceIndex::PieceIndex(const Root& root) : root_{root} {}
+PieceIndex::PieceIndex(const CacheFolder& root) : root_{root} {}
 
 PieceIndex::~PieceIndex() = default;
 
@@ -148,13 +148,13 @@ auto PieceIndex::connected(Use use) {
   return decoding(root_.index(), [&] { return use(connection_->database); });
 }
 
-std::vector<std::optional<Place>> PieceIndex::find(std::span<const std::int64_t> keys) {
+std::vector<std::optional<FrameAddress>> PieceIndex::find(std::span<const std::int64_t> keys) {
   return connected([&](Database& /*database*/) {
     // While a statement is under way, the others share its read lock rather than each take their own.
     const Borrowed reading{connection_->any_row};
     reading.row.next();
     const Borrowed query{connection_->by_key};
-    std::vector<std::optional<Place>> places;
+    std::vector<std::optional<FrameAddress>> places;
     places.reserve(keys.size());
     for (const std::int64_t key : keys) {
       places.push_back(query.row.bind({key}).next() ? std::optional{piece_in(query.row).place} : std::nullopt);

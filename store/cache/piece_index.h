@@ -8,40 +8,40 @@
 #include <vector>
 
 #include "oci/digest.h"
-#include "store/cache/root.h"
+#include "store/cache/cache_folder.h"
 
 namespace headroom::cache {
 
 /// A pack's number, which names its file and is never used again.
 using PackId = std::int64_t;
 
-Path pack_path(const Root& root, PackId pack);
-std::vector<PackId> packs_on_disk(const Root& root);
+Path pack_path(const CacheFolder& root, PackId pack);
+std::vector<PackId> packs_on_disk(const CacheFolder& root);
 
 /// Where a piece lies.
-struct Place {
+struct FrameAddress {
   PackId pack = 0;
   std::uint32_t frame = 0;
 
-  bool operator==(const Place&) const = default;
+  bool operator==(const FrameAddress&) const = default;
 };
 
 struct IndexedPiece {
   std::int64_t key = 0;
   std::int64_t content = 0;
   std::uint64_t size = 0;  ///< Of its streams.
-  Place place;
+  FrameAddress place;
 };
 
 /// The SQLite file that says which pack has which piece. It holds nothing that the packs do not: one that is missing,
 /// or cannot be opened, is rebuilt from them on first use. Safe from any thread. Changing it takes the packs' lock.
 class PieceIndex {
  public:
-  explicit PieceIndex(const Root& root);
+  explicit PieceIndex(const CacheFolder& root);
   ~PieceIndex();
 
   /// One answer for each key.
-  std::vector<std::optional<Place>> find(std::span<const std::int64_t> keys);
+  std::vector<std::optional<FrameAddress>> find(std::span<const std::int64_t> keys);
   /// A few pieces with this content, those of the latest packs first.
   std::vector<IndexedPiece> spellings_of(std::int64_t content);
   /// In the order of their keys. `visit` must not use the index.
@@ -72,7 +72,7 @@ class PieceIndex {
   auto connected(Use use);
   void connect(bool afresh);
 
-  const Root& root_;
+  const CacheFolder& root_;
   std::mutex mutex_;
   std::unique_ptr<Connection> connection_;
 };

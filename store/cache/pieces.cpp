@@ -10,7 +10,7 @@ constexpr std::size_t kMostKept = 512;
 
 }  // namespace
 
-std::shared_ptr<const Piece> Pieces::read(std::int64_t key, Place place) {
+std::shared_ptr<const Piece> Pieces::read(std::int64_t key, FrameAddress place) {
   const SharedFrame frame = frame_at(place);
   const auto found = std::ranges::find(frame->pieces(), key, [](const Piece& piece) { return piece.id.key(); });
   if (found == frame->pieces().end()) throw damaged(pack_path(root_, place.pack), "it lacks a piece");
@@ -22,7 +22,7 @@ void Pieces::drop_frames() {
   kept_.clear();
 }
 
-Pieces::SharedFrame Pieces::frame_at(Place place) {
+Pieces::SharedFrame Pieces::frame_at(FrameAddress place) {
   std::unique_lock lock{mutex_};
   if (const auto found = std::ranges::find(kept_, place, &Kept::place); found != kept_.end()) {
     kept_.splice(kept_.begin(), kept_, found);

@@ -14,26 +14,26 @@ namespace headroom::cache {
 /// needs its pieces in the order in which they were stored.
 class Pieces {
  public:
-  explicit Pieces(const Root& root) : root_{root}, index_{root} {}
+  explicit Pieces(const CacheFolder& root) : root_{root}, index_{root} {}
 
   PieceIndex& index() { return index_; }
 
   /// The pointer keeps the piece's frame. Throws a `corrupt` error if the piece is not there.
-  std::shared_ptr<const Piece> read(std::int64_t key, Place place);
+  std::shared_ptr<const Piece> read(std::int64_t key, FrameAddress place);
   /// Frees the memory, and makes later reads go to the disk.
   void drop_frames();
 
  private:
   using SharedFrame = std::shared_ptr<const Frame>;
   struct Kept {
-    Place place;
+    FrameAddress place;
     std::shared_future<SharedFrame> frame;  ///< Other threads that want it wait for the one that reads it.
     std::size_t memory = 0;
   };
 
-  SharedFrame frame_at(Place place);
+  SharedFrame frame_at(FrameAddress place);
 
-  const Root& root_;
+  const CacheFolder& root_;
   PieceIndex index_;
   std::mutex mutex_;
   std::list<Kept> kept_;  ///< The one used last comes first.

@@ -22,7 +22,7 @@ void for_each_piece(const Segment& segment, Pieces& pieces, Visit visit) {
   std::vector<std::int64_t> keys;
   keys.reserve(segment.uses.size());
   for (const PieceUse& use : segment.uses) keys.push_back(use.id.key());
-  const std::vector<std::optional<Place>> places = pieces.index().find(keys);
+  const std::vector<std::optional<FrameAddress>> places = pieces.index().find(keys);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const std::shared_ptr<const Piece> piece = places[i] ? pieces.read(keys[i], *places[i]) : nullptr;
     if (!piece || piece->id != segment.uses[i].id) throw malformed("a piece that it needs is missing");

@@ -18,14 +18,14 @@ std::string replaced(std::string text, char from, char to) {
 
 }  // namespace
 
-Repository::Repository(const Root& root, std::string_view name)
+Repository::Repository(const CacheFolder& root, std::string_view name)
     : name_{name}, folder_{root.repositories() / replaced(name_, '/', '+')} {
   if (name.size() <= NAME_MAX && is_repository_name(name)) return;
   throw Error{ErrorKind::usage, fmt::format("\"{}\" is no repository name", name),
               Hint{"use up to 255 lower-case letters and digits, joined by . _ - or /"}};
 }
 
-std::vector<Repository> Repository::all(const Root& root) {
+std::vector<Repository> Repository::all(const CacheFolder& root) {
   std::vector<Repository> found;
   if (!root.exists()) return found;
   for (const std::string& folder : names_in(root.repositories())) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "oci/digest.h"
-#include "store/cache/root.h"
+#include "store/cache/cache_folder.h"
 
 namespace headroom::cache {
 
@@ -24,8 +24,8 @@ constexpr TimePoint kNoGrace{};
 class Repository {
  public:
   /// Throws a usage error for a malformed name.
-  Repository(const Root& root, std::string_view name);
-  static std::vector<Repository> all(const Root& root);
+  Repository(const CacheFolder& root, std::string_view name);
+  static std::vector<Repository> all(const CacheFolder& root);
 
   const std::string& name() const { return name_; }
   bool exists() const { return status_of(folder_).has_value(); }

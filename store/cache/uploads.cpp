@@ -76,7 +76,7 @@ class Uploads::Open : public Upload {
       return false;
     }
     file.sync();
-    const File lock = uploads_.root_.lock_names(Sharing::shared);
+    const File lock = uploads_.root_.lock_names(LockMode::shared);
     uploads_.blobs_.adopt(file, digest, size() < kLeastToDeduplicate ? Form::whole : Form::pending);
     repository_.add(Link::blob, digest, wall_time());
     file_.reset();
@@ -115,16 +115,16 @@ std::unique_ptr<Upload> Uploads::begin(const Repository& repository) {
                 Hint{"wait for them to end or expire, or run headroom cache gc --grace 0"}};
   }
   const std::string id = random_uuid();
-  const File lock = root_.lock_names(Sharing::shared);  // So that it cannot expire before it is locked.
+  const File lock = root_.lock_names(LockMode::shared);  // So that it cannot expire before it is locked.
   File file = File::create(path_of(repository, id));
-  file.lock(Sharing::exclusive);
+  file.lock(LockMode::exclusive);
   return std::make_unique<Open>(*this, repository, id, std::move(file), std::nullopt, Progress{});
 }
 
 std::unique_ptr<Upload> Uploads::resume(const Repository& repository, std::string_view id) {
   std::optional<File> file = root_.exists() ? File::open_for_appending(path_of(repository, id)) : std::nullopt;
   // Between opening and locking, another may have committed the file or let it expire.
-  if (!file || !file->try_lock(Sharing::exclusive) || !status_of(file->path())) return nullptr;
+  if (!file || !file->try_lock(LockMode::exclusive) || !status_of(file->path())) return nullptr;
   const std::uint64_t size = file->size();
   Progress progress;
   const std::scoped_lock lock{mutex_};
@@ -141,7 +141,7 @@ std::uint64_t Uploads::expire(Duration grace) {
     const std::optional<struct stat> status = status_of(path);
     if (!status || wall_time() - modified_at(*status) < grace) continue;
     const std::optional<File> file = File::open(path);
-    if (file && file->try_lock(Sharing::exclusive) && remove_entry(path)) ++expired;
+    if (file && file->try_lock(LockMode::exclusive) && remove_entry(path)) ++expired;
   }
   return expired;
 }

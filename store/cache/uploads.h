@@ -13,7 +13,7 @@ namespace headroom::cache {
 /// The uploads under way. Each is a file, which is locked while an `Upload` has it.
 class Uploads {
  public:
-  Uploads(const Root& root, const Blobs& blobs) : root_{root}, blobs_{blobs} {}
+  Uploads(const CacheFolder& root, const Blobs& blobs) : root_{root}, blobs_{blobs} {}
 
   std::unique_ptr<Upload> begin(const Repository& repository);
   std::unique_ptr<Upload> resume(const Repository& repository, std::string_view id);
@@ -31,7 +31,7 @@ class Uploads {
 
   Path path_of(const Repository& repository, std::string_view id) const;
 
-  const Root& root_;
+  const CacheFolder& root_;
   const Blobs& blobs_;
   std::mutex mutex_;
   std::map<Path, Progress> paused_;

@@ -91,7 +91,7 @@ class Verifier {
   }
 
   void check_names(bool repair) {
-    const File lock = parts_.root.lock_names(Sharing::exclusive);
+    const File lock = parts_.root.lock_names(LockMode::exclusive);
     // A push meanwhile heals a blob, and leaves it as it came.
     std::erase_if(result_.lost, [&](const Digest& digest) {
       return repair && parts_.blobs.form(digest).value_or(Form::recipe) != Form::recipe && check_blob(digest);
@@ -137,7 +137,7 @@ class Verifier {
 }  // namespace
 
 Verification verify_cache(Cache& cache, bool repair, const std::function<void(double)>& progress) {
-  const Root& root = cache.parts().root;
+  const CacheFolder& root = cache.parts().root;
   if (!root.exists() && names_in(root.repositories()).empty()) return {};
   if (!repair && !root.exists()) return {.damage = {(root.path() / "format").native() + " is missing"}};
   std::optional<File> lock;

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"
 
@@ -145,13 +145,13 @@ TEST(HookInstall, SourcedHooksFailOnlyForANeedThatCannotBeMet) {
 TEST(Leases, AnotherUserCannotEndOne) {
   const Scratch state;
   const Config config{.discover = false};
-  const Desk desk{config, state.path(), [&](const std::stop_token&, const auto& action) {
-                    Host host{config, state.path()};
-                    action(host);
-                  }};
-  const std::int64_t id = admit(desk, {.job = "a", .process = ::getpid()}, {1001, ::getpid()}, {}).lease.value().id;
-  EXPECT_FALSE(complete(desk, {.lease = id}, {1002}, {}));
-  EXPECT_TRUE(complete(desk, {.lease = id}, {1001}, {}));
+  const JobContext context{config, state.path(), [&](const std::stop_token&, const auto& action) {
+                             Host host{config, state.path()};
+                             action(host);
+                           }};
+  const std::int64_t id = admit(context, {.job = "a", .process = ::getpid()}, {1001, ::getpid()}, {}).lease.value().id;
+  EXPECT_FALSE(complete(context, {.lease = id}, {1002}, {}));
+  EXPECT_TRUE(complete(context, {.lease = id}, {1001}, {}));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ set(parsers
   store/cache/codec/* store/cache/pack store/cache/recipe store/cache/recipe_reader store/state/packing)
 set(surroundings
   base/error base/files base/folder base/json base/log store/cache/blob_reader store/disk store/cache/pack_writer
-  store/cache/piece_index store/cache/pieces store/cache/root store/cache/segment_maker store/database tests/fuzz/*
+  store/cache/piece_index store/cache/pieces store/cache/cache_folder store/cache/segment_maker store/database tests/fuzz/*
   tests/support/layer_generator tests/support/scratch)
 foreach(group parsers surroundings)
   list(TRANSFORM ${group} REPLACE "(.+)" "${root}\\1.cpp")

@@ -17,7 +17,7 @@ enum Layer : char { kRecipe = 'r', kSegmentParts = 's' };
 /// Real packs, for the recipes to name.
 struct Store {
   test::Scratch scratch;
-  Root root{scratch / "cache"};
+  CacheFolder root{scratch / "cache"};
   Pieces pieces{root};
 };
 

@@ -205,9 +205,9 @@ TEST(Faults, JobThatIsAdmittedBetweenThePlanAndItsStepKeepsItsWorkspace) {
   Host host{parse_config("discover = false\n" + site.config, "config"), site.headroom.state()};
   const Inventory inventory = host.scan(Purpose::decide);
   const PrunePlan plan = plan_prune(inventory, Usage{inventory}, host.holds(inventory), {{{gib(1)}}});
-  const Desk desk{host.config(), host.state_folder(),
-                  [&](const std::stop_token&, const auto& action) { action(host); }};
-  admit(desk, {.job = "late", .workspace = site.idle, .process = ::getpid()}, {0, ::getpid()}, {});
+  const JobContext context{host.config(), host.state_folder(),
+                           [&](const std::stop_token&, const auto& action) { action(host); }};
+  admit(context, {.job = "late", .workspace = site.idle, .process = ::getpid()}, {0, ::getpid()}, {});
 
   EXPECT_THAT(execute(plan, inventory, host, {}).left.at(0).reason, HasSubstr("late came to hold it"));
   EXPECT_TRUE(fs::exists(site.idle / "data"));

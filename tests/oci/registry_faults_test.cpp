@@ -105,7 +105,7 @@ TEST_F(RegistryFaults, AStalledTokenServiceEndsWithTheRequestsTimeoutOrStop) {
     eventually([&] { return released.load(); });
     return HttpResponse{200, {}, R"({"token": "late"})"};
   }};
-  RegistryServer server{"http://" + registry.host(), settings_};
+  RegistryConnection server{"http://" + registry.host(), settings_};
   EXPECT_THAT([&] { server.exchange({.url = "/v2/", .stop = stop.get_token()}, "a"); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("was stopped")));
   EXPECT_THAT([&] { server.exchange({.url = "/v2/", .timeout = 200ms}, "a"); }, fails_as(ErrorKind::unreachable));

@@ -99,9 +99,9 @@ class Author {
 };
 
 /// Images that others publish, such as databases for tests. Now and then one gets a new version under its tag.
-class Catalog {
+class ImageLookups {
  public:
-  Catalog(Author& author, std::size_t count, Range size, const Registry& registry)
+  ImageLookups(Author& author, std::size_t count, Range size, const Registry& registry)
       : author_{author}, registry_{registry} {
     for (int i = 0; i < 4; ++i) systems_.push_back(author.pulled(author.draw({10, 130}), registry));
     while (sizes_.size() < count) sizes_.push_back(author.draw(size));
@@ -213,7 +213,7 @@ Trace services(std::uint64_t seed) {
   constexpr std::size_t kServices = 80;
   Author author{seed};
   Projects projects{author, kServices, kService};
-  Catalog tools{author, 40, kToolSize, kHub};
+  ImageLookups tools{author, 40, kToolSize, kHub};
   for (int day = 0; day < kDays; ++day, projects.next_day(), tools.next_day()) {
     for (const Duration time : author.times(day, 150)) {
       Positions uses{author.chance(0.7) ? projects.build(author.favourite(kServices)) : tools.pick()};
@@ -229,7 +229,7 @@ Trace models(std::uint64_t seed) {
   constexpr std::size_t kModels = 5;
   Author author{seed};
   Projects projects{author, kModels, kModel};
-  Catalog tools{author, 6, {1000, 12'000}, kHub};
+  ImageLookups tools{author, 6, {1000, 12'000}, kHub};
   std::array<Positions, kModels> nightly;
   for (int day = 0; day < kDays; ++day, projects.next_day(), tools.next_day()) {
     for (std::size_t model = 0; model < kModels; ++model) {
@@ -253,7 +253,7 @@ Trace pull_requests(std::uint64_t seed) {
   constexpr std::size_t kServices = 30;
   Author author{seed};
   Projects projects{author, kServices, kService};
-  Catalog tools{author, 40, kToolSize, kHub};
+  ImageLookups tools{author, 40, kToolSize, kHub};
   const std::size_t runtime = author.pulled(400, kOwn);
   for (int day = 0, number = 0; day < kDays; ++day, projects.next_day(), tools.next_day()) {
     for (const Duration time : author.times(day, 80)) {
@@ -287,7 +287,7 @@ Trace shifting(std::uint64_t seed) {
   std::array<Positions, 2> ranks{Positions(40), Positions(150)};
   for (Positions& order : ranks) std::iota(order.begin(), order.end(), 0);
   Projects projects{author, ranks[0].size(), kService};
-  Catalog images{author, ranks[1].size(), {100, 3000}, kOwn};
+  ImageLookups images{author, ranks[1].size(), {100, 3000}, kOwn};
   const auto pick = [&](const Positions& order) { return order[author.favourite(order.size())]; };
   for (int day = 0; day < kDays; ++day, projects.next_day(), images.next_day()) {
     for (Positions& order : ranks) {

@@ -134,7 +134,7 @@ void Brake::note_who_met_the_end(const DiskBrake& disk) {
   for (const auto& [key, writer] : census.writers) {
     if (writer.disks.contains(id)) filled_.emplace(writer.job, id);
   }
-  for (const Build& build : tally_.builds().all()) {
+  for (const RunningBuild& build : tally_.builds().all()) {
     if (build.disk != id || is_paused(build.step)) continue;
     for (const Party party : build.parties) filled_.emplace(party, id);
   }

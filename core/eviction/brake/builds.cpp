@@ -22,12 +22,12 @@ std::uint64_t copies_made_by(EngineKind engine) {
 
 }  // namespace
 
-Bytes Build::owed() const {
+Bytes RunningBuild::owed() const {
   return over || (step.empty() && !exporting) ? Bytes{} : made.bytes * copies_made_by(engine) - exported.bytes;
 }
 
-Build* Builds::of_step(const std::string& key) {
-  const auto found = std::ranges::find(builds_, key, &Build::step);
+RunningBuild* Builds::of_step(const std::string& key) {
+  const auto found = std::ranges::find(builds_, key, &RunningBuild::step);
   return found == builds_.end() ? nullptr : &*found;
 }
 
@@ -35,15 +35,15 @@ Build* Builds::of_step(const std::string& key) {
 /// all of those.
 std::set<Party> Builds::parties_for_new_build(const Census& census) const {
   std::set<Party> free = census.building;
-  for (const Build& build : builds_) {
-    if (std::ranges::count(builds_, build.parties, &Build::parties) < std::ssize(build.parties)) continue;
+  for (const RunningBuild& build : builds_) {
+    if (std::ranges::count(builds_, build.parties, &RunningBuild::parties) < std::ssize(build.parties)) continue;
     for (const Party party : build.parties) free.erase(party);
   }
   return !free.empty() ? free : !census.building.empty() ? census.building : census.fetching;
 }
 
 void Builds::begin_step(const std::string& key, const Writer& step, const Census& census) {
-  const auto before = std::ranges::find_if(builds_, [&](const Build& build) {
+  const auto before = std::ranges::find_if(builds_, [&](const RunningBuild& build) {
     return std::ranges::any_of(build.layers, [&](const std::string& layer) { return step.beneath.contains(layer); });
   });
   const bool goes_on = before != builds_.end() && before->step.empty();
@@ -53,7 +53,7 @@ void Builds::begin_step(const std::string& key, const Writer& step, const Census
                        .engine = step.engine,
                        .parties = before != builds_.end() ? before->parties : parties_for_new_build(census)});
   }
-  Build& build = goes_on ? *before : builds_.back();
+  RunningBuild& build = goes_on ? *before : builds_.back();
   build.step = key;
   build.layers.insert(step.layer);
   build.exporting = false;
@@ -62,14 +62,14 @@ void Builds::begin_step(const std::string& key, const Writer& step, const Census
 
 /// A client ends soon after its build's last step, and a build that goes on was not its own.
 void Builds::note_departure(Party party) {
-  Build* last = nullptr;
-  for (Build& build : builds_) {
+  RunningBuild* last = nullptr;
+  for (RunningBuild& build : builds_) {
     if (build.step.empty() && build.parties.contains(party) && (last == nullptr || build.step_ended > last->step_ended))
       last = &build;
   }
-  const bool had_one = std::ranges::count(builds_, party, &Build::party) > 0;
+  const bool had_one = std::ranges::count(builds_, party, &RunningBuild::party) > 0;
   if (last != nullptr && !had_one) last->parties = {party};
-  for (Build& build : builds_) {
+  for (RunningBuild& build : builds_) {
     if (build.party() != party) {
       build.parties.erase(party);
     } else if (build.step.empty()) {
@@ -79,9 +79,9 @@ void Builds::note_departure(Party party) {
 }
 
 void Builds::follow(const Census& census, Duration now) {
-  builds_.remove_if(std::mem_fn(&Build::over));
+  builds_.remove_if(std::mem_fn(&RunningBuild::over));
   if (census.by_engines.bytes >= kib(512)) engines_wrote_ = now;
-  for (Build& build : builds_) {
+  for (RunningBuild& build : builds_) {
     const auto step = census.writers.find(build.step);
     if (build.step.empty() || (step != census.writers.end() && !step->second.processes.empty())) continue;
     build.step.clear();
@@ -94,7 +94,7 @@ void Builds::follow(const Census& census, Duration now) {
     if (writer.kind == Writer::Kind::step && !writer.processes.empty() && of_step(key) == nullptr)
       begin_step(key, writer, census);
   }
-  for (Build& build : builds_) {
+  for (RunningBuild& build : builds_) {
     if (!build.step.empty()) continue;
     const bool just_ended = now - build.step_ended < kLongestLull;
     build.exporting = just_ended || (build.exporting && now - engines_wrote_ < kLongestLull);

@@ -9,7 +9,7 @@
 namespace headroom {
 
 /// A chain of steps, each on the layer of the one before, with the export that follows.
-struct Build {
+struct RunningBuild {
   std::uint64_t id = 0;
   std::string step;  ///< The key of the writer that runs in it now, if one does.
   std::string disk;
@@ -36,17 +36,17 @@ class Builds {
   /// `now` is on a steady clock. A build that is `over` stays until the next call.
   void follow(const Census& census, Duration now);
 
-  std::list<Build>& all() { return builds_; }
-  const std::list<Build>& all() const { return builds_; }
+  std::list<RunningBuild>& all() { return builds_; }
+  const std::list<RunningBuild>& all() const { return builds_; }
   /// Null for a writer that is no step.
-  Build* of_step(const std::string& key);
+  RunningBuild* of_step(const std::string& key);
 
  private:
   void begin_step(const std::string& key, const Writer& step, const Census& census);
   std::set<Party> parties_for_new_build(const Census& census) const;
   void note_departure(Party party);
 
-  std::list<Build> builds_;
+  std::list<RunningBuild> builds_;
   std::set<Party> building_;
   Duration engines_wrote_{};
   std::uint64_t last_id_ = 0;

@@ -34,7 +34,7 @@ Bytes remaining_for(Bytes level, Party party, const Path& mount, const std::vect
 }
 
 Party party_of(const std::string& key, const Writer& writer, Tally& tally) {
-  const Build* build = tally.builds().of_step(key);
+  const RunningBuild* build = tally.builds().of_step(key);
   return build != nullptr ? build->party() : writer.job;
 }
 
@@ -84,7 +84,7 @@ std::vector<Contender> DiskBrake::find_contenders(const Census& census, Tally& t
   Bytes furthest;
   for (const auto& [key, writer] : census.writers) {
     const Seen& seen = seen_[key];
-    const Build* build = tally.builds().of_step(key);
+    const RunningBuild* build = tally.builds().of_step(key);
     const bool owes = build != nullptr && build->disk == filesystem.id && !seen.forgiven && build->owed() >= mib(1);
     const bool writes =
         seen.recent > 0 && now - seen.wrote < kWindow &&
@@ -106,7 +106,7 @@ std::set<std::string> DiskBrake::find_hopes(const Census& census, Tally& tally,
                                             const std::vector<Lease>& leases) const {
   std::set<Party> contending;
   for (const Contender& contender : squeeze_.contenders) {
-    const Build* build = tally.builds().of_step(contender.key);
+    const RunningBuild* build = tally.builds().of_step(contender.key);
     if (build != nullptr) contending.insert(build->parties.begin(), build->parties.end());
     contending.insert(census.writers.at(contender.key).job);
   }
@@ -115,7 +115,7 @@ std::set<std::string> DiskBrake::find_hopes(const Census& census, Tally& tally,
   }
   const Bytes worth_waiting_for = squeeze_.line.bytes.scaled(0.1);
   std::set<std::string> hopes;
-  for (const Build& build : tally.builds().all()) {
+  for (const RunningBuild& build : tally.builds().all()) {
     const bool contends = std::ranges::count(squeeze_.contenders, build.step, &Contender::key) > 0;
     const bool is_of_a_contender = build.party() != 0 && contending.contains(build.party());
     if (build.disk == filesystem.id && !contends && !is_of_a_contender && build.made.bytes >= worth_waiting_for)
@@ -151,7 +151,7 @@ void DiskBrake::judge(const Census& census, Tally& tally, const std::vector<Leas
 
   std::set<std::string> present;
   Bytes announced = std::min(pulls_.owed(), kMostForeseen);
-  for (const Build& build : tally.builds().all()) {
+  for (const RunningBuild& build : tally.builds().all()) {
     if (build.disk != filesystem.id || build.over) continue;
     present.insert(fmt::format("build {}", build.id));
     if (build.step.empty()) announced += std::min(build.owed(), kMostForeseen);

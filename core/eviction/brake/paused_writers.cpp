@@ -32,7 +32,7 @@ std::optional<std::string> PausedWriters::pause_for(const DiskBrake& disk, const
                        .job = writer.job,
                        .cause = disk.cause()};
     held_[key] = {disk.filesystem.id, now, record};
-    if (const Build* build = builds.of_step(key)) builds_[record.since] = build->id;
+    if (const RunningBuild* build = builds.of_step(key)) builds_[record.since] = build->id;
     tell(writer, "this step is paused while room is made: " + record.reason);
     log::info("paused {} {}: {}", record.kind, record.name, record.reason);
   }
@@ -79,11 +79,12 @@ void PausedWriters::keep_records(const Builds& builds, Duration now) {
     held.record.length = std::chrono::floor<std::chrono::seconds>(now - held.since);
     keep_pause(held.record, records_);
   }
-  const std::list<Build>& all = builds.all();
-  std::erase_if(builds_, [&](const auto& entry) { return std::ranges::count(all, entry.second, &Build::id) == 0; });
+  const std::list<RunningBuild>& all = builds.all();
+  std::erase_if(builds_,
+                [&](const auto& entry) { return std::ranges::count(all, entry.second, &RunningBuild::id) == 0; });
   for (Pause& pause : records_) {
     if (const auto paused = builds_.find(pause.since); paused != builds_.end())
-      pause.job = std::max<Party>(std::ranges::find(all, paused->second, &Build::id)->party(), 0);
+      pause.job = std::max<Party>(std::ranges::find(all, paused->second, &RunningBuild::id)->party(), 0);
   }
 }
 

@@ -18,10 +18,10 @@ void shrink(Space& level, Bytes bytes) { level -= part_of(level, bytes); }
 void Tally::count(const Census& census, const std::vector<Change>& changes, const std::vector<Lease>& leases,
                   Duration now) {
   // A step that has ended has its last writes in this census, and a new one its first.
-  std::map<std::string, Build*> steps;
-  for (Build& build : builds_.all()) steps[build.step] = &build;
+  std::map<std::string, RunningBuild*> steps;
+  for (RunningBuild& build : builds_.all()) steps[build.step] = &build;
   builds_.follow(census, now);
-  for (Build& build : builds_.all()) steps[build.step] = &build;
+  for (RunningBuild& build : builds_.all()) steps[build.step] = &build;
 
   for (const Change& change : changes) {
     Disk& disk = disks_[change.disk];
@@ -63,12 +63,12 @@ void Tally::count(const Census& census, const std::vector<Change>& changes, cons
 
 /// Where several may have asked for them, an engine's writes are left to the scans, which know whose an image is.
 void Tally::count_engines(const Census& census, const std::string& id, Space gain) {
-  std::vector<Build*> exports;
-  for (Build& build : builds_.all()) {
+  std::vector<RunningBuild*> exports;
+  for (RunningBuild& build : builds_.all()) {
     if (build.disk == id && build.step.empty() && build.owed() > Bytes{}) exports.push_back(&build);
   }
   for (std::size_t left = exports.size(); left > 0; --left) {
-    Build& build = *exports[left - 1];
+    RunningBuild& build = *exports[left - 1];
     const Space share = part_of(gain, std::min(build.owed(), Bytes{gain.bytes.count / left}));
     build.exported += share;
     gain -= share;
@@ -81,7 +81,7 @@ void Tally::count_engines(const Census& census, const std::string& id, Space gai
 /// The kernel does not say who deleted data that had reached the disk. A build whose step has failed is likeliest.
 void Tally::take_off(const std::string& id, Bytes deleted) {
   std::vector<Space*> levels;
-  for (Build& build : builds_.all()) {
+  for (RunningBuild& build : builds_.all()) {
     if (build.disk != id) continue;
     const Bytes its_own = build.step.empty() && build.made.bytes <= deleted + mib(1) ? build.made.bytes : Bytes{};
     shrink(build.made, its_own);
@@ -113,7 +113,7 @@ void Tally::sum_up(const std::string& id, const std::vector<Lease>& leases) {
   constexpr std::size_t kParentsKept = 1000;
   while (parents_.size() > kParentsKept) parents_.erase(parents_.begin());
 
-  for (Build& build : builds_.all()) {
+  for (RunningBuild& build : builds_.all()) {
     if (build.disk == id) build.peak = larger_of(build.peak, build.made + build.exported);
   }
   for (const Lease& lease : leases) {
@@ -124,14 +124,14 @@ void Tally::sum_up(const std::string& id, const std::vector<Lease>& leases) {
     for (const auto& [party, level] : disk.levels) outside += is_its(party) ? level : Space{};
     Figures& job = disk.jobs[lease.id];
     job.level = outside;
-    for (const Build& build : builds_.all()) {
+    for (const RunningBuild& build : builds_.all()) {
       if (build.disk != id || !is_its(build.party())) continue;
       job.level += build.made + build.exported;
       job.peak = larger_of(job.peak, outside + build.peak);  // It may only now have turned out to be the job's.
     }
     job.peak = larger_of(job.peak, job.level);
   }
-  for (const Build& build : builds_.all()) {
+  for (const RunningBuild& build : builds_.all()) {
     if (build.disk == id && build.over) disk.levels[build.party()] += build.made + build.exported;
   }
 }
@@ -142,7 +142,7 @@ Tally::Figures Tally::of_job(std::int64_t lease, const std::string& disk) const 
 }
 
 Bytes Tally::level_of(const std::string& key, const Writer& writer, const std::string& disk) {
-  const Build* build = builds_.of_step(key);
+  const RunningBuild* build = builds_.of_step(key);
   const Bytes own = build != nullptr ? build->made.bytes : disks_[disk].writers[key];
   return std::max(own, of_job(build != nullptr ? build->party() : writer.job, disk).level.bytes);
 }

@@ -11,7 +11,7 @@
 namespace headroom {
 namespace {
 
-using Builds = std::vector<const Build*>;
+using Builds = std::vector<const PlatformBuild*>;
 using Reasons = std::vector<std::string>;
 
 /// How much longer a build that was timed natively is taken to run under an emulator.
@@ -24,7 +24,7 @@ class Trial {
  public:
   Trial(const Builds& builds, const Runner& runner, const Needs& needs, std::optional<Bytes> pull_rate)
       : runner_{runner}, needs_{needs}, pull_rate_{runner.pull_rate ? runner.pull_rate : pull_rate} {
-    for (const Build* build : builds) demands_.push_back(&build->on.at(runner.platform));
+    for (const PlatformBuild* build : builds) demands_.push_back(&build->on.at(runner.platform));
     footprint_ = footprint(demands_, runner, needs.kind_nodes);
   }
 
@@ -150,36 +150,37 @@ class Trial {
 
 class Placer {
  public:
-  Placer(const std::vector<Build>& builds, const Field& field, const PlanRequest& request, Scenario scenario)
-      : field_{field}, request_{request}, scenario_{scenario}, pruned_{field.here}, load_(field.pool.size()) {
-    for (const Build& build : builds) builds_.push_back(&build);
-    for (std::size_t i = 0; i < field.prunable.size(); ++i) pruned_->disks[i].available += field.prunable[i];
+  Placer(const std::vector<PlatformBuild>& builds, const RunnerChoices& choices, const PlanRequest& request,
+         Scenario scenario)
+      : choices_{choices}, request_{request}, scenario_{scenario}, pruned_{choices.here}, load_(choices.pool.size()) {
+    for (const PlatformBuild& build : builds) builds_.push_back(&build);
+    for (std::size_t i = 0; i < choices.prunable.size(); ++i) pruned_->disks[i].available += choices.prunable[i];
   }
 
   Placement run(bool apart) {
-    if (field_.here && !apart && together()) return std::move(result_);
+    if (choices_.here && !apart && together()) return std::move(result_);
     bool placed = true;
-    for (const Build* build : builds_) placed &= place_alone(*build);
-    result_.verdict = !placed                             ? Verdict::impossible
-                      : field_.here || builds_.size() > 1 ? Verdict::split
-                                                          : Verdict::fits;
+    for (const PlatformBuild* build : builds_) placed &= place_alone(*build);
+    result_.verdict = !placed                               ? Verdict::impossible
+                      : choices_.here || builds_.size() > 1 ? Verdict::split
+                                                            : Verdict::fits;
     if (!placed) result_.jobs.clear();
     return std::move(result_);
   }
 
  private:
   Trial trial(const Builds& builds, const Runner& runner) const {
-    return {builds, runner, request_.needs, field_.pull_rate};
+    return {builds, runner, request_.needs, choices_.pull_rate};
   }
 
-  std::string name_of(const Build& build) const {
+  std::string name_of(const PlatformBuild& build) const {
     const bool several = builds_.front()->target != builds_.back()->target;
     return (several ? request_.specs[build.target].name + " for " : "") + to_string(build.platform);
   }
 
   std::map<std::size_t, Builds> by_target() const {
     std::map<std::size_t, Builds> groups;
-    for (const Build* build : builds_) groups[build->target].push_back(build);
+    for (const PlatformBuild* build : builds_) groups[build->target].push_back(build);
     return groups;
   }
 
@@ -195,14 +196,14 @@ class Placer {
   }
 
   bool together() {
-    const Trial now = trial(builds_, *field_.here);
-    const Reasons limits = engine_limits(*field_.here);
+    const Trial now = trial(builds_, *choices_.here);
+    const Reasons limits = engine_limits(*choices_.here);
     const Reasons obstacles = limits.empty() ? now.obstacles(scenario_) : limits;
     const std::string subject = builds_.size() > 1 ? "together " : "";
     if (!obstacles.empty() && (!limits.empty() || !trial(builds_, *pruned_).obstacles(scenario_).empty())) {
-      if (builds_.size() > 1 || !field_.pool.empty() ||
+      if (builds_.size() > 1 || !choices_.pool.empty() ||
           trial(builds_, stand_in(*builds_.front())).obstacles(scenario_) != obstacles) {
-        result_.reasons.push_back(fmt::format("not {}on {}: {}", subject, field_.here->name, join(obstacles, "; ")));
+        result_.reasons.push_back(fmt::format("not {}on {}: {}", subject, choices_.here->name, join(obstacles, "; ")));
       }
       return false;
     }
@@ -213,21 +214,22 @@ class Placer {
     if (!now.foreign().empty())
       result_.reasons.push_back(fmt::format("{} runs under an emulator", to_string(now.foreign())));
     note_time(now, "it");
-    for (const auto& [target, builds] : by_target()) add_job(builds, trial(builds, *field_.here));
+    for (const auto& [target, builds] : by_target()) add_job(builds, trial(builds, *choices_.here));
     return true;
   }
 
-  Runner stand_in(const Build& build) const {
+  Runner stand_in(const PlatformBuild& build) const {
     Runner runner = *pruned_;
     runner.platform = stand_in_platform(build.platform, request_.for_ci);
-    if (runner.platform != field_.here->platform) runner.name = fmt::format("a {} runner", to_string(runner.platform));
+    if (runner.platform != choices_.here->platform)
+      runner.name = fmt::format("a {} runner", to_string(runner.platform));
     if (!runner.runs_natively(build.platform)) runner.emulates.push_back(build.platform);
     return runner;
   }
 
-  bool place_alone(const Build& build) {
-    const std::vector<Runner> own = field_.pool.empty() ? std::vector{stand_in(build)} : std::vector<Runner>{};
-    const std::vector<Runner>& runners = own.empty() ? field_.pool : own;
+  bool place_alone(const PlatformBuild& build) {
+    const std::vector<Runner> own = choices_.pool.empty() ? std::vector{stand_in(build)} : std::vector<Runner>{};
+    const std::vector<Runner>& runners = own.empty() ? choices_.pool : own;
     Reasons refusals;
     std::optional<std::size_t> best;
     for (std::size_t i = 0; i < runners.size(); ++i) {
@@ -256,8 +258,9 @@ class Placer {
 
   /// Lower is better. Among runners that will do, the one with the shortest queue and then the smallest disk is taken,
   /// which leaves large ones to large jobs; where the size is in doubt, the largest.
-  std::tuple<bool, bool, bool, std::uint64_t, std::uint64_t, double> rank(const Build& build, std::size_t index) const {
-    const Runner& runner = field_.pool[index];
+  std::tuple<bool, bool, bool, std::uint64_t, std::uint64_t, double> rank(const PlatformBuild& build,
+                                                                          std::size_t index) const {
+    const Runner& runner = choices_.pool[index];
     const Trial alone = trial({&build}, runner);
     const bool in_doubt = !alone.sized() || !alone.obstacles(Scenario::worse).empty();
     const double size = runner.disks.front().available.bytes.real();
@@ -288,11 +291,11 @@ class Placer {
                    .emulated = trial.foreign(),
                    .time = trial.time(Scenario::high)};
     if (trial.sized()) job.peak = trial.peak();
-    for (const Build* build : builds) job.platforms.push_back(build->platform);
+    for (const PlatformBuild* build : builds) job.platforms.push_back(build->platform);
     result_.jobs.push_back(std::move(job));
   }
 
-  const Field& field_;
+  const RunnerChoices& choices_;
   const PlanRequest& request_;
   Scenario scenario_;
   std::optional<Runner> pruned_;
@@ -314,10 +317,10 @@ Platform stand_in_platform(const Platform& part, bool for_ci) {
   return for_ci || part.architecture == "amd64" || part.architecture == "386" ? Platform::of(part.os, "amd64") : part;
 }
 
-Placement place(const std::vector<Build>& builds, const Field& field, const PlanRequest& request, Scenario scenario,
-                bool apart) {
+Placement place(const std::vector<PlatformBuild>& builds, const RunnerChoices& choices, const PlanRequest& request,
+                Scenario scenario, bool apart) {
   if (builds.empty()) return {Verdict::fits, {"there is nothing to build"}};
-  return Placer{builds, field, request, scenario}.run(apart);
+  return Placer{builds, choices, request, scenario}.run(apart);
 }
 
 }  // namespace headroom

@@ -20,7 +20,7 @@ enum class Scenario {
 Space needed(const Estimate& estimate, Scenario scenario);
 
 /// The machines to choose from.
-struct Field {
+struct RunnerChoices {
   std::optional<Runner> here;
   std::vector<Space> prunable;  ///< On each of its disks.
   std::vector<Runner> pool;     ///< Empty: runners are the size of `here`, and native to their part.
@@ -38,7 +38,7 @@ Platform stand_in_platform(const Platform& part, bool for_ci);
 
 /// Decides where builds run. With `apart`, each gets a job of its own even if they fit together. Touches neither disk,
 /// network nor clock.
-Placement place(const std::vector<Build>& builds, const Field& field, const PlanRequest& request, Scenario scenario,
-                bool apart = false);
+Placement place(const std::vector<PlatformBuild>& builds, const RunnerChoices& choices, const PlanRequest& request,
+                Scenario scenario, bool apart = false);
 
 }  // namespace headroom

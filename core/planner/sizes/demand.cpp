@@ -47,21 +47,21 @@ Estimate compressed_from(const Estimate& unpacked) {
 
 class Sizer {
  public:
-  Sizer(const DemandFacts& facts, Catalog& catalog, Contexts& contexts)
-      : facts_{facts}, recipe_{facts.recipe}, catalog_{catalog}, contexts_{contexts} {}
+  Sizer(const DemandFacts& facts, ImageLookups& lookups, Contexts& contexts)
+      : facts_{facts}, graph_{facts.graph}, lookups_{lookups}, contexts_{contexts} {}
 
   Demand run() {
     const BuildSpec& spec = facts_.target.spec;
     demand_ = {.platform = facts_.platform,
                .is_pull = !spec.pulls.empty(),
                .exports = Exports::of(spec),
-               .fixed_architectures = recipe_.fixed_architectures};
+               .fixed_architectures = graph_.fixed_architectures};
     add_frontend();
-    for (std::size_t i = 0; i < recipe_.images.size(); ++i) add_image(i);
-    const std::size_t before_steps = demand_.pieces.size();
-    for (std::size_t i = 0; i < recipe_.steps.size(); ++i) steps_.push_back(size_step(i));
-    for (const std::size_t i : recipe_.steps_of(recipe_.result)) steps_[i].in_result = true;
-    demand_.pieces.insert(demand_.pieces.end(), steps_.begin(), steps_.end());
+    for (std::size_t i = 0; i < graph_.images.size(); ++i) add_image(i);
+    const std::size_t before_steps = demand_.payloads.size();
+    for (std::size_t i = 0; i < graph_.steps.size(); ++i) steps_.push_back(size_step(i));
+    for (const std::size_t i : graph_.steps_of(graph_.result)) steps_[i].in_result = true;
+    demand_.payloads.insert(demand_.payloads.end(), steps_.begin(), steps_.end());
     add_contexts(before_steps);
     return std::move(demand_);
   }
@@ -74,24 +74,24 @@ class Sizer {
       demand_.warnings.push_back(
           fmt::format("{} is read by {}, whose rules may differ from Docker's", file.name, file.syntax));
     }
-    demand_.pieces.push_back({.key = file.syntax,
-                              .blob = file.syntax,
-                              .image = file.syntax,
-                              .unpacked = assumed(mib(40), 1.25),
-                              .compressed = assumed(mib(14), 1.25),
-                              .place = file.place(1),
-                              .text = "# syntax=" + file.syntax,
-                              .origin = "about the size of Docker's frontend"});
+    demand_.payloads.push_back({.key = file.syntax,
+                                .blob = file.syntax,
+                                .image = file.syntax,
+                                .unpacked = assumed(mib(40), 1.25),
+                                .compressed = assumed(mib(14), 1.25),
+                                .place = file.place(1),
+                                .text = "# syntax=" + file.syntax,
+                                .origin = "about the size of Docker's frontend"});
   }
 
   void add_image(std::size_t index) {
-    const ImageUse& use = recipe_.images[index];
-    const Lookup& found = catalog_.lookup(use.image, use.platform);
+    const ImageUse& use = graph_.images[index];
+    const Lookup& found = lookups_.lookup(use.image, use.platform);
     const std::string where = use.place.empty() ? "" : use.place + ": ";
     Base base{use.image.string(), use.platform};
-    const Piece common{.image = base.ref + to_string(use.platform),
-                       .in_result = demand_.is_pull || recipe_.result.image == index};
-    const std::size_t first = demand_.pieces.size();
+    const Payload common{.image = base.ref + to_string(use.platform),
+                         .in_result = demand_.is_pull || graph_.result.image == index};
+    const std::size_t first = demand_.payloads.size();
     const auto local = facts_.engine.images.find(base.ref);
     if (found.status == Lookup::Status::found) {
       add_layers(found, common, base);
@@ -110,27 +110,27 @@ class Sizer {
       demand_.unknown.push_back(fmt::format("{}the size of {} is unknown: {}", where, base.ref, found.problem));
     }
     Estimate total;
-    for (std::size_t i = first; i < demand_.pieces.size(); ++i) total += demand_.pieces[i].unpacked;
+    for (std::size_t i = first; i < demand_.payloads.size(); ++i) total += demand_.payloads[i].unpacked;
     image_sizes_.push_back(total);
-    image_tops_.push_back(first < demand_.pieces.size() ? demand_.pieces.back().key : base.ref);
+    image_tops_.push_back(first < demand_.payloads.size() ? demand_.payloads.back().key : base.ref);
     base.present = facts_.engine.present.contains(image_tops_.back());
     demand_.bases.push_back(std::move(base));
   }
 
-  void add_layers(const Lookup& found, Piece piece, Base& base) {
+  void add_layers(const Lookup& found, Payload payload, Base& base) {
     Bytes compressed;
     Bytes tar;
     base.evidence = Evidence::probed;
     for (const ImageLayer& layer : found.layers) {
-      const LayerSize& size = catalog_.size(layer);
-      piece.key = layer.chain;
-      piece.blob = layer.blob.digest.string();
-      piece.unpacked = on_disk(size);
-      piece.compressed = blob_of(layer.blob.size);
-      demand_.pieces.push_back(piece);
+      const LayerSize& size = lookups_.size(layer);
+      payload.key = layer.chain;
+      payload.blob = layer.blob.digest.string();
+      payload.unpacked = on_disk(size);
+      payload.compressed = blob_of(layer.blob.size);
+      demand_.payloads.push_back(payload);
       compressed += layer.blob.size;
       tar += size.tar;
-      base.evidence = std::max(base.evidence, piece.unpacked.evidence);
+      base.evidence = std::max(base.evidence, payload.unpacked.evidence);
       if (!demand_.largest_layer || layer.blob.size > demand_.largest_layer->blob.size) demand_.largest_layer = layer;
     }
     base.compressed = compressed;
@@ -138,24 +138,24 @@ class Sizer {
   }
 
   /// An image that no registry would give, but that the engine has.
-  void add_local_layers(const std::vector<EngineState::Snapshot>& snapshots, Piece piece, Base& base) {
+  void add_local_layers(const std::vector<EngineState::Snapshot>& snapshots, Payload payload, Base& base) {
     base.evidence = Evidence::measured;
     for (const EngineState::Snapshot& snapshot : snapshots) {
-      piece.key = piece.blob = snapshot.chain;
-      piece.unpacked = Estimate::exactly(snapshot.size);
-      piece.compressed = compressed_from(piece.unpacked);
-      demand_.pieces.push_back(piece);
+      payload.key = payload.blob = snapshot.chain;
+      payload.unpacked = Estimate::exactly(snapshot.size);
+      payload.compressed = compressed_from(payload.unpacked);
+      demand_.payloads.push_back(payload);
     }
   }
 
-  Piece size_step(std::size_t index) {
-    const Step& step = recipe_.steps[index];
-    Piece piece{.kind = Piece::Kind::built,
-                .key = step.key,
-                .blob = step.key,
-                .place = step.place,
-                .text = step.text,
-                .fingerprint = step.fingerprint};
+  Payload size_step(std::size_t index) {
+    const Step& step = graph_.steps[index];
+    Payload payload{.kind = Payload::Kind::built,
+                    .key = step.key,
+                    .blob = step.key,
+                    .place = step.place,
+                    .text = step.text,
+                    .fingerprint = step.fingerprint};
     const ContextSize& files = contexts_.measure(step.files);
     for (const std::string& source : files.missing) {
       demand_.warnings.push_back(
@@ -163,40 +163,40 @@ class Sizer {
     }
     const std::optional<Match>& match = facts_.matches[index];
     if (!needs_precedent(step) && files.missing.empty()) {
-      measure(step, files, piece);
+      measure(step, files, payload);
     } else if (match) {
-      recall(*match, piece);
+      recall(*match, payload);
     } else {
-      assume(step, files, piece);
+      assume(step, files, payload);
     }
     if (step.kind == Step::Kind::run) {
       demand_.executes.insert(step.platform);
       demand_.needs_gpu |= step.needs_gpu;
-      if (piece.unpacked.evidence != Evidence::assumed) piece.passing = passing(step, piece);
+      if (payload.unpacked.evidence != Evidence::assumed) payload.passing = passing(step, payload);
     }
-    find_record(step, files, piece);
-    return piece;
+    find_record(step, files, payload);
+    return payload;
   }
 
-  static void measure(const Step& step, const ContextSize& files, Piece& piece) {
+  static void measure(const Step& step, const ContextSize& files, Payload& payload) {
     Space size = files.on_disk + Space{step.inline_files} + kPerLayer;
     const bool unpacks = step.unpacks_archives && files.archives.count > 0;
     if (unpacks) size += files.archives_unpacked - Space{files.archives};
-    piece.unpacked = Estimate::around(size, unpacks ? 1.25 : 1.01, unpacks ? Evidence::sampled : Evidence::measured);
+    payload.unpacked = Estimate::around(size, unpacks ? 1.25 : 1.01, unpacks ? Evidence::sampled : Evidence::measured);
     const Bytes high = std::min(files.compressed.scaled(1.15) + size.bytes.scaled(0.03), size.bytes.scaled(1.001));
-    piece.compressed = {
+    payload.compressed = {
         {files.compressed, 1}, {std::max(high, files.compressed), 1}, {files.compressed, 1}, Evidence::sampled};
-    piece.origin = step.kind == Step::Kind::folder ? "" : "the context";
+    payload.origin = step.kind == Step::Kind::folder ? "" : "the context";
   }
 
-  void recall(const Match& match, Piece& piece) {
+  void recall(const Match& match, Payload& payload) {
     Space size;
     Space doubt;
     Bytes compressed;
     bool at_least = false;
     for (const Precedent& precedent : match.precedents) {
       const Estimate seen =
-          precedent.layer ? on_disk(catalog_.size(*precedent.layer)) : Estimate::exactly(precedent.size);
+          precedent.layer ? on_disk(lookups_.size(*precedent.layer)) : Estimate::exactly(precedent.size);
       size += scaled(seen.expected, match.share);
       doubt += scaled(seen.high - seen.expected, match.share / 2);
       compressed += (precedent.layer ? precedent.layer->blob.size : precedent.compressed).scaled(match.share);
@@ -205,73 +205,73 @@ class Sizer {
     const bool same = match.likeness == Match::Likeness::same;
     const double factor = at_least ? 2 : same ? 1.08 : match.likeness == Match::Likeness::changed ? 1.25 : 1.35;
     const Space slack = of_size(same ? mib(1) : mib(8));
-    piece.unpacked = Estimate::around(size, factor, Evidence::history, slack + doubt);
-    piece.compressed = compressed.count > 0 ? Estimate::around({compressed, 1}, factor, Evidence::history,
-                                                               {slack.bytes.scaled(kUsualShare)})
-                                            : compressed_from(piece.unpacked);
+    payload.unpacked = Estimate::around(size, factor, Evidence::history, slack + doubt);
+    payload.compressed = compressed.count > 0 ? Estimate::around({compressed, 1}, factor, Evidence::history,
+                                                                 {slack.bytes.scaled(kUsualShare)})
+                                              : compressed_from(payload.unpacked);
     if (at_least || match.likeness == Match::Likeness::other_platform) {
-      piece.unpacked.firm = scaled(size, at_least ? 1 : 0.7);
-      piece.compressed.firm = scaled(piece.compressed.expected, at_least ? 1 : 0.7);
+      payload.unpacked.firm = scaled(size, at_least ? 1 : 0.7);
+      payload.compressed.firm = scaled(payload.compressed.expected, at_least ? 1 : 0.7);
     }
-    piece.origin = match.origin + (match.likeness == Match::Likeness::changed ? ", by a similar step" : "");
+    payload.origin = match.origin + (match.likeness == Match::Likeness::changed ? ", by a similar step" : "");
   }
 
-  void assume(const Step& step, const ContextSize& files, Piece& piece) const {
+  void assume(const Step& step, const ContextSize& files, Payload& payload) const {
     if (step.kind == Step::Kind::run) {
       const CommandKind kind = command_kind(step.text);
       const bool installs = kind == CommandKind::installs;
-      piece.unpacked = installs                     ? assumed(mib(500), 4)
-                       : kind == CommandKind::other ? assumed(mib(50), 5)
-                                                    : assumed(kib(64), 8);
-      piece.origin = installs                     ? "it installs or compiles"
-                     : kind == CommandKind::other ? "nothing is known of it"
-                                                  : "it writes little";
+      payload.unpacked = installs                     ? assumed(mib(500), 4)
+                         : kind == CommandKind::other ? assumed(mib(50), 5)
+                                                      : assumed(kib(64), 8);
+      payload.origin = installs                     ? "it installs or compiles"
+                       : kind == CommandKind::other ? "nothing is known of it"
+                                                    : "it writes little";
     } else if (step.inputs.empty()) {
-      piece.unpacked = assumed(mib(100), 5) + Estimate::exactly(files.on_disk);
-      piece.origin = "its source cannot be measured";
+      payload.unpacked = assumed(mib(100), 5) + Estimate::exactly(files.on_disk);
+      payload.origin = "its source cannot be measured";
     } else {
       // What is taken from a stage is nearly always what that stage made; from an image it can be anything.
-      const Root& from = step.inputs.front();
+      const RootFs& from = step.inputs.front();
       Estimate made = from.last_step || !from.image ? Estimate{} : image_sizes_[*from.image];
-      for (const std::size_t i : recipe_.steps_of(from)) made += steps_[i].unpacked;
-      piece.unpacked = {scaled(made.expected, 0.5), made.high, {}, Evidence::assumed};
-      piece.origin = "up to all that its source holds";
+      for (const std::size_t i : graph_.steps_of(from)) made += steps_[i].unpacked;
+      payload.unpacked = {scaled(made.expected, 0.5), made.high, {}, Evidence::assumed};
+      payload.origin = "up to all that its source holds";
     }
-    piece.compressed = compressed_from(piece.unpacked);
-    if (step.kind == Step::Kind::copy) piece.compressed.high.bytes = piece.unpacked.high.bytes;
+    payload.compressed = compressed_from(payload.unpacked);
+    if (step.kind == Step::Kind::copy) payload.compressed.high.bytes = payload.unpacked.high.bytes;
   }
 
   /// A layer shows what a step left. Its downloads, about as large as that layer compressed, were there beside it.
-  static Estimate passing(const Step& step, const Piece& piece) {
+  static Estimate passing(const Step& step, const Payload& payload) {
     if (command_kind(step.text) == CommandKind::trivial) return {};
-    const Space downloads{std::min(piece.compressed.expected.bytes, piece.unpacked.expected.bytes.scaled(0.5))};
+    const Space downloads{std::min(payload.compressed.expected.bytes, payload.unpacked.expected.bytes.scaled(0.5))};
     // conda unpacks packages into its cache, and links their files from there, but copies those that name their prefix.
     const Space copies =
-        uses_conda(step.text) && cleans_up(step.text) ? scaled(piece.unpacked.expected, 0.35) : Space{};
+        uses_conda(step.text) && cleans_up(step.text) ? scaled(payload.unpacked.expected, 0.35) : Space{};
     const Space expected = copies + (cleans_up(step.text) || step.has_cache_mount ? downloads : Space{});
     // What a step deletes, no layer shows. Only for the installers of distributions is it just the downloads.
     const Space unseen = cleans_up(step.text) && !uses_system_installer(step.text)
-                             ? scaled(piece.unpacked.expected, 0.6) + Space{mib(8)}
+                             ? scaled(payload.unpacked.expected, 0.6) + Space{mib(8)}
                              : Space{};
-    const Space high = scaled(downloads, 1.25) + unseen + (step.has_cache_mount ? piece.unpacked.expected : Space{});
-    return {expected, high, expected - copies, piece.unpacked.evidence};
+    const Space high = scaled(downloads, 1.25) + unseen + (step.has_cache_mount ? payload.unpacked.expected : Space{});
+    return {expected, high, expected - copies, payload.unpacked.evidence};
   }
 
   /// The record or chain ID that holds `root`: "" for nothing at all, and no value if it must be built.
-  std::optional<std::string> cached(const Root& root) const {
+  std::optional<std::string> cached(const RootFs& root) const {
     if (!root.last_step) return root.image ? image_tops_[*root.image] : "";
     const std::string& record = steps_[*root.last_step].record;
     return record.empty() ? std::nullopt : std::optional{record};
   }
 
-  void find_record(const Step& step, const ContextSize& files, Piece& piece) const {
+  void find_record(const Step& step, const ContextSize& files, Payload& payload) const {
     const std::optional<std::string> below = cached(step.on);
-    const auto is_cached = [&](const Root& input) { return cached(input).has_value(); };
+    const auto is_cached = [&](const RootFs& input) { return cached(input).has_value(); };
     if (facts_.target.spec.no_cache || step.downloads || !below || !std::ranges::all_of(step.inputs, is_cached)) return;
     const auto record = std::ranges::find_if(facts_.engine.records, [&](const CacheRecord& candidate) {
       const bool on_it = candidate.parents.empty() ? below->empty() : std::ranges::count(candidate.parents, *below) > 0;
       // The same COPY in another project has the same text, but not the same size.
-      const Bytes size = piece.unpacked.expected.bytes;
+      const Bytes size = payload.unpacked.expected.bytes;
       const bool same_size = needs_precedent(step) || (size - candidate.size.bytes) + (candidate.size.bytes - size) <=
                                                           size.scaled(0.02) + kib(256);
       const bool same_step =
@@ -279,12 +279,14 @@ class Sizer {
       return on_it && same_step && same_size && candidate.last_used >= files.changed;
     });
     if (record == facts_.engine.records.end()) return;
-    piece.record = record->id;
-    piece.record_may_miss = (step.sees_variables || step.inline_files.count > 0 || record->text == kUnnamedFileStep) &&
-                            may_have_changed_since(record->last_used);
-    std::vector<Root> needed = step.inputs;
+    payload.record = record->id;
+    payload.record_may_miss =
+        (step.sees_variables || step.inline_files.count > 0 || record->text == kUnnamedFileStep) &&
+        may_have_changed_since(record->last_used);
+    std::vector<RootFs> needed = step.inputs;
     needed.push_back(step.on);
-    for (const Root& root : needed) piece.record_may_miss |= root.last_step && steps_[*root.last_step].record_may_miss;
+    for (const RootFs& root : needed)
+      payload.record_may_miss |= root.last_step && steps_[*root.last_step].record_may_miss;
   }
 
   /// A record names its command, but not the variables that it ran with.
@@ -298,32 +300,32 @@ class Sizer {
   /// A builder keeps its own copy of the files that steps read, and brings that up to date in later builds.
   void add_contexts(std::size_t position) {
     std::map<Path, std::vector<LocalFiles>> by_folder;
-    for (const Step& step : recipe_.steps) {
+    for (const Step& step : graph_.steps) {
       for (const LocalFiles& files : step.files) by_folder[files.folder].push_back(files);
     }
     for (const auto& [folder, sets] : by_folder) {
-      Piece piece{
-          .kind = Piece::Kind::context, .key = folder, .text = "context " + folder.native(), .origin = "the context"};
-      for (const LocalFiles& files : sets) piece.key += fmt::format("\n{}", Json{files.patterns}.dump());
-      piece.unpacked = Estimate::around(contexts_.measure(sets).on_disk + kPerLayer, 1.01, Evidence::measured);
-      const Bytes size = piece.unpacked.expected.bytes;
+      Payload payload{
+          .kind = Payload::Kind::context, .key = folder, .text = "context " + folder.native(), .origin = "the context"};
+      for (const LocalFiles& files : sets) payload.key += fmt::format("\n{}", Json{files.patterns}.dump());
+      payload.unpacked = Estimate::around(contexts_.measure(sets).on_disk + kPerLayer, 1.01, Evidence::measured);
+      const Bytes size = payload.unpacked.expected.bytes;
       Bytes kept;
       for (const Bytes other : facts_.engine.contexts) {
         if (other <= size.scaled(1.25) && other >= size.scaled(0.5)) kept = std::max(kept, other);
       }
-      piece.kept = kept;
-      demand_.pieces.insert(demand_.pieces.begin() + static_cast<std::ptrdiff_t>(position), std::move(piece));
+      payload.kept = kept;
+      demand_.payloads.insert(demand_.payloads.begin() + static_cast<std::ptrdiff_t>(position), std::move(payload));
     }
   }
 
   const DemandFacts& facts_;
-  const Recipe& recipe_;
-  Catalog& catalog_;
+  const BuildGraph& graph_;
+  ImageLookups& lookups_;
   Contexts& contexts_;
   Demand demand_;
   std::vector<Estimate> image_sizes_;
   std::vector<std::string> image_tops_;
-  std::vector<Piece> steps_;
+  std::vector<Payload> steps_;
 };
 
 }  // namespace
@@ -345,8 +347,8 @@ Exports Exports::of(const BuildSpec& spec) {
   return exports;
 }
 
-Demand make_demand(const DemandFacts& facts, Catalog& catalog, Contexts& contexts) {
-  return Sizer{facts, catalog, contexts}.run();
+Demand make_demand(const DemandFacts& facts, ImageLookups& lookups, Contexts& contexts) {
+  return Sizer{facts, lookups, contexts}.run();
 }
 
 }  // namespace headroom

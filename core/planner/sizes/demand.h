@@ -12,13 +12,13 @@
 namespace headroom {
 
 /// A layer or a build context that has to be on the builder. Engines differ in how many copies of it they make.
-struct Piece {
+struct Payload {
   enum class Kind { pulled, built, context };
 
   Kind kind = Kind::pulled;
-  std::string key;    ///< Pieces with one key are unpacked once: a chain ID, or a step's key.
+  std::string key;    ///< Payloads with one key are unpacked once: a chain ID, or a step's key.
   std::string blob;   ///< The same for its compressed form.
-  std::string image;  ///< The one that a pulled piece comes with.
+  std::string image;  ///< The one that a pulled payload comes with.
   Estimate unpacked;
   Estimate compressed;
   Estimate passing;  ///< What its step writes and removes again.
@@ -63,7 +63,7 @@ struct Demand {
   Platform platform;
   bool is_pull = false;
   Exports exports;
-  std::vector<Piece> pieces;  ///< In the order in which they arrive.
+  std::vector<Payload> payloads;  ///< In the order in which they arrive.
   std::vector<Base> bases;
   std::set<Platform> executes;  ///< Those whose programs it runs.
   bool needs_gpu = false;
@@ -81,12 +81,12 @@ struct Demand {
 struct DemandFacts {
   const Target& target;
   const Platform& platform;
-  const Recipe& recipe;
+  const BuildGraph& graph;
   const std::vector<std::optional<Match>>& matches;
   const EngineState& engine;  ///< This host's; empty for a what-if.
 };
 
 /// Gives each base and step its size.
-Demand make_demand(const DemandFacts& facts, Catalog& catalog, Contexts& contexts);
+Demand make_demand(const DemandFacts& facts, ImageLookups& lookups, Contexts& contexts);
 
 }  // namespace headroom

@@ -52,10 +52,10 @@ class Copier {
   void follow(const Demand& demand) {
     const EngineState& engine = demand.is_pull ? runner_.image_store : runner_.builder;
     if (first("books", {})) time_.keep(engine.scratch, kBookkeeping);
-    for (const Piece& piece : demand.pieces) {
-      if (piece.kind == Piece::Kind::pulled && first("image", piece.image)) pull(demand, piece.image, engine);
-      if (piece.kind == Piece::Kind::context) copy_context(piece, engine);
-      if (piece.kind == Piece::Kind::built) build(piece, engine);
+    for (const Payload& payload : demand.payloads) {
+      if (payload.kind == Payload::Kind::pulled && first("image", payload.image)) pull(demand, payload.image, engine);
+      if (payload.kind == Payload::Kind::context) copy_context(payload, engine);
+      if (payload.kind == Payload::Kind::built) build(payload, engine);
     }
     if (!demand.is_pull) export_result(demand, engine);
     if (demand.exports.load && engine.kind == EngineKind::buildkit) load(demand);
@@ -73,18 +73,18 @@ class Copier {
   }
 
   void pull(const Demand& demand, const std::string& image, const EngineState& engine) {
-    std::vector<const Piece*> missing;
-    for (const Piece& piece : demand.pieces) {
-      if (piece.image == image && !engine.present.contains(piece.key) && first("snapshot", piece.key))
-        missing.push_back(&piece);
+    std::vector<const Payload*> missing;
+    for (const Payload& payload : demand.payloads) {
+      if (payload.image == image && !engine.present.contains(payload.key) && first("snapshot", payload.key))
+        missing.push_back(&payload);
     }
     for (std::size_t i = 0; i < missing.size(); ++i) {
-      const Piece& piece = *missing[i];
-      time_.keep(engine.snapshots, piece.unpacked);
-      if (keeps_blobs(engine) && (engine.present.contains(piece.blob) || !first("blob", piece.blob))) continue;
-      download_ += piece.compressed.expected.bytes;
+      const Payload& payload = *missing[i];
+      time_.keep(engine.snapshots, payload.unpacked);
+      if (keeps_blobs(engine) && (engine.present.contains(payload.blob) || !first("blob", payload.blob))) continue;
+      download_ += payload.compressed.expected.bytes;
       if (keeps_blobs(engine)) {
-        write_blob(engine.blobs, piece.compressed);
+        write_blob(engine.blobs, payload.compressed);
         continue;
       }
       // Downloads run ahead of unpacking. docker pull drops each blob once it is unpacked; Podman, and Docker's
@@ -93,31 +93,31 @@ class Copier {
       for (std::size_t j = engine.kind == EngineKind::podman || !demand.is_pull ? 0 : i; j < missing.size(); ++j)
         waiting += missing[j]->compressed;
       time_.pass(engine.blobs, waiting);
-      reserve_ahead(engine.blobs, piece.compressed);
+      reserve_ahead(engine.blobs, payload.compressed);
     }
   }
 
-  void copy_context(const Piece& piece, const EngineState& engine) {
-    if (engine.kind == EngineKind::podman || !first("context", piece.key)) return;
-    Estimate size = piece.unpacked;
+  void copy_context(const Payload& payload, const EngineState& engine) {
+    if (engine.kind == EngineKind::podman || !first("context", payload.key)) return;
+    Estimate size = payload.unpacked;
     if (!engine.contexts.empty()) {
-      size.expected.bytes -= piece.kept;
-      size.firm.bytes -= piece.kept;
+      size.expected.bytes -= payload.kept;
+      size.firm.bytes -= payload.kept;
     }
     time_.keep(engine.snapshots, size);
   }
 
   /// `size`, or what is left of it where the builder has the step.
-  static Estimate unless_cached(const Estimate& size, const Piece& piece, const EngineState& engine) {
-    if (!engine.present.contains(piece.record)) return size;
-    return piece.record_may_miss ? Estimate{.high = size.high, .evidence = size.evidence} : Estimate{};
+  static Estimate unless_cached(const Estimate& size, const Payload& payload, const EngineState& engine) {
+    if (!engine.present.contains(payload.record)) return size;
+    return payload.record_may_miss ? Estimate{.high = size.high, .evidence = size.evidence} : Estimate{};
   }
 
-  void build(const Piece& piece, const EngineState& engine) {
-    if (!first("snapshot", piece.key)) return;
-    const Estimate size = unless_cached(piece.unpacked, piece, engine);
+  void build(const Payload& payload, const EngineState& engine) {
+    if (!first("snapshot", payload.key)) return;
+    const Estimate size = unless_cached(payload.unpacked, payload, engine);
     time_.keep(engine.snapshots, size);
-    time_.pass(engine.snapshots, unless_cached(piece.passing, piece, engine));
+    time_.pass(engine.snapshots, unless_cached(payload.passing, payload, engine));
     // Podman commits a step through two archives and a second copy.
     if (engine.kind == EngineKind::podman) time_.pass(engine.scratch, size.scaled(3));
   }
@@ -128,23 +128,23 @@ class Copier {
     const bool image = exports.image || (exports.by_default && own_store);
     // The containerd store unpacks the exported blobs again, for the platform that it can run.
     const bool unpacks = own_store && image && !exports.archive && runner_.runs_natively(demand.platform);
-    for (const Piece& piece : demand.pieces) {
+    for (const Payload& payload : demand.payloads) {
       const bool in_cache = exports.cache == Exports::Cache::all_stages
-                                ? piece.kind != Piece::Kind::context
-                                : exports.cache == Exports::Cache::result && piece.in_result;
-      if (in_cache && exports.local_cache && first("cache", piece.blob))
-        write_blob(runner_.work_disk, piece.compressed);
-      if (piece.in_result && exports.archive && first("archive", piece.blob))
-        write_blob(runner_.work_disk, piece.compressed);
-      if (piece.in_result && exports.files) time_.keep(runner_.work_disk, piece.unpacked);
-      if (piece.kind != Piece::Kind::built || !keeps_blobs(engine)) continue;
-      if ((in_cache || (piece.in_result && image)) && first("blob", piece.blob)) {
-        const auto record = std::ranges::find(engine.records, piece.record, &CacheRecord::id);
+                                ? payload.kind != Payload::Kind::context
+                                : exports.cache == Exports::Cache::result && payload.in_result;
+      if (in_cache && exports.local_cache && first("cache", payload.blob))
+        write_blob(runner_.work_disk, payload.compressed);
+      if (payload.in_result && exports.archive && first("archive", payload.blob))
+        write_blob(runner_.work_disk, payload.compressed);
+      if (payload.in_result && exports.files) time_.keep(runner_.work_disk, payload.unpacked);
+      if (payload.kind != Payload::Kind::built || !keeps_blobs(engine)) continue;
+      if ((in_cache || (payload.in_result && image)) && first("blob", payload.blob)) {
+        const auto record = std::ranges::find(engine.records, payload.record, &CacheRecord::id);
         const bool exported = record != engine.records.end() && record->compressed.count > 0;
-        write_blob(engine.blobs, exported ? unless_cached(piece.compressed, piece, engine) : piece.compressed);
+        write_blob(engine.blobs, exported ? unless_cached(payload.compressed, payload, engine) : payload.compressed);
       }
-      if (piece.in_result && unpacks && first("unpacked", piece.key)) {
-        time_.keep(engine.snapshots, unless_cached(piece.unpacked, piece, engine));
+      if (payload.in_result && unpacks && first("unpacked", payload.key)) {
+        time_.keep(engine.snapshots, unless_cached(payload.unpacked, payload, engine));
       }
     }
   }
@@ -152,12 +152,12 @@ class Copier {
   void load(const Demand& demand) {
     const EngineState& store = runner_.image_store;
     Estimate archive;
-    for (const Piece& piece : demand.pieces) {
-      if (!piece.in_result) continue;
-      archive += piece.compressed;
-      if (store.present.contains(piece.key) || !first("loaded", piece.key)) continue;
-      if (keeps_blobs(store)) write_blob(store.blobs, piece.compressed);
-      if (!keeps_blobs(store) || runner_.runs_natively(demand.platform)) time_.keep(store.snapshots, piece.unpacked);
+    for (const Payload& payload : demand.payloads) {
+      if (!payload.in_result) continue;
+      archive += payload.compressed;
+      if (store.present.contains(payload.key) || !first("loaded", payload.key)) continue;
+      if (keeps_blobs(store)) write_blob(store.blobs, payload.compressed);
+      if (!keeps_blobs(store) || runner_.runs_natively(demand.platform)) time_.keep(store.snapshots, payload.unpacked);
     }
     if (!keeps_blobs(store)) time_.pass(store.scratch, archive);
   }
@@ -167,10 +167,10 @@ class Copier {
     const EngineState& store = runner_.image_store;
     const auto nodes = static_cast<double>(kind_nodes_);
     Estimate archive;
-    for (const Piece& piece : demand.pieces) {
-      if (!piece.in_result || !first("kind", piece.key)) continue;
-      time_.keep(store.scratch, piece.unpacked.scaled(nodes));
-      archive += keeps_blobs(store) ? piece.compressed : piece.unpacked;
+    for (const Payload& payload : demand.payloads) {
+      if (!payload.in_result || !first("kind", payload.key)) continue;
+      time_.keep(store.scratch, payload.unpacked.scaled(nodes));
+      archive += keeps_blobs(store) ? payload.compressed : payload.unpacked;
     }
     time_.keep(runner_.work_disk, archive);
     time_.pass(store.scratch, {.high = scaled(archive.high, nodes), .evidence = archive.evidence});

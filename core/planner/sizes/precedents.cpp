@@ -42,21 +42,21 @@ bool needs_precedent(const Step& step) {
   return step.kind == Step::Kind::run || step.downloads || !step.inputs.empty();
 }
 
-Matcher::Matcher(const Recipe& recipe, std::vector<const Lookup*> bases)
-    : recipe_{recipe}, bases_{std::move(bases)}, matches_(recipe.steps.size()) {}
+Matcher::Matcher(const BuildGraph& graph, std::vector<const Lookup*> bases)
+    : graph_{graph}, bases_{std::move(bases)}, matches_(graph.steps.size()) {}
 
 bool Matcher::wants_more() const {
   return std::ranges::any_of(all_steps(),
-                             [&](std::size_t i) { return !matches_[i] && needs_precedent(recipe_.steps[i]); });
+                             [&](std::size_t i) { return !matches_[i] && needs_precedent(graph_.steps[i]); });
 }
 
 std::vector<std::size_t> Matcher::all_steps() const {
-  std::vector<std::size_t> steps(recipe_.steps.size());
+  std::vector<std::size_t> steps(graph_.steps.size());
   std::iota(steps.begin(), steps.end(), 0);
   return steps;
 }
 
-const std::vector<ImageLayer>& Matcher::base_layers(const Root& root) const {
+const std::vector<ImageLayer>& Matcher::base_layers(const RootFs& root) const {
   static const std::vector<ImageLayer> none;
   return root.image ? bases_[*root.image]->layers : none;
 }
@@ -77,7 +77,7 @@ void Matcher::offer(const std::vector<std::size_t>& steps, const Offer& offer) {
   std::vector<Pair> pairs;
   for (const std::size_t step : steps) {
     for (std::size_t i = 0; i < offer.precedents.size(); ++i) {
-      if (const double found = score(recipe_.steps[step], offer.precedents[i]); found > 0)
+      if (const double found = score(graph_.steps[step], offer.precedents[i]); found > 0)
         pairs.push_back({found, step, i});
     }
   }
@@ -100,11 +100,11 @@ void Matcher::offer(const std::vector<std::size_t>& steps, const Offer& offer) {
 
 void Matcher::match_by_position(std::vector<std::size_t> steps, std::vector<Precedent> left, const Offer& offer) {
   const auto agrees = [&](std::size_t step, const Precedent& precedent) {
-    return precedent.text.empty() || keyword_of(precedent.text) == keyword_of(recipe_.steps[step].text);
+    return precedent.text.empty() || keyword_of(precedent.text) == keyword_of(graph_.steps[step].text);
   };
   // A WORKDIR leaves a layer only if its folder is new.
   if (steps.size() != left.size()) {
-    std::erase_if(steps, [&](std::size_t step) { return recipe_.steps[step].kind == Step::Kind::folder; });
+    std::erase_if(steps, [&](std::size_t step) { return graph_.steps[step].kind == Step::Kind::folder; });
     std::erase_if(left, [](const Precedent& precedent) { return keyword_of(precedent.text) == "WORKDIR"; });
   }
   if (std::ranges::equal(steps, left, agrees)) {
@@ -112,7 +112,7 @@ void Matcher::match_by_position(std::vector<std::size_t> steps, std::vector<Prec
     return;
   }
   // The steps are no longer what they were: together they are taken to add what theirs did.
-  std::erase_if(steps, [&](std::size_t step) { return recipe_.steps[step].kind != Step::Kind::run; });
+  std::erase_if(steps, [&](std::size_t step) { return graph_.steps[step].kind != Step::Kind::run; });
   std::erase_if(
       left, [](const Precedent& precedent) { return !precedent.text.empty() && keyword_of(precedent.text) != "RUN"; });
   if (left.empty()) return;
@@ -134,14 +134,13 @@ void Matcher::offer_history(const std::vector<BuildRecord>& records, const Platf
 
 void Matcher::offer_records(const std::vector<CacheRecord>& records, bool other_bases) {
   for (const std::size_t i : all_steps()) {
-    const Step& step = recipe_.steps[i];
+    const Step& step = graph_.steps[i];
     const std::vector<ImageLayer>& base = base_layers(step.on);
     // Follows the records as far up from the base as the step lies, or one further, where a step has gone since.
     std::set<std::string> below{base.empty() ? "" : base.back().chain};
     Offer near{.origin = other_bases ? "the builder's cache, on another base" : "the builder's cache",
                .other_platform = other_bases};
-    for (std::size_t height = 0, most = recipe_.steps_of(step.on).size() + 1; height <= most && !other_bases;
-         ++height) {
+    for (std::size_t height = 0, most = graph_.steps_of(step.on).size() + 1; height <= most && !other_bases; ++height) {
       std::set<std::string> next = below;
       for (const CacheRecord& record : records) {
         const auto is_below = [&](const std::string& parent) { return below.contains(parent); };
@@ -161,8 +160,8 @@ void Matcher::offer_records(const std::vector<CacheRecord>& records, bool other_
 }
 
 void Matcher::offer_image(const Lookup& image, const std::string& name, bool other_platform) {
-  const std::vector<std::size_t> steps = recipe_.steps_of(recipe_.result);
-  const std::vector<ImageLayer>& base = base_layers(recipe_.result);
+  const std::vector<std::size_t> steps = graph_.steps_of(graph_.result);
+  const std::vector<ImageLayer>& base = base_layers(graph_.result);
   std::vector<std::string> texts;
   for (const ImageConfig::Step& step : image.config.history) {
     if (step.has_layer) texts.push_back(step_text(step.created_by));
@@ -171,7 +170,7 @@ void Matcher::offer_image(const Lookup& image, const std::string& name, bool oth
   // The base may have moved on since, and is then taken to have had as many layers as it has now.
   const std::size_t common =
       std::ranges::mismatch(base, image.layers, {}, &ImageLayer::chain, &ImageLayer::chain).in1 - base.begin();
-  const bool base_known = !recipe_.result.image || bases_[*recipe_.result.image]->status == Lookup::Status::found;
+  const bool base_known = !graph_.result.image || bases_[*graph_.result.image]->status == Lookup::Status::found;
   const std::size_t below_steps = excess(image.layers.size(), steps.size());
   Offer layers{.origin = other_platform ? "another platform of " + name : name,
                .in_order = true,
@@ -186,12 +185,12 @@ void Matcher::offer_image(const Lookup& image, const std::string& name, bool oth
 
 void Matcher::offer_cache(const std::vector<CachedLayer>& layers, const std::string& name) {
   std::vector<std::vector<ImageLayer>> stacks = stacks_of(layers);
-  std::vector<Root> tops{recipe_.result};
-  for (const Step& step : recipe_.steps) tops.insert(tops.end(), step.inputs.begin(), step.inputs.end());
+  std::vector<RootFs> tops{graph_.result};
+  for (const Step& step : graph_.steps) tops.insert(tops.end(), step.inputs.begin(), step.inputs.end());
   std::set<std::size_t> done;
-  for (const Root& top : tops) {
+  for (const RootFs& top : tops) {
     const std::vector<ImageLayer>& base = base_layers(top);
-    const std::vector<std::size_t> steps = recipe_.steps_of(top);
+    const std::vector<std::size_t> steps = graph_.steps_of(top);
     if (steps.empty() || stacks.empty() || !done.insert(steps.back()).second) continue;
     // A cache manifest has no commands: the stack on this base, with about as many layers as steps, must be the one.
     const auto distance = [&](const std::vector<ImageLayer>& stack) {

@@ -6,7 +6,7 @@
 
 #include "core/planner/sizes/history.h"
 #include "core/planner/sizes/runner.h"
-#include "core/planner/steps/recipe.h"
+#include "core/planner/steps/build_graph.h"
 
 namespace headroom {
 
@@ -30,11 +30,11 @@ struct Match {
   std::string origin;  ///< For people: "this build's history".
 };
 
-/// Finds precedents for a recipe's steps. A step keeps the first that it gets, so offer the best sources first.
+/// Finds precedents for a graph's steps. A step keeps the first that it gets, so offer the best sources first.
 class Matcher {
  public:
-  /// `bases` is by the recipe's images.
-  Matcher(const Recipe& recipe, std::vector<const Lookup*> bases);
+  /// `bases` is by the graph's images.
+  Matcher(const BuildGraph& graph, std::vector<const Lookup*> bases);
 
   /// Those of `platform`, or else those of every other.
   void offer_history(const std::vector<BuildRecord>& records, const Platform& platform, bool other_platforms);
@@ -60,9 +60,9 @@ class Matcher {
   void match_by_position(std::vector<std::size_t> steps, std::vector<Precedent> left, const Offer& offer);
   void assign(std::size_t step, Match match, const Offer& offer);
   std::vector<std::size_t> all_steps() const;
-  const std::vector<ImageLayer>& base_layers(const Root& root) const;
+  const std::vector<ImageLayer>& base_layers(const RootFs& root) const;
 
-  const Recipe& recipe_;
+  const BuildGraph& graph_;
   std::vector<const Lookup*> bases_;
   std::vector<std::optional<Match>> matches_;
 };

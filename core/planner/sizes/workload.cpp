@@ -19,7 +19,7 @@ struct Variant {
   const Platform& builder;
   Demand& demand;
   std::vector<BuildRecord> records;
-  Recipe recipe;
+  BuildGraph graph;
   std::optional<Matcher> matcher;
 };
 
@@ -45,9 +45,9 @@ std::vector<ImageName> cache_manifests(const BuildSpec& spec, const Platform& pl
 }
 
 /// An earlier result only improves the estimate, so its being broken stops nothing.
-const Lookup* earlier_result(Catalog& catalog, const ImageName& name, const Platform& platform) {
+const Lookup* earlier_result(ImageLookups& lookups, const ImageName& name, const Platform& platform) {
   try {
-    return &catalog.lookup(name, platform);
+    return &lookups.lookup(name, platform);
   } catch (const Error& error) {
     log::debug("no sizes from {}: {}", name.string(), error.what());
     return nullptr;
@@ -55,33 +55,33 @@ const Lookup* earlier_result(Catalog& catalog, const ImageName& name, const Plat
 }
 
 /// Starts on every image that is known to be wanted before any has been read.
-void fetch_ahead(const std::vector<Variant>& variants, const std::vector<Target>& targets, Catalog& catalog) {
+void fetch_ahead(const std::vector<Variant>& variants, const std::vector<Target>& targets, ImageLookups& lookups) {
   std::map<std::string, std::function<void()>> by_key;
   for (const Variant& variant : variants) {
-    const Recipe outline = make_recipe(variant.target, targets, variant.platform, variant.builder,
-                                       [](const ImageUse&) { return nullptr; });
+    const BuildGraph outline = make_build_graph(variant.target, targets, variant.platform, variant.builder,
+                                                [](const ImageUse&) { return nullptr; });
     for (const ImageUse& use : outline.images) {
-      by_key[use.image.string() + to_string(use.platform)] = [&catalog, use] {
-        catalog.lookup(use.image, use.platform);
+      by_key[use.image.string() + to_string(use.platform)] = [&lookups, use] {
+        lookups.lookup(use.image, use.platform);
       };
     }
     const std::vector<ImageName> previous = previous_images(variant.target.spec);
     if (!variant.records.empty() || previous.empty() || std::ranges::none_of(outline.steps, needs_precedent)) continue;
     by_key.try_emplace(
         previous.front().string() + to_string(variant.platform),
-        [&catalog, &variant, name = previous.front()] { earlier_result(catalog, name, variant.platform); });
+        [&lookups, &variant, name = previous.front()] { earlier_result(lookups, name, variant.platform); });
   }
   const std::vector<std::pair<std::string, std::function<void()>>> tasks{by_key.begin(), by_key.end()};
   parallel_for(tasks.size(), kLookupThreads, [&](std::size_t i) { tasks[i].second(); });
 }
 
-void offer_previous(Variant& variant, Catalog& catalog, bool other_platform) {
+void offer_previous(Variant& variant, ImageLookups& lookups, bool other_platform) {
   for (const ImageName& name : previous_images(variant.target.spec)) {
     if (!variant.matcher->wants_more()) return;
-    const Lookup* image = earlier_result(catalog, name, variant.platform);
+    const Lookup* image = earlier_result(lookups, name, variant.platform);
     if (image != nullptr && other_platform) {
       const bool lacks_it = image->status == Lookup::Status::lacks_platform && !image->offered.empty();
-      image = lacks_it ? earlier_result(catalog, name, image->offered.front()) : nullptr;
+      image = lacks_it ? earlier_result(lookups, name, image->offered.front()) : nullptr;
     }
     if (image == nullptr || image->status != Lookup::Status::found) continue;
     variant.matcher->offer_image(*image, name.reference.familiar(), other_platform);
@@ -89,39 +89,39 @@ void offer_previous(Variant& variant, Catalog& catalog, bool other_platform) {
   }
 }
 
-void find_precedents(Variant& variant, const EngineState& engine, Catalog& catalog) {
+void find_precedents(Variant& variant, const EngineState& engine, ImageLookups& lookups) {
   std::vector<const Lookup*> bases;
-  for (const ImageUse& use : variant.recipe.images) bases.push_back(&catalog.lookup(use.image, use.platform));
-  Matcher& matcher = variant.matcher.emplace(variant.recipe, std::move(bases));
+  for (const ImageUse& use : variant.graph.images) bases.push_back(&lookups.lookup(use.image, use.platform));
+  Matcher& matcher = variant.matcher.emplace(variant.graph, std::move(bases));
   matcher.offer_history(variant.records, variant.platform, false);
-  offer_previous(variant, catalog, false);
+  offer_previous(variant, lookups, false);
   matcher.offer_records(engine.records, false);
   for (const ImageName& cache : cache_manifests(variant.target.spec, variant.platform)) {
-    if (matcher.wants_more()) matcher.offer_cache(catalog.cache_layers(cache), "the cache " + cache.string());
+    if (matcher.wants_more()) matcher.offer_cache(lookups.cache_layers(cache), "the cache " + cache.string());
   }
   matcher.offer_history(variant.records, variant.platform, true);
-  offer_previous(variant, catalog, true);
+  offer_previous(variant, lookups, true);
   matcher.offer_records(engine.records, true);
 }
 
-void probe_ahead(const std::vector<Variant>& variants, Catalog& catalog) {
+void probe_ahead(const std::vector<Variant>& variants, ImageLookups& lookups) {
   std::set<Digest> seen;
   std::vector<const ImageLayer*> layers;
   const auto want = [&](const ImageLayer& layer) {
     if (seen.insert(layer.blob.digest).second) layers.push_back(&layer);
   };
   for (const Variant& variant : variants) {
-    for (const ImageUse& use : variant.recipe.images)
-      std::ranges::for_each(catalog.lookup(use.image, use.platform).layers, want);
-    for (std::size_t step = 0; step < variant.recipe.steps.size(); ++step) {
+    for (const ImageUse& use : variant.graph.images)
+      std::ranges::for_each(lookups.lookup(use.image, use.platform).layers, want);
+    for (std::size_t step = 0; step < variant.graph.steps.size(); ++step) {
       const std::optional<Match>& match = variant.matcher->matches()[step];
-      if (!match || !needs_precedent(variant.recipe.steps[step])) continue;
+      if (!match || !needs_precedent(variant.graph.steps[step])) continue;
       for (const Precedent& precedent : match->precedents) {
         if (precedent.layer) want(*precedent.layer);
       }
     }
   }
-  parallel_for(layers.size(), kProbeThreads, [&](std::size_t i) { catalog.size(*layers[i]); });
+  parallel_for(layers.size(), kProbeThreads, [&](std::size_t i) { lookups.size(*layers[i]); });
 }
 
 /// Memory by the largest of the recent runs; time by the latest that ran to its end.
@@ -137,29 +137,30 @@ void recall_resources(const Variant& variant) {
 
 }  // namespace
 
-void size_builds(std::vector<Build>& builds, const std::vector<Target>& targets, const EngineState& engine,
-                 Catalog& catalog, BuildHistory& history) {
+void size_builds(std::vector<PlatformBuild>& builds, const std::vector<Target>& targets, const EngineState& engine,
+                 ImageLookups& lookups, BuildHistory& history) {
   std::vector<Variant> variants;
-  for (Build& build : builds) {
+  for (PlatformBuild& build : builds) {
     const Target& target = targets[build.target];
     const std::vector<BuildRecord> records =
         target.spec.pulls.empty() ? history.find(BuildKey::of(target.spec)) : std::vector<BuildRecord>{};
     for (auto& [builder, demand] : build.on) variants.push_back({target, build.platform, builder, demand, records});
   }
-  fetch_ahead(variants, targets, catalog);
+  fetch_ahead(variants, targets, lookups);
   parallel_for(variants.size(), kLookupThreads, [&](std::size_t i) {
     Variant& variant = variants[i];
-    variant.recipe = make_recipe(variant.target, targets, variant.platform, variant.builder, [&](const ImageUse& use) {
-      const Lookup& found = catalog.lookup(use.image, use.platform);
-      return found.status == Lookup::Status::found ? &found.config : nullptr;
-    });
-    find_precedents(variant, engine, catalog);
+    variant.graph =
+        make_build_graph(variant.target, targets, variant.platform, variant.builder, [&](const ImageUse& use) {
+          const Lookup& found = lookups.lookup(use.image, use.platform);
+          return found.status == Lookup::Status::found ? &found.config : nullptr;
+        });
+    find_precedents(variant, engine, lookups);
   });
-  probe_ahead(variants, catalog);
+  probe_ahead(variants, lookups);
   Contexts contexts;
   for (const Variant& variant : variants) {
-    variant.demand = make_demand({variant.target, variant.platform, variant.recipe, variant.matcher->matches(), engine},
-                                 catalog, contexts);
+    variant.demand = make_demand({variant.target, variant.platform, variant.graph, variant.matcher->matches(), engine},
+                                 lookups, contexts);
     recall_resources(variant);
   }
 }

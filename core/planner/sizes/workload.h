@@ -9,7 +9,7 @@
 namespace headroom {
 
 /// One target for one platform.
-struct Build {
+struct PlatformBuild {
   std::size_t target = 0;
   Platform platform;
   std::map<Platform, Demand> on;  ///< By the builder's platform, on which a Dockerfile can depend.
@@ -17,7 +17,7 @@ struct Build {
 
 /// Fills in the demands of `builds`, whose `on` has the builders to consider. Registries are asked in parallel, and
 /// `engine` is the one that this host would use.
-void size_builds(std::vector<Build>& builds, const std::vector<Target>& targets, const EngineState& engine,
-                 Catalog& catalog, BuildHistory& history);
+void size_builds(std::vector<PlatformBuild>& builds, const std::vector<Target>& targets, const EngineState& engine,
+                 ImageLookups& lookups, BuildHistory& history);
 
 }  // namespace headroom

@@ -63,7 +63,7 @@ std::optional<Fd> open_regular(const Path& path) {
   return folder ? folder->open_file(real.filename().native()) : std::nullopt;
 }
 
-/// Compresses pieces from evenly spaced places among all the files' bytes.
+/// Compresses payloads from evenly spaced places among all the files' bytes.
 Bytes compressed_size(const Entries& entries, Bytes total) {
   const std::uint64_t stride = std::max<std::uint64_t>(total.count / kSamples, 1);
   std::uint64_t next = stride / 2;
@@ -73,11 +73,11 @@ Bytes compressed_size(const Entries& entries, Bytes total) {
   for (const auto& [path, entry] : entries) {
     const std::uint64_t length = length_of(entry).count;
     for (; next < passed + length; next += stride) {
-      std::string piece(kSample.count, '\0');
+      std::string payload(kSample.count, '\0');
       const std::optional<Fd> file = open_regular(path);
-      piece.resize(file ? read_at(*file, path.native(), std::min(next - passed, excess(length, kSample.count)), piece)
-                        : 0);
-      shares += compressed_share(piece);
+      payload.resize(
+          file ? read_at(*file, path.native(), std::min(next - passed, excess(length, kSample.count)), payload) : 0);
+      shares += compressed_share(payload);
       samples += 1;
     }
     passed += length;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "core/planner/steps/recipe.h"
+#include "core/planner/steps/build_graph.h"
 
 namespace headroom {
 

@@ -13,7 +13,7 @@
 #include "core/sources/buildkit/collectors.h"
 #include "core/sources/containerd/store.h"
 #include "core/sources/daemon.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "store/state/ballast.h"
 
 namespace headroom {
@@ -76,8 +76,8 @@ Survey BuilderSource::survey(Purpose purpose) {
                                   worker.substr(kWorkerPrefix.size())};
 
   Survey survey{.listing = {.roots = {path}}};
-  survey.engine = {EngineKind::buildkit, Place{*root, folders.snapshotter}.path(), Place{*root, folders.content}.path(),
-                   path};
+  survey.engine = {EngineKind::buildkit, LayerFolder{*root, folders.snapshotter}.path(),
+                   LayerFolder{*root, folders.content}.path(), path};
   survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
   survey.engine->steps = path / worker / "executor";
   survey.engine->collectors = purpose == Purpose::catch_up ? collectors() : collectors_;

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "core/sources/containerd/store.h"
 #include "core/sources/daemon.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "oci/digest.h"
 #include "os/processes.h"
 #include "store/state/ballast.h"
@@ -142,8 +142,8 @@ Survey ContainerdSource::read_files() const {
   }
   // The one that was found only because it serves Docker is not an engine that jobs use.
   if (!config_.discovered || !survey.listing.items.empty()) {
-    survey.engine = {EngineKind::containerd, Place{*root, folders.snapshotter}.path(),
-                     Place{*root, folders.content}.path(), root_};
+    survey.engine = {EngineKind::containerd, LayerFolder{*root, folders.snapshotter}.path(),
+                     LayerFolder{*root, folders.content}.path(), root_};
     survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
     survey.engine->find_container = std::bind_front(find_container, root_);
   }

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "core/sources/bolt.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "oci/digest.h"
 
 // Under v1/<namespace>/, the metadata database has:
@@ -42,8 +42,8 @@ struct Node {
 struct Store {
   const ContainerdFolders& folders;
   Listing& listing;
-  Place blobs;
-  Place snapshots;
+  LayerFolder blobs;
+  LayerFolder snapshots;
   BoltBucket backend;
   std::unordered_map<std::string_view, std::size_t> blob_layers;
 
@@ -180,14 +180,14 @@ std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const Co
   }
   // In this order: a snapshot is in the snapshotter's file before the other names it.
   const BoltFile metadata{root, folders.database};
-  const Place snapshots{root, folders.snapshotter};
+  const LayerFolder snapshots{root, folders.snapshotter};
   const std::optional<Folder> snapshotter = snapshots.open();
   const BoltFile backend = snapshotter ? BoltFile{*snapshotter, "metadata.db"} : BoltFile{"", ""};
   if (!metadata.root().entries().empty() && !metadata.root()["v1"].exists()) {
     throw Error{ErrorKind::corrupt, fmt::format("{} has an unknown format", (root.path() / folders.database).native())};
   }
 
-  Store store{folders, listing, Place{root, folders.content}, snapshots, backend.root()["v1"]["snapshots"]};
+  Store store{folders, listing, LayerFolder{root, folders.content}, snapshots, backend.root()["v1"]["snapshots"]};
   std::vector<ContainerdHolder> holders;
   for (const BoltBucket::Entry& entry : metadata.root()["v1"].entries()) {
     if (entry.bucket.exists()) Namespace{store, entry.key, entry.bucket}.add_holders(holders);

@@ -6,8 +6,8 @@
 #include "core/sources/directory/busy_runners.h"
 #include "core/sources/directory/set_aside.h"
 #include "core/sources/idle.h"
+#include "core/sources/layer_folder.h"
 #include "core/sources/pattern.h"
-#include "core/sources/place.h"
 #include "os/path_users.h"
 
 namespace headroom {

@@ -8,7 +8,7 @@
 #include "core/sources/bolt.h"
 #include "core/sources/buildkit/cache_records.h"
 #include "core/sources/docker/stores.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "oci/digest.h"
 #include "oci/reference.h"
 
@@ -53,7 +53,7 @@ class ClassicStore {
     std::vector<std::size_t> layers;  ///< With those beneath it.
   };
 
-  static Folder open(const Place& place) {
+  static Folder open(const LayerFolder& place) {
     if (std::optional<Folder> folder = place.open()) return std::move(*folder);
     throw Error{ErrorKind::failed, fmt::format("{} is missing", place.path().native())};
   }
@@ -186,8 +186,8 @@ class ClassicStore {
 
   const Folder& root_;
   Listing& listing_;
-  Place overlay_;
-  Place metadata_;
+  LayerFolder overlay_;
+  LayerFolder metadata_;
   Folder image_;
   std::unordered_map<std::string, Chain> chains_;
   std::unordered_map<std::string, std::size_t> folders_;

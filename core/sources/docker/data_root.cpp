@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/sources/docker/stores.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "store/state/ballast.h"
 
 namespace headroom {
@@ -13,7 +13,7 @@ void add_held(Layer layer, Listing& listing, const std::string& part_of = {}) {
   add_layer(listing, std::move(layer));
 }
 
-void add_containers(const Place& place, Listing& listing) {
+void add_containers(const LayerFolder& place, Listing& listing) {
   const std::optional<Folder> folder = place.open();
   if (!folder) return;
   for (const std::string& id : folder->names()) {
@@ -27,7 +27,7 @@ void add_containers(const Place& place, Listing& listing) {
   }
 }
 
-void add_volumes(const Place& place, Listing& listing) {
+void add_volumes(const LayerFolder& place, Listing& listing) {
   const std::optional<Folder> folder = place.open();
   if (!folder) return;
   for (const std::string& name : folder->names()) {
@@ -39,8 +39,8 @@ void add_volumes(const Place& place, Listing& listing) {
 }  // namespace
 
 void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing) {
-  add_containers(Place{root, "containers"}, listing);
-  add_volumes(Place{root, "volumes"}, listing);
+  add_containers(LayerFolder{root, "containers"}, listing);
+  add_volumes(LayerFolder{root, "volumes"}, listing);
   except.insert(except.end(), {"containers", "volumes", std::string{Ballast::kFolder}});
   add_held({.root = root.path(), .except = std::move(except), .owner = "metadata"}, listing);
   listing.roots.insert(listing.roots.begin(), root.path());

@@ -2,7 +2,7 @@
 
 #include "core/sources/buildkit/cache_records.h"
 #include "core/sources/docker/stores.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 
 namespace headroom {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "core/sources/idle.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 
 namespace headroom {
 namespace {
@@ -56,7 +56,7 @@ TimePoint last_build(const Folder& volumes, const std::string& volume) {
 Signs signs_of(DockerApi& api, const Folder& root, const Leftover& leftover, bool walk) {
   Signs signs{.hold = leftover.hold};
   for (const std::string& container : leftover.containers) note_container(api, container, signs);
-  const std::optional<Folder> volumes = Place{root, "volumes"}.open();
+  const std::optional<Folder> volumes = LayerFolder{root, "volumes"}.open();
   for (const std::string& volume : volumes ? leftover.named_volumes : std::vector<std::string>{}) {
     signs.note(leftover.kind == kBuilderKind || !walk ? last_build(*volumes, volume) : last_touched(*volumes, volume));
   }

@@ -14,7 +14,7 @@
 #include "core/sources/docker/leftovers.h"
 #include "core/sources/docker/removal.h"
 #include "core/sources/docker/stores.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "os/filesystem.h"
 
 namespace headroom {
@@ -124,12 +124,12 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
         open_root(containerd_root_ ? *containerd_root_ : find_containerd_root(api_.socket(), root, info));
     list_containerd_store(root, store, live, survey.listing);
     const ContainerdFolders folders;
-    survey.engine = {EngineKind::containerd, Place{store, folders.snapshotter}.path(),
-                     Place{store, folders.content}.path(), root.path()};
+    survey.engine = {EngineKind::containerd, LayerFolder{store, folders.snapshotter}.path(),
+                     LayerFolder{store, folders.content}.path(), root.path()};
     survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
   } else {
     list_classic_store(root, live, survey.listing);
-    survey.engine = {EngineKind::classic, Place{root, "overlay2"}.path(), root.path() / "tmp", root.path()};
+    survey.engine = {EngineKind::classic, LayerFolder{root, "overlay2"}.path(), root.path() / "tmp", root.path()};
   }
   describe_engine(root, info, survey);
   list_leftovers(api_, root, containers, remove_idle_, purpose, survey.listing);

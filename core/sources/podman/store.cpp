@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "core/sources/idle.h"
-#include "core/sources/place.h"
+#include "core/sources/layer_folder.h"
 #include "oci/digest.h"
 #include "oci/reference.h"
 #include "store/state/ballast.h"
@@ -72,7 +72,7 @@ class PodmanStore {
     std::string parent;
     std::string diff_id;
     std::size_t files = 0;
-    std::size_t recipe = 0;  ///< The tar headers from which Podman puts the layer together again.
+    std::size_t tar_headers = 0;  ///< From which Podman puts the layer together again.
   };
 
   /// Podman takes one image for another's parent if that has the same history and one step more.
@@ -122,7 +122,7 @@ class PodmanStore {
 
   void hold(const std::string& top) {
     for (const std::string& id : chain(top)) {
-      for (const std::size_t layer : {layers_[id].files, layers_[id].recipe}) listing_.layers[layer].held = true;
+      for (const std::size_t layer : {layers_[id].files, layers_[id].tar_headers}) listing_.layers[layer].held = true;
     }
   }
 
@@ -138,7 +138,7 @@ class PodmanStore {
     for (const std::string& each : tops) {
       for (const std::string& layer : chain(each)) {
         in_images_.insert(layer);
-        image.layers.insert(image.layers.end(), {layers_[layer].files, layers_[layer].recipe});
+        image.layers.insert(image.layers.end(), {layers_[layer].files, layers_[layer].tar_headers});
       }
     }
     if (image.names.empty()) image.description = fmt::format("untagged {:.12}", id);
@@ -209,8 +209,8 @@ class PodmanStore {
                                         std::string{Ballast::kFolder}},
                              .owner = "metadata"},
                             {.root = overlay_, .path = "l", .owner = "metadata"},
-                            Place{root_, "overlay-containers"}.layer("", "containers"),
-                            Place{root_, "volumes"}.layer("", "volumes")};
+                            LayerFolder{root_, "overlay-containers"}.layer("", "containers"),
+                            LayerFolder{root_, "volumes"}.layer("", "volumes")};
     for (const char* folder : {"overlay-layers", "overlay-images"}) {
       for (const std::string& name : root_.names(folder)) {
         const std::string path = fmt::format("{}/{}", folder, name);

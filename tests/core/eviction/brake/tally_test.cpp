@@ -78,7 +78,7 @@ TEST_F(Tallying, AnExportIsOwedFromTheFirstStepUntilTheEngineHasWrittenIt) {
   begin_step("second", {"first"});
   look(50, {{"second", {mib(50)}}});
   ASSERT_EQ(tally.builds().all().size(), 1U);
-  const Build& build = tally.builds().all().front();
+  const RunningBuild& build = tally.builds().all().front();
   EXPECT_EQ(build.owed(), mib(300));
 
   census.writers["second"].processes.clear();

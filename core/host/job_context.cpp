@@ -1,4 +1,4 @@
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 
 #include <algorithm>
 
@@ -98,21 +98,22 @@ void observe_jobs(Host& host, const Inventory& inventory) {
   }
 }
 
-std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller& caller, const std::stop_token& stop) {
+std::optional<Lease> complete(const JobContext& context, const JobEnd& end, const Caller& caller,
+                              const std::stop_token& stop) {
   const auto is_meant = [&](const Lease& lease) {
     if (caller.user != 0 && caller.user != lease.user) return false;
     if (end.lease != 0) return lease.id == end.lease;
     if (lease.parent != 0 || lease.is_command) return false;
     return end.runner.empty() ? lease.process && lease.process->pid == end.process : lease.runner == end.runner;
   };
-  JobBook book{desk.ledger_file()};
+  JobBook book{context.ledger_file()};
   std::optional<std::int64_t> id;
   // The lease ends first, so that a scan which hangs cannot keep others waiting.
   book.update([&](std::vector<Lease>& leases) {
     const auto lease = std::ranges::find_if(leases, is_meant);
     if (lease == leases.end()) return;
     id = lease->id;
-    if (desk.brake != nullptr && lease->running()) desk.brake->report_to(*lease, true);
+    if (context.brake != nullptr && lease->running()) context.brake->report_to(*lease, true);
     for (JobDisk& disk : lease->disks) {
       const Filesystem filesystem = filesystem_of(disk);
       note_use(*lease, disk, filesystem.used);
@@ -126,7 +127,7 @@ std::optional<Lease> complete(const Desk& desk, const JobEnd& end, const Caller&
     end_lease(*lease, wall_time());
   });
   if (!id) return std::nullopt;
-  desk.with_host(stop, [&](Host& host) {
+  context.with_host(stop, [&](Host& host) {
     // No engine reports that a build has read its base.
     const Lease ended = book.find(*id).value_or(Lease{});
     for (const std::string& image : ended.claims.images) host.note(std::string{kAnySource}, {image, *ended.ended});

@@ -1,4 +1,4 @@
-#include "agent/crew.h"
+#include "agent/host_service.h"
 
 #include <fmt/core.h>
 
@@ -10,45 +10,45 @@ namespace headroom {
 
 using Rank = SharedHost::Rank;
 
-Crew::Crew(Config config, const Path& state_folder, bool dry_run, Cache& cache, Monitor& monitor)
+HostService::HostService(Config config, const Path& state_folder, bool dry_run, Cache& cache, Monitor& monitor)
     : config_{std::move(config)},
       dry_run_{dry_run},
       monitor_{monitor},
       host_{config_, state_folder},
-      occupier_{[this](const std::stop_token& stop) {
+      host_holder_{[this](const std::stop_token& stop) {
         shared_.use(Rank::request, stop, [&](Host&, const std::stop_token&) {
-          stood_down_ = true;
+          host_released_ = true;
           while (sleep_for(std::chrono::hours{1}, stop)) {
           }
         });
       }},
-      desk_{config_, state_folder,
-            [this](const std::stop_token& stop, const auto& action) {
-              shared_.use(Rank::room, stop, [&](Host& host, const std::stop_token&) { action(host); });
-            },
-            dry_run, &brake_},
-      upkeep_{cache, config_, state_folder} {
+      context_{config_, state_folder,
+               [this](const std::stop_token& stop, const auto& action) {
+                 shared_.use(Rank::room, stop, [&](Host& host, const std::stop_token&) { action(host); });
+               },
+               dry_run, &brake_},
+      cache_maintenance_{cache, config_, state_folder} {
   if (!dry_run_) turn_.take_over();
 }
 
-void Crew::tick() {
+void HostService::tick() {
   registry::Traffic& traffic = monitor_.traffic();
-  if (traffic.stored.exchange(false)) keeper_.scan_soon();
-  foreman_.sample_soon();
-  keeper_.tick();
-  if (!dry_run_) upkeep_.tick(traffic, watch_.has_jobs());
-  monitor_.note_look(watch_.leases(), brake_.pauses(), foreman_.has_room());
+  if (traffic.stored.exchange(false)) background_.scan_soon();
+  jobs_.sample_soon();
+  background_.tick();
+  if (!dry_run_) cache_maintenance_.tick(traffic, disks_.has_jobs());
+  monitor_.note_look(disks_.leases(), brake_.pauses(), jobs_.has_room());
 }
 
-bool Crew::stand_down() {
-  occupier_.wake();
-  return stood_down_;
+bool HostService::release_host() {
+  host_holder_.wake();
+  return host_released_;
 }
 
-std::optional<Reply> Crew::answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
+std::optional<Reply> HostService::answer(const Request& request, const ucred& caller, const std::stop_token& stop) {
   if (is_about_jobs(request)) {
-    Reply reply = carry_out(desk_, request, {caller.uid, caller.pid}, stop);
-    request.operation == kEndJob ? keeper_.scan_soon() : foreman_.expect_commands();
+    Reply reply = carry_out(context_, request, {caller.uid, caller.pid}, stop);
+    request.operation == kEndJob ? background_.scan_soon() : jobs_.expect_commands();
     return reply;
   }
   if (caller.uid != 0 && caller.uid != ::geteuid() && !is_query(request)) {
@@ -66,7 +66,7 @@ std::optional<Reply> Crew::answer(const Request& request, const ucred& caller, c
                   reply = carry_out(host, request, token);
                 }
               });
-  if (!is_query(request)) keeper_.scan_soon();
+  if (!is_query(request)) background_.scan_soon();
   return reply;
 }
 

@@ -1,4 +1,4 @@
-#include "store/cache/root.h"
+#include "store/cache/cache_folder.h"
 
 #include <fmt/core.h>
 
@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 5> kLocks{"index", "names", "names-queue"
 
 }  // namespace
 
-bool Root::exists() const {
+bool CacheFolder::exists() const {
   if (exists_) return true;
   const Path file = path_ / "format";
   const std::optional<std::string> text = read_file(file, kib(4));
@@ -40,7 +40,7 @@ bool Root::exists() const {
   return exists_ = true;
 }
 
-void Root::make() const {
+void CacheFolder::make() const {
   if (exists()) return;
   // Collection deletes what it does not know in these folders, so they must not be somebody else's.
   const std::vector<std::string> found = names_in(path_);
@@ -50,7 +50,7 @@ void Root::make() const {
   }
   mend();
   for (const std::string_view name : kLocks) lock_file(name);
-  const File lock = lock_names(Sharing::shared);
+  const File lock = lock_names(LockMode::shared);
   try {
     write(path_ / "format", fmt::format("{}{}\n", kFormatName, kFormat));
   } catch (const Error&) {
@@ -59,40 +59,40 @@ void Root::make() const {
   }
 }
 
-void Root::mend() const {
+void CacheFolder::mend() const {
   make_folder(path_);
   for (const std::string_view folder : kFolders) make_folder(path_ / folder);
 }
 
-void Root::write(const Path& place, std::string_view content) const {
+void CacheFolder::write(const Path& place, std::string_view content) const {
   make_folder(place.parent_path());
   StagedFile staged{staging()};
   staged.file().append(content);
   staged.commit(place);
 }
 
-File Root::lock_file(std::string_view name) const {
+File CacheFolder::lock_file(std::string_view name) const {
   const Path path = path_ / "locks" / name;
   if (std::optional<File> file = File::open(path)) return std::move(*file);
   make_folder(path.parent_path());
   return File::create(path);
 }
 
-File Root::lock_names(Sharing sharing) const {
+File CacheFolder::lock_names(LockMode sharing) const {
   // The kernel lets shared holders pass one who waits for the whole. The queue makes them wait behind it.
   const File queue = lock_file("names-queue");
-  queue.lock(Sharing::exclusive);
+  queue.lock(LockMode::exclusive);
   File names = lock_file("names");
   names.lock(sharing);
   return names;
 }
 
-File Root::lock_packs(Duration patience, const std::stop_token& stop) const {
+File CacheFolder::lock_packs(Duration patience, const std::stop_token& stop) const {
   const File queue = lock_file("packs-queue");
-  queue.lock(Sharing::shared);
+  queue.lock(LockMode::shared);
   File packs = lock_file("packs");
   bool announced = false;
-  for (const Stopwatch waited; !packs.try_lock(Sharing::exclusive);) {
+  for (const Stopwatch waited; !packs.try_lock(LockMode::exclusive);) {
     if (waited.elapsed() > patience || !sleep_for(10ms, stop)) {
       throw Error{ErrorKind::unreachable, fmt::format("the cache in {} is busy", path_.native()),
                   Hint{"try again when the import, verification or collection has ended"}};
@@ -102,17 +102,17 @@ File Root::lock_packs(Duration patience, const std::stop_token& stop) const {
   return packs;
 }
 
-std::optional<File> Root::try_lock_packs() const {
+std::optional<File> CacheFolder::try_lock_packs() const {
   File packs = lock_file("packs");
-  if (packs_are_awaited() || !packs.try_lock(Sharing::exclusive)) return std::nullopt;
+  if (packs_are_awaited() || !packs.try_lock(LockMode::exclusive)) return std::nullopt;
   return packs;
 }
 
-bool Root::packs_are_awaited() const { return !lock_file("packs-queue").try_lock(Sharing::exclusive); }
+bool CacheFolder::packs_are_awaited() const { return !lock_file("packs-queue").try_lock(LockMode::exclusive); }
 
-File Root::lock_index() const {
+File CacheFolder::lock_index() const {
   File index = lock_file("index");
-  index.lock(Sharing::exclusive);
+  index.lock(LockMode::exclusive);
   return index;
 }
 

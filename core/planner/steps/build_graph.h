@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/planner/steps/build_spec.h"
-#include "core/planner/steps/catalog.h"
+#include "core/planner/steps/image_lookups.h"
 #include "oci/dockerfile.h"
 
 namespace headroom {
@@ -26,8 +26,8 @@ struct ImageUse {
   std::string place;  ///< "Dockerfile, line 3"; empty for a pull.
 };
 
-/// A filesystem in the making: an image, or nothing, with steps on top. Both are positions in a recipe.
-struct Root {
+/// A filesystem in the making: an image, or nothing, with steps on top. Both are positions in a graph.
+struct RootFs {
   std::optional<std::size_t> image;
   std::optional<std::size_t> last_step;
 };
@@ -48,9 +48,9 @@ struct Step {
   std::string text;         ///< As `step_text` gives it.
   std::string key;          ///< Equal for steps that a builder carries out only once.
   std::string fingerprint;  ///< Of the text and the variables in scope; it outlasts changes elsewhere in the file.
-  Root on;
+  RootFs on;
   Platform platform;
-  std::vector<Root> inputs;       ///< Stages and images that it copies from or mounts.
+  std::vector<RootFs> inputs;     ///< Stages and images that it copies from or mounts.
   std::vector<LocalFiles> files;  ///< That it copies or mounts.
   Bytes inline_files;             ///< From heredocs.
   bool downloads = false;         ///< It copies from a URL or a Git repository.
@@ -68,14 +68,14 @@ struct FixedArchitecture {
 };
 
 /// What building one target for one platform takes: only what the target reaches.
-struct Recipe {
+struct BuildGraph {
   std::vector<ImageUse> images;
   std::vector<Step> steps;  ///< Each after those that it needs.
-  Root result;
+  RootFs result;
   std::vector<FixedArchitecture> fixed_architectures;
 
   /// The steps that lead to `root`, from the bottom.
-  std::vector<std::size_t> steps_of(const Root& root) const;
+  std::vector<std::size_t> steps_of(const RootFs& root) const;
 };
 
 /// A base's config, which can set variables and add instructions. Null where it is not known.
@@ -83,7 +83,7 @@ using ConfigSource = std::function<const ImageConfig*(const ImageUse&)>;
 
 /// Follows a Dockerfile as BuildKit would on a builder of the platform `builder`. `targets` are those that a
 /// `target:` context can name. Errors name the line.
-Recipe make_recipe(const Target& target, const std::vector<Target>& targets, const Platform& platform,
-                   const Platform& builder, const ConfigSource& configs);
+BuildGraph make_build_graph(const Target& target, const std::vector<Target>& targets, const Platform& platform,
+                            const Platform& builder, const ConfigSource& configs);
 
 }  // namespace headroom

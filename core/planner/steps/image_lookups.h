@@ -46,10 +46,10 @@ struct CachedLayer {
 
 /// Images and the sizes of their layers. Each question goes to its registry once, and whatever has a digest is kept in
 /// the store for later runs. Safe from any thread.
-class Catalog {
+class ImageLookups {
  public:
   /// Without a client, only the store and layouts are asked.
-  Catalog(RegistryClient* client, PlanStore& store) : client_{client}, store_{store} {}
+  ImageLookups(RegistryClient* client, PlanStore& store) : client_{client}, store_{store} {}
 
   /// Throws for a broken manifest or layout. A registry that does not answer, or lacks the image, is no error.
   const Lookup& lookup(const ImageName& image, const Platform& platform);

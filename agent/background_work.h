@@ -5,21 +5,21 @@
 #include <set>
 #include <thread>
 
-#include "agent/foreman.h"
+#include "agent/disk_watcher.h"
+#include "agent/job_watcher.h"
 #include "agent/monitor.h"
 #include "agent/shared_host.h"
-#include "agent/watch.h"
 #include "base/worker.h"
 
 namespace headroom {
 
 /// What the agent does of its own accord: it follows the sources, keeps the index current, prunes and dedupes.
-class Keeper {
+class BackgroundWork {
  public:
-  Keeper(SharedHost& host, Watch& watch, Brake& brake, Foreman& foreman, Monitor& monitor, bool dry_run);
-  ~Keeper();
+  BackgroundWork(SharedHost& host, DiskWatcher& disks, Brake& brake, JobWatcher& jobs, Monitor& monitor, bool dry_run);
+  ~BackgroundWork();
 
-  /// Starts whatever is due, and does not wait for it. Call it from one thread, every `Watch::kInterval`.
+  /// Starts whatever is due, and does not wait for it. Call it from one thread, every `DiskWatcher::kInterval`.
   void tick();
 
   /// Tells of a change that no source reports. Safe from any thread.
@@ -36,9 +36,9 @@ class Keeper {
   static void warn_once(std::set<std::string>& said, const std::vector<std::string>& warnings);
 
   SharedHost& host_;
-  Watch& watch_;
+  DiskWatcher& disks_;
   Brake& brake_;
-  Foreman& foreman_;
+  JobWatcher& jobs_;
   Monitor& monitor_;
   const bool dry_run_;
   const Stopwatch clock_;
@@ -50,7 +50,7 @@ class Keeper {
   std::atomic<Duration> last_prune_{};
   std::atomic<Duration> prune_pause_{};  ///< Grows while prunes achieve nothing.
   std::atomic<Duration> next_lead_{};    ///< The soonest that a prune ahead of a collector may begin.
-  Watch::Pressure pressure_ = Watch::Pressure::none;
+  DiskWatcher::Pressure pressure_ = DiskWatcher::Pressure::none;
   Duration ballast_tried_{};
   std::atomic<bool> dedupe_due_{false};
 

@@ -1,9 +1,8 @@
-#include "core/host/desk.h"
-
 #include <gmock/gmock.h>
 
 #include <future>
 
+#include "core/host/job_context.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/container_jobs.h"
 #include "core/jobs/leases.h"
@@ -28,7 +27,7 @@ class JobsOfSeveralUsers : public testing::Test {
     job.runner = std::to_string(++runners_);
     job.workspace = state.path();
     job.process = ::getpid();
-    return admit(desk, job, {user, ::getpid()}, {});
+    return admit(context, job, {user, ::getpid()}, {});
   }
 
   static Bytes need_of(const Admission& admission) { return admission.lease.value().total(&JobDisk::need).bytes; }
@@ -37,8 +36,8 @@ class JobsOfSeveralUsers : public testing::Test {
   Path mount = MountTable::own().holding(real_path(state.path())).point;
   Config config{.discover = false, .jobs = {.max_need = {.absolute = mib(10).count}}};
   /// It never scans, or what others write to this disk meanwhile would shrink the reservations.
-  Desk desk{config, state.path(), [](const std::stop_token&, const auto& /*action*/) {}};
-  JobBook book{desk.ledger_file()};
+  JobContext context{config, state.path(), [](const std::stop_token&, const auto& /*action*/) {}};
+  JobBook book{context.ledger_file()};
 
  private:
   std::atomic<int> runners_ = 0;
@@ -62,7 +61,7 @@ TEST_F(JobsOfSeveralUsers, JobThatWaitsForItsUsersOtherJobKeepsNobodyElseWaiting
   ASSERT_TRUE(eventually([&] { return book.open().size() == 2; }));
   EXPECT_THAT(start(kBob, {.need = "6MiB"}).shortages, testing::IsEmpty());
 
-  complete(desk, {.lease = first}, {kAnn}, {});
+  complete(context, {.lease = first}, {kAnn}, {});
   EXPECT_EQ(need_of(second.get()), mib(6));
 }
 
@@ -91,7 +90,7 @@ TEST_F(JobsOfSeveralUsers, AGuessComesFromTheHostsOtherJobsAndNeverKeepsAKnownNe
   ASSERT_TRUE(eventually([&] { return book.open().size() == 2; }));
   EXPECT_THAT(start(0, {.need = "1MiB"}).shortages, testing::IsEmpty());
   EXPECT_FALSE(book.open().at(1).admitted);
-  complete(desk, {.lease = first.lease.value().id}, {}, {});
+  complete(context, {.lease = first.lease.value().id}, {}, {});
   EXPECT_THAT(second.get().shortages, testing::IsEmpty());
 }
 

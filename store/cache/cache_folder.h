@@ -9,9 +9,9 @@
 namespace headroom::cache {
 
 /// The cache's folder: where things are in it, the version of its format, and its locks.
-class Root {
+class CacheFolder {
  public:
-  explicit Root(Path path) : path_{std::move(path)} {}
+  explicit CacheFolder(Path path) : path_{std::move(path)} {}
 
   /// Whether the cache has been made. Throws a usage error for a newer format.
   bool exists() const;
@@ -35,7 +35,7 @@ class Root {
   void write(const Path& place, std::string_view content) const;
 
   /// Shared for adding names and starting graces, exclusive for removing names and blobs. Held only briefly.
-  File lock_names(Sharing sharing) const;
+  File lock_names(LockMode sharing) const;
 
   /// The right to change recipes, packs and the index, taken before the names' lock. Background work gives way to this
   /// call. Throws if the lock is not free within `patience`, or on a stop.

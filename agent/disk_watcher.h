@@ -13,13 +13,13 @@ namespace headroom {
 
 /// Looks at the watched filesystems and keeps their ballast. It never waits for the host, so a long scan cannot
 /// delay the release of ballast. Safe from any thread.
-class Watch {
+class DiskWatcher {
  public:
   enum class Pressure { none, low, urgent };
 
   static constexpr Duration kInterval = std::chrono::milliseconds{250};
 
-  Watch(const Config& config, Brake& brake, bool dry_run) : config_{config}, brake_{brake}, dry_run_{dry_run} {}
+  DiskWatcher(const Config& config, Brake& brake, bool dry_run) : config_{config}, brake_{brake}, dry_run_{dry_run} {}
 
   /// Takes the filesystems of a scan as those to watch, and its builders' collectors as those to stay ahead of.
   void adopt(const Inventory& inventory);

@@ -1,17 +1,17 @@
 #pragma once
 
+#include "agent/disk_watcher.h"
 #include "agent/room_notices.h"
-#include "agent/watch.h"
 #include "base/worker.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "core/host/sampler.h"
 
 namespace headroom {
 
 /// The agent's care for jobs: it samples and measures them. Safe from any thread.
-class Foreman {
+class JobWatcher {
  public:
-  Foreman(const Desk& desk, Watch& watch, bool dry_run);
+  JobWatcher(const JobContext& context, DiskWatcher& disks, bool dry_run);
 
   void sample_soon();
   /// A job may be about to start, which no sample has found yet.
@@ -23,19 +23,19 @@ class Foreman {
 
  private:
   void sample();
-  void look_out(const std::stop_token& stop);
+  void find_clients(const std::stop_token& stop);
 
-  const Desk& desk_;
-  Watch& watch_;
+  const JobContext& context_;
+  DiskWatcher& disks_;
   RoomNotices notices_;
   std::string scan_trouble_;
 
   std::optional<JobBook> book_;
-  Sampler sampler_{*desk_.brake};
+  Sampler sampler_{*context_.brake};
   bool recalled_ = false;
 
   Worker sampling_;
-  Worker lookout_;
+  Worker client_finder_;
 };
 
 }  // namespace headroom

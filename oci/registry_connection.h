@@ -15,10 +15,10 @@
 namespace headroom {
 
 /// A registry or a mirror as an HTTP peer: its scheme, its challenges, redirects and retries. Safe from any thread.
-class RegistryServer {
+class RegistryConnection {
  public:
   /// `address` is a host, or a mirror's URL.
-  RegistryServer(std::string_view address, const RegistrySettings& settings);
+  RegistryConnection(std::string_view address, const RegistrySettings& settings);
 
   const std::string& host() const { return host_; }
 

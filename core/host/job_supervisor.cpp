@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "core/eviction/brake/turn.h"
 #include "core/eviction/pressure.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "core/host/sampler.h"
 
 namespace headroom {
@@ -17,9 +17,9 @@ constexpr Duration kReactionTime = 1s;
 constexpr Duration kScanInterval = 15s;
 constexpr Duration kLongestPause = 8s;
 
-class Attendant {
+class JobSupervisor {
  public:
-  Attendant(const Desk& desk, std::int64_t id) : desk_{desk}, id_{id}, book_{desk.ledger_file()} {
+  JobSupervisor(const JobContext& context, std::int64_t id) : context_{context}, id_{id}, book_{context.ledger_file()} {
     brake_.on_shortage([this] {
       const std::lock_guard lock{mutex_};
       room_wanted_ = true;
@@ -63,7 +63,7 @@ class Attendant {
       FillRate& rate = rates_[filesystem.id];
       rate.look(clock_.elapsed(), filesystem.used);
       const std::optional<Room> room = with_reservations(
-          room_to_make(filesystem, desk_.config.watermarks, rate.within(kInterval + kReactionTime), {}), filesystem,
+          room_to_make(filesystem, context_.config.watermarks, rate.within(kInterval + kReactionTime), {}), filesystem,
           leases_);
       if (room) rooms_[filesystem.id] = *room;
       if (const std::optional<Room> braking = brake_.room_for(filesystem))
@@ -87,7 +87,7 @@ class Attendant {
   void tend(bool pruning, const std::stop_token& stop) {
     pause_ = std::clamp<Duration>(pause_ * 2, 500ms, kLongestPause);
     try {
-      desk_.with_host(stop, [&](Host& host) {
+      context_.with_host(stop, [&](Host& host) {
         if (!pruning) {
           const Inventory inventory = host.scan(Purpose::catch_up);
           brake_.adopt(inventory);
@@ -108,14 +108,14 @@ class Attendant {
     since_scan_ = {};
   }
 
-  const Desk& desk_;
+  const JobContext& context_;
   const std::int64_t id_;
   JobBook book_;
   std::mutex mutex_;
   std::condition_variable_any woken_;
   std::atomic<bool> room_wanted_{false};
-  const BrakeTurn turn_{desk_.state_folder};
-  Brake brake_{desk_.config, false};
+  const BrakeTurn turn_{context_.state_folder};
+  Brake brake_{context_.config, false};
   Sampler sampler_{brake_};
   std::vector<Lease> leases_;
   std::map<std::string, FillRate> rates_;
@@ -129,12 +129,13 @@ class Attendant {
 
 }  // namespace
 
-void attend(const Desk& desk, std::int64_t lease, const std::stop_token& stop, const std::function<void()>& ready) {
-  Attendant attendant{desk, lease};
-  attendant.prepare(stop);
+void attend(const JobContext& context, std::int64_t lease, const std::stop_token& stop,
+            const std::function<void()>& ready) {
+  JobSupervisor supervisor{context, lease};
+  supervisor.prepare(stop);
   if (ready) ready();
-  while (attendant.look(stop) && attendant.rest(stop)) continue;
-  attendant.finish();
+  while (supervisor.look(stop) && supervisor.rest(stop)) continue;
+  supervisor.finish();
 }
 
 }  // namespace headroom

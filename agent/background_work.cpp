@@ -1,4 +1,4 @@
-#include "agent/keeper.h"
+#include "agent/background_work.h"
 
 #include <algorithm>
 
@@ -24,24 +24,26 @@ constexpr Duration kLongestPrunePause = 16s;
 
 }  // namespace
 
-Keeper::Keeper(SharedHost& host, Watch& watch, Brake& brake, Foreman& foreman, Monitor& monitor, bool dry_run)
+BackgroundWork::BackgroundWork(SharedHost& host, DiskWatcher& disks, Brake& brake, JobWatcher& jobs, Monitor& monitor,
+                               bool dry_run)
     : host_{host},
-      watch_{watch},
+      disks_{disks},
       brake_{brake},
-      foreman_{foreman},
+      jobs_{jobs},
       monitor_{monitor},
       dry_run_{dry_run},
       scanner_{[this](const std::stop_token& stop) {
         host_.use(Rank::request, stop, [&](Host& taken, const std::stop_token&) { scan(taken); });
       }},
-      pruner_{
-          [this](const std::stop_token& stop) { host_.use(Rank::room, stop, std::bind_front(&Keeper::prune, this)); }},
+      pruner_{[this](const std::stop_token& stop) {
+        host_.use(Rank::room, stop, std::bind_front(&BackgroundWork::prune, this));
+      }},
       collector_leader_{[this](const std::stop_token& stop) {
-        host_.use(Rank::request, stop, std::bind_front(&Keeper::lead_collectors, this));
+        host_.use(Rank::request, stop, std::bind_front(&BackgroundWork::lead_collectors, this));
       }},
       deduper_{[this](const std::stop_token& stop) {
         use_idle_io_priority();
-        host_.use(Rank::chore, stop, std::bind_front(&Keeper::dedupe, this));
+        host_.use(Rank::chore, stop, std::bind_front(&BackgroundWork::dedupe, this));
       }} {
   scanner_.wake();
   brake_.on_shortage([this] {
@@ -49,33 +51,33 @@ Keeper::Keeper(SharedHost& host, Watch& watch, Brake& brake, Foreman& foreman, M
   });
 }
 
-Keeper::~Keeper() {
+BackgroundWork::~BackgroundWork() {
   brake_.on_shortage({});
   for (Worker* worker : {&scanner_, &pruner_, &collector_leader_, &deduper_}) worker->request_stop();
 }
 
-void Keeper::tick() {
+void BackgroundWork::tick() {
   const Duration now = clock_.elapsed();
-  const Watch::Pressure before = std::exchange(pressure_, watch_.look(pruner_.busy()));
+  const DiskWatcher::Pressure before = std::exchange(pressure_, disks_.look(pruner_.busy()));
   if (pressure_ > before) prune_pause_ = Duration{};
-  if (pressure_ != Watch::Pressure::none && !pruner_.busy()) {
+  if (pressure_ != DiskWatcher::Pressure::none && !pruner_.busy()) {
     // A job that ends lets go of its images, so news from an engine cuts a pause short.
     const bool news = last_activity_.load() > last_prune_.load();
     const Duration pause = news ? std::min<Duration>(prune_pause_, 1s) : prune_pause_.load();
     if (now >= last_prune_.load() + pause) pruner_.wake();
   }
   if (scanner_.busy() || pruner_.busy()) return;
-  if (pressure_ == Watch::Pressure::none && now - ballast_tried_ >= kQuietTime && watch_.lacks_ballast()) {
+  if (pressure_ == DiskWatcher::Pressure::none && now - ballast_tried_ >= kQuietTime && disks_.lacks_ballast()) {
     ballast_tried_ = now;
-    watch_.restore_ballast();
+    disks_.restore_ballast();
   }
-  if (now >= next_lead_.load() && !collector_leader_.busy() && !watch_.caches_near_collection().empty())
+  if (now >= next_lead_.load() && !collector_leader_.busy() && !disks_.caches_near_collection().empty())
     collector_leader_.wake();
 
   const Duration since_scan = now - last_scan_.load();
   const bool behind = last_change_.load() > last_scan_.load();
   const bool quiet = now - last_change_.load() >= kQuietTime;
-  if (since_scan >= (watch_.has_jobs() ? kScanIntervalDuringJobs : kScanInterval) ||
+  if (since_scan >= (disks_.has_jobs() ? kScanIntervalDuringJobs : kScanInterval) ||
       (behind && (quiet || since_scan >= kLongestLag))) {
     scanner_.wake();
   } else if (!deduper_.busy() && dedupe_due_.exchange(false)) {
@@ -83,16 +85,16 @@ void Keeper::tick() {
   }
 }
 
-void Keeper::scan(Host& host) {
+void BackgroundWork::scan(Host& host) {
   last_scan_ = clock_.elapsed();
   host.brake = brake_.link();
   const Inventory inventory = host.scan(Purpose::catch_up);
 
   warn_once(scan_warnings_, inventory.warnings);
-  watch_.adopt(inventory);
-  watch_.restore_ballast();
+  disks_.adopt(inventory);
+  disks_.restore_ballast();
   follow(host);
-  foreman_.observe(host, inventory);
+  jobs_.observe(host, inventory);
   monitor_.observe(host, inventory);
   log::debug("scanned {}", counted(inventory.items.size(), "item"));
 
@@ -104,7 +106,7 @@ void Keeper::scan(Host& host) {
   if (changed && host.config().dedupe && !dry_run_) dedupe_due_ = true;
 }
 
-void Keeper::follow(Host& host) {
+void BackgroundWork::follow(Host& host) {
   std::erase_if(followers_, [&](const auto& follower) {
     return std::ranges::count(host.sources(), follower.first, &Source::name) == 0;
   });
@@ -112,7 +114,7 @@ void Keeper::follow(Host& host) {
     followers_.try_emplace(source->name(), [this, &host, source](const std::stop_token& stop) {
       source->follow(stop, [&](const Activity& activity) {
         host.note(source->name(), activity);
-        foreman_.sample_soon();  // The command that caused the event is about to end.
+        jobs_.sample_soon();  // The command that caused the event is about to end.
         last_activity_ = clock_.elapsed();
         scan_soon();
       });
@@ -120,32 +122,32 @@ void Keeper::follow(Host& host) {
   }
 }
 
-void Keeper::prune(Host& host, const std::stop_token& stop) {
+void BackgroundWork::prune(Host& host, const std::stop_token& stop) {
   const Stopwatch took;
   const ScopeExit finish{[&] { last_prune_ = clock_.elapsed(); }};
   prune_pause_ = std::clamp<Duration>(prune_pause_.load() * 2, 1s, kLongestPrunePause);
   PruneReport done;
   try {
-    const auto room = [&](const Filesystem& filesystem) { return watch_.take_room(filesystem); };
+    const auto room = [&](const Filesystem& filesystem) { return disks_.take_room(filesystem); };
     done = brake_.watch_prune([&] { return headroom::prune(host, {room, dry_run_}, stop); });
   } catch (const Error& error) {
-    foreman_.after_prune();
+    jobs_.after_prune();
     return warn_once(prune_warnings_, {error.describe()});
   }
   report(done);
-  foreman_.after_prune();
+  jobs_.after_prune();
   if (done.removed.empty() || dry_run_) return;
   scan_soon();
   prune_pause_ = Duration{};
-  watch_.set_reaction_time(took.elapsed() / done.removed.size());
-  watch_.restore_ballast();
+  disks_.set_reaction_time(took.elapsed() / done.removed.size());
+  disks_.restore_ballast();
 }
 
-void Keeper::lead_collectors(Host& host, const std::stop_token& stop) {
+void BackgroundWork::lead_collectors(Host& host, const std::stop_token& stop) {
   lead_pause_ = std::clamp<Duration>(lead_pause_ * 2, 2s, kLongestLag);
   const ScopeExit finish{[&] { next_lead_ = clock_.elapsed() + lead_pause_; }};
   scan(host);  // Between scans, all growth of a disk is taken for cache.
-  for (const CollectedCache& cache : watch_.caches_near_collection()) {
+  for (const CollectedCache& cache : disks_.caches_near_collection()) {
     PruneReport done = prune_ahead_of_collector(host, cache, dry_run_, stop);
     if (done.removed.empty()) continue;
     log::info("pruning ahead of the collector of {}", cache.source);
@@ -155,7 +157,7 @@ void Keeper::lead_collectors(Host& host, const std::stop_token& stop) {
   }
 }
 
-void Keeper::report(const PruneReport& report) {
+void BackgroundWork::report(const PruneReport& report) {
   std::vector<std::string> warnings;
   std::ranges::copy_if(report.warnings, std::back_inserter(warnings),
                        [&](const auto& text) { return !scan_warnings_.contains(text); });
@@ -178,7 +180,7 @@ void Keeper::report(const PruneReport& report) {
   }
 }
 
-void Keeper::dedupe(Host& host, const std::stop_token& stop) {
+void BackgroundWork::dedupe(Host& host, const std::stop_token& stop) {
   const DedupeReport report = headroom::dedupe(host, false, stop, XfsEstimate::skip);
   std::vector<std::string> warnings = report.warnings;
   std::erase_if(warnings, [&](const std::string& text) { return scan_warnings_.contains(text); });
@@ -188,7 +190,7 @@ void Keeper::dedupe(Host& host, const std::stop_token& stop) {
   if (report.interrupted) dedupe_due_ = true;
 }
 
-void Keeper::warn_once(std::set<std::string>& said, const std::vector<std::string>& warnings) {
+void BackgroundWork::warn_once(std::set<std::string>& said, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
     if (!said.contains(warning)) log::write(log::Level::warning, warning);
   }

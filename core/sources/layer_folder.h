@@ -9,9 +9,9 @@ namespace headroom {
 
 /// A folder of layers under an engine's root. Operators sometimes mount another disk there; it then is the root of
 /// its layers, since no path beneath a root may cross a mount.
-class Place {
+class LayerFolder {
  public:
-  Place(const Folder& root, const std::string& relative);
+  LayerFolder(const Folder& root, const std::string& relative);
 
   /// The layer at `name` in this folder, or the folder itself for an empty name.
   Layer layer(const std::string& name, std::string owner) const;

@@ -1,4 +1,4 @@
-#include "core/planner/steps/catalog.h"
+#include "core/planner/steps/image_lookups.h"
 
 #include <fmt/core.h>
 
@@ -59,7 +59,7 @@ std::string ImageName::string() const {
                      reference.digest ? "@" + reference.digest->string() : "");
 }
 
-Digest Catalog::resolve(const ImageName& image) {
+Digest ImageLookups::resolve(const ImageName& image) {
   const Reference& reference = image.reference;
   if (reference.digest) return *reference.digest;
   if (!image.layout.empty()) {
@@ -77,7 +77,7 @@ Digest Catalog::resolve(const ImageName& image) {
   return *digest;
 }
 
-const std::string& Catalog::document(const ImageName& image, const Descriptor& descriptor) {
+const std::string& ImageLookups::document(const ImageName& image, const Descriptor& descriptor) {
   const Digest& digest = descriptor.digest;
   return documents_.get(image.layout.native() + image.reference.name() + digest.string(), [&]() -> std::string {
     if (!image.layout.empty()) {
@@ -96,14 +96,14 @@ const std::string& Catalog::document(const ImageName& image, const Descriptor& d
   });
 }
 
-const Manifest& Catalog::top(const ImageName& image) {
+const Manifest& ImageLookups::top(const ImageName& image) {
   return tops_.get(image.string(), [&] {
     const std::string& text = document(image, {std::string{media_type::kOciIndex}, resolve(image)});
     return Manifest::parse(text, "the manifest of " + image.string());
   });
 }
 
-Lookup Catalog::select(const ImageName& image, const Platform& platform) {
+Lookup ImageLookups::select(const ImageName& image, const Platform& platform) {
   const auto manifest_at = [&](const Descriptor& entry) {
     return Manifest::parse(document(image, entry), "a manifest of " + image.string());
   };
@@ -158,7 +158,7 @@ Lookup Catalog::select(const ImageName& image, const Platform& platform) {
   return found;
 }
 
-const Lookup& Catalog::lookup(const ImageName& image, const Platform& platform) {
+const Lookup& ImageLookups::lookup(const ImageName& image, const Platform& platform) {
   return lookups_.get(image.string() + " " + to_string(platform), [&]() -> Lookup {
     try {
       return select(image, platform);
@@ -172,7 +172,7 @@ const Lookup& Catalog::lookup(const ImageName& image, const Platform& platform) 
   });
 }
 
-const std::vector<CachedLayer>& Catalog::cache_layers(const ImageName& cache) {
+const std::vector<CachedLayer>& ImageLookups::cache_layers(const ImageName& cache) {
   return caches_.get(cache.string(), [&]() -> std::vector<CachedLayer> {
     try {
       const std::optional<Descriptor> config = top(cache).cache_config();
@@ -196,7 +196,7 @@ const std::vector<CachedLayer>& Catalog::cache_layers(const ImageName& cache) {
   });
 }
 
-std::optional<LayerSize> Catalog::probe(const ImageLayer& layer) {
+std::optional<LayerSize> ImageLookups::probe(const ImageLayer& layer) {
   const Descriptor& blob = layer.blob;
   if (!layer.image.layout.empty()) {
     const std::optional<Fd> file = Layout::open(layer.image.layout).open_blob(blob.digest);
@@ -211,7 +211,7 @@ std::optional<LayerSize> Catalog::probe(const ImageLayer& layer) {
   return size;
 }
 
-const LayerSize& Catalog::size(const ImageLayer& layer) {
+const LayerSize& ImageLookups::size(const ImageLayer& layer) {
   return sizes_.get(layer.blob.digest.string(), [&] {
     try {
       if (const std::optional<LayerSize> size = probe(layer)) return *size;
@@ -222,7 +222,7 @@ const LayerSize& Catalog::size(const ImageLayer& layer) {
   });
 }
 
-std::optional<double> Catalog::measure_rate(const ImageLayer& layer) {
+std::optional<double> ImageLookups::measure_rate(const ImageLayer& layer) {
   if (client_ == nullptr || !layer.image.layout.empty() || layer.blob.size < mib(1)) return std::nullopt;
   try {
     const Bytes length = std::clamp(layer.blob.size.scaled(0.005), kib(512), mib(64));

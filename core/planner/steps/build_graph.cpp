@@ -1,4 +1,4 @@
-#include "core/planner/steps/recipe.h"
+#include "core/planner/steps/build_graph.h"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@ constexpr int kDeepest = 500;
 
 /// A stage, image or context as far as it has been followed.
 struct State {
-  Root root;
+  RootFs root;
   Platform platform;
   std::string key;
   Variables variables;
@@ -31,7 +31,7 @@ struct Walk {
   const std::vector<Target>& targets;
   const Platform& builder;
   const ConfigSource& configs;
-  Recipe recipe;
+  BuildGraph graph;
   int depth = 0;
 };
 
@@ -135,7 +135,7 @@ class Walker {
       const std::string text = expanded(stage.from, *flag, globals_);
       platform = at(stage.from, [&] { return Platform::parse(text); });
       if (flag->find('$') == std::string::npos) {
-        walk_.recipe.fixed_architectures.push_back(
+        walk_.graph.fixed_architectures.push_back(
             {file_.place(stage.from.line), "--platform=" + text, platform.architecture});
       }
     }
@@ -210,7 +210,7 @@ class Walker {
   State image(ImageName name, const Platform& platform, const Instruction& instruction) {
     const ImageUse use{std::move(name), platform, file_.place(instruction.line)};
     const auto key_of = [](const ImageUse& other) { return other.image.string() + " " + to_string(other.platform); };
-    std::vector<ImageUse>& images = walk_.recipe.images;
+    std::vector<ImageUse>& images = walk_.graph.images;
     const auto position = static_cast<std::size_t>(std::ranges::find(images, key_of(use), key_of) - images.begin());
     if (position == images.size()) images.push_back(use);
     const ImageConfig* config = walk_.configs(use);
@@ -258,7 +258,7 @@ class Walker {
     const std::string& keyword = instruction.keyword;
     if (keyword == "RUN" || keyword == "ENV" || keyword == "ADD") {
       if (const auto fixed = fixed_architecture(instruction.arguments + " " + join(instruction.heredocs, " "))) {
-        walk_.recipe.fixed_architectures.push_back({file_.place(instruction.line), fixed->first, fixed->second});
+        walk_.graph.fixed_architectures.push_back({file_.place(instruction.line), fixed->first, fixed->second});
       }
     }
     if (keyword == "ARG") declare_args(instruction, state);
@@ -355,8 +355,8 @@ class Walker {
     step.platform = state.platform;
     step.sees_variables = !variables.empty();
     state.key = step.key;
-    state.root.last_step = walk_.recipe.steps.size();
-    walk_.recipe.steps.push_back(std::move(step));
+    state.root.last_step = walk_.graph.steps.size();
+    walk_.graph.steps.push_back(std::move(step));
   }
 
   Walk& walk_;
@@ -392,22 +392,22 @@ Target Target::load(BuildSpec spec) {
   return {std::move(spec), std::move(file)};
 }
 
-std::vector<std::size_t> Recipe::steps_of(const Root& root) const {
+std::vector<std::size_t> BuildGraph::steps_of(const RootFs& root) const {
   std::vector<std::size_t> chain;
   for (std::optional<std::size_t> step = root.last_step; step; step = steps[*step].on.last_step) chain.push_back(*step);
   std::ranges::reverse(chain);
   return chain;
 }
 
-Recipe make_recipe(const Target& target, const std::vector<Target>& targets, const Platform& platform,
-                   const Platform& builder, const ConfigSource& configs) {
+BuildGraph make_build_graph(const Target& target, const std::vector<Target>& targets, const Platform& platform,
+                            const Platform& builder, const ConfigSource& configs) {
   Walk walk{targets, builder, configs};
-  for (const Reference& reference : target.spec.pulls) walk.recipe.images.push_back({{reference}, platform});
+  for (const Reference& reference : target.spec.pulls) walk.graph.images.push_back({{reference}, platform});
   if (target.spec.pulls.empty()) {
-    const Root result = Walker{walk, target, platform}.result().root;
-    walk.recipe.result = result;
+    const RootFs result = Walker{walk, target, platform}.result().root;
+    walk.graph.result = result;
   }
-  return std::move(walk.recipe);
+  return std::move(walk.graph);
 }
 
 }  // namespace headroom

@@ -1,4 +1,4 @@
-#include "agent/registry/upkeep.h"
+#include "agent/registry/cache_maintenance.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -31,14 +31,14 @@ void be_nice(int nice) {
 
 }  // namespace
 
-Upkeep::Upkeep(Cache& cache, const Config& config, Path state_folder)
+CacheMaintenance::CacheMaintenance(Cache& cache, const Config& config, Path state_folder)
     : cache_{cache},
       config_{config},
       state_folder_{std::move(state_folder)},
-      deduplicator_{std::bind_front(&Upkeep::deduplicate, this)},
-      collector_{std::bind_front(&Upkeep::collect, this)} {}
+      deduplicator_{std::bind_front(&CacheMaintenance::deduplicate, this)},
+      collector_{std::bind_front(&CacheMaintenance::collect, this)} {}
 
-void Upkeep::tick(Traffic& traffic, bool jobs_running) {
+void CacheMaintenance::tick(Traffic& traffic, bool jobs_running) {
   if (changed_.exchange(false)) traffic.stored = true;
   const bool transferred = traffic.moved.exchange(false);
   if (transferred || jobs_running) since_busy_ = {};
@@ -59,7 +59,7 @@ void Upkeep::tick(Traffic& traffic, bool jobs_running) {
   }
 }
 
-void Upkeep::deduplicate(const std::stop_token& stop) {
+void CacheMaintenance::deduplicate(const std::stop_token& stop) {
   be_nice(kDeduplicationNice);
   use_idle_io_priority();
   may_have_grown_ = true;
@@ -72,7 +72,7 @@ void Upkeep::deduplicate(const std::stop_token& stop) {
   }
 }
 
-void Upkeep::collect(const std::stop_token& stop) {
+void CacheMaintenance::collect(const std::stop_token& stop) {
   be_nice(kCollectionNice);
   const bool collects = collection_due_.exchange(false);
   Collection collection = collects ? cache_.collect(stop) : Collection{};

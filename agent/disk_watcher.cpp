@@ -1,16 +1,16 @@
-#include "agent/watch.h"
+#include "agent/disk_watcher.h"
 
 #include <algorithm>
 
 #include "base/log.h"
-#include "core/host/desk.h"
+#include "core/host/job_context.h"
 #include "store/state/ballast.h"
 
 namespace headroom {
 
 using namespace std::chrono_literals;
 
-void Watch::adopt(const Inventory& inventory) {
+void DiskWatcher::adopt(const Inventory& inventory) {
   std::vector<CollectedCache> caches = collected_caches(inventory);
   brake_.adopt(inventory);
   const std::lock_guard lock{mutex_};
@@ -29,7 +29,7 @@ void Watch::adopt(const Inventory& inventory) {
   watched_ = std::move(now);
 }
 
-std::vector<CollectedCache> Watch::caches_near_collection() {
+std::vector<CollectedCache> DiskWatcher::caches_near_collection() {
   const std::lock_guard lock{mutex_};
   std::vector<CollectedCache> near;
   std::ranges::copy_if(caches_, std::back_inserter(near), [&](const CollectedCache& cache) {
@@ -39,18 +39,18 @@ std::vector<CollectedCache> Watch::caches_near_collection() {
   return near;
 }
 
-std::vector<Inventory::FilesystemFacts> Watch::filesystems() {
+std::vector<Inventory::FilesystemFacts> DiskWatcher::filesystems() {
   const std::lock_guard lock{mutex_};
   std::vector<Inventory::FilesystemFacts> all;
   for (const auto& [id, watched] : watched_) all.push_back(watched.filesystem);
   return all;
 }
 
-Bytes Watch::ballast_for(const Filesystem& filesystem) const {
+Bytes DiskWatcher::ballast_for(const Filesystem& filesystem) const {
   return dry_run_ ? Bytes{} : std::min(config_.ballast.of(filesystem.size.bytes), filesystem.size.bytes.scaled(0.25));
 }
 
-std::optional<Room> Watch::room_for(const Watched& watched, const Filesystem& now) const {
+std::optional<Room> DiskWatcher::room_for(const Watched& watched, const Filesystem& now) const {
   const std::optional<Room> braking = brake_.room_for(now);
   const std::optional<Room> room =
       with_reservations(room_to_make(now, config_.watermarks, watched.rate.within(kInterval + reaction_time_),
@@ -59,22 +59,22 @@ std::optional<Room> Watch::room_for(const Watched& watched, const Filesystem& no
   return room && braking ? larger_of(*room, *braking) : room ? room : braking;
 }
 
-void Watch::set_leases(std::vector<Lease> leases) {
+void DiskWatcher::set_leases(std::vector<Lease> leases) {
   const std::lock_guard lock{mutex_};
   leases_ = std::move(leases);
 }
 
-std::vector<Lease> Watch::leases() {
+std::vector<Lease> DiskWatcher::leases() {
   const std::lock_guard lock{mutex_};
   return leases_;
 }
 
-bool Watch::has_jobs() {
+bool DiskWatcher::has_jobs() {
   const std::lock_guard lock{mutex_};
   return !leases_.empty();
 }
 
-Watch::Pressure Watch::look(bool pruning) {
+DiskWatcher::Pressure DiskWatcher::look(bool pruning) {
   const std::lock_guard lock{mutex_};
   Pressure worst = Pressure::none;
   const bool ballast_went = brake_.took_ballast();
@@ -102,19 +102,19 @@ Watch::Pressure Watch::look(bool pruning) {
   return worst;
 }
 
-Room Watch::take_room(const Filesystem& filesystem) {
+Room DiskWatcher::take_room(const Filesystem& filesystem) {
   const std::lock_guard lock{mutex_};
   Watched& watched = watched_.try_emplace(filesystem.id, Watched{{filesystem}}).first->second;
   const std::optional<Room> asked = std::exchange(watched.asked, std::nullopt);
   return room_for(watched, filesystem).value_or(asked.value_or(Room{}));
 }
 
-void Watch::set_reaction_time(Duration time) {
+void DiskWatcher::set_reaction_time(Duration time) {
   const std::lock_guard lock{mutex_};
   reaction_time_ = std::clamp<Duration>(time, 500ms, 10s);
 }
 
-bool Watch::lacks_ballast() {
+bool DiskWatcher::lacks_ballast() {
   const std::lock_guard lock{mutex_};
   return std::ranges::any_of(watched_, [&](const auto& entry) {
     const Inventory::FilesystemFacts& filesystem = entry.second.filesystem;
@@ -122,7 +122,7 @@ bool Watch::lacks_ballast() {
   });
 }
 
-void Watch::restore_ballast() {
+void DiskWatcher::restore_ballast() {
   const std::lock_guard lock{mutex_};
   for (auto& [id, watched] : watched_) {
     Inventory::FilesystemFacts& filesystem = watched.filesystem;

@@ -1,4 +1,4 @@
-#include "oci/registry_server.h"
+#include "oci/registry_connection.h"
 
 #include <fmt/core.h>
 
@@ -107,7 +107,8 @@ bool is_redirect(const HttpResponse& response) {
 
 }  // namespace
 
-RegistryServer::RegistryServer(std::string_view address, const RegistrySettings& settings) : settings_{settings} {
+RegistryConnection::RegistryConnection(std::string_view address, const RegistrySettings& settings)
+    : settings_{settings} {
   const Url url = Url::parse(address);
   host_ = url.host;
   prefix_ = url.rest.substr(0, url.rest.find_last_not_of('/') + 1);
@@ -118,12 +119,12 @@ RegistryServer::RegistryServer(std::string_view address, const RegistrySettings&
                                            : std::vector<std::string>{"https"};
 }
 
-std::string RegistryServer::origin() {
+std::string RegistryConnection::origin() {
   const std::scoped_lock lock{mutex_};
   return Url::parse(schemes_.front() + "://" + (host_ == "docker.io" ? "registry-1.docker.io" : host_)).origin();
 }
 
-HttpResponse RegistryServer::send_to(HttpRequest request) const {
+HttpResponse RegistryConnection::send_to(HttpRequest request) const {
   const Url url = Url::parse(request.url);
   if (url.scheme == "https") request.tls = tls_for(url.host == "registry-1.docker.io" ? host_ : url.host, settings_);
   if (url.scheme == "http") request.proxy = environment("HTTP_PROXY");  // libcurl reads only the lower-case one.
@@ -135,7 +136,7 @@ HttpResponse RegistryServer::send_to(HttpRequest request) const {
   return response;
 }
 
-std::optional<HttpResponse> RegistryServer::send_unless_dropped(HttpRequest request) const {
+std::optional<HttpResponse> RegistryConnection::send_unless_dropped(HttpRequest request) const {
   bool repeatable = answered_ && (request.method == "GET" || request.method == "HEAD");
   if (request.on_data) {
     request.on_data = [&repeatable, consumer = request.on_data](const HttpResponse& head, std::string_view data) {
@@ -153,7 +154,7 @@ std::optional<HttpResponse> RegistryServer::send_unless_dropped(HttpRequest requ
   }
 }
 
-HttpResponse RegistryServer::send_retrying(const HttpRequest& request) const {
+HttpResponse RegistryConnection::send_retrying(const HttpRequest& request) const {
   Duration wait = settings_.first_retry;
   for (int attempt = 1;; ++attempt, wait *= 2) {
     std::optional<HttpResponse> answer = attempt < kAttempts ? send_unless_dropped(request) : send_to(request);
@@ -173,7 +174,7 @@ HttpResponse RegistryServer::send_retrying(const HttpRequest& request) const {
   }
 }
 
-HttpResponse RegistryServer::send_here(HttpRequest request, const std::string& authorization) {
+HttpResponse RegistryConnection::send_here(HttpRequest request, const std::string& authorization) {
   if (!authorization.empty()) request.headers.emplace_back("Authorization", authorization);
   if (!request.url.starts_with('/')) return send_retrying(request);
   std::unique_lock lock{mutex_};
@@ -203,13 +204,13 @@ HttpResponse RegistryServer::send_here(HttpRequest request, const std::string& a
   throw Error{*failure};
 }
 
-const std::optional<Credentials>& RegistryServer::credentials() {
+const std::optional<Credentials>& RegistryConnection::credentials() {
   return credentials_.get(
       {}, [&] { return settings_.login ? settings_.login(host_) : find_credentials(host_, settings_.docker_config); });
 }
 
-RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, const std::string& scopes,
-                                                  const HttpRequest& cause) {
+RegistryConnection::Token RegistryConnection::fetch_token(const std::string& challenge, const std::string& scopes,
+                                                          const HttpRequest& cause) {
   const std::string realm = parameter(challenge, "realm");
   const std::optional<Credentials>& login = credentials();
   if (login && Url::parse(realm).scheme != "https" && origin().starts_with("https")) {
@@ -240,8 +241,8 @@ RegistryServer::Token RegistryServer::fetch_token(const std::string& challenge, 
           std::chrono::steady_clock::now() + std::chrono::seconds{static_cast<int>(lifetime)} - 10s};
 }
 
-std::string RegistryServer::authorization(const HttpRequest& request, const std::string& scopes,
-                                          const std::string& refused) {
+std::string RegistryConnection::authorization(const HttpRequest& request, const std::string& scopes,
+                                              const std::string& refused) {
   std::unique_lock lock{mutex_};
   const std::string challenge = challenge_;
   TokenSlot& slot = tokens_[scopes];
@@ -255,7 +256,7 @@ std::string RegistryServer::authorization(const HttpRequest& request, const std:
   return slot.token.header;
 }
 
-HttpResponse RegistryServer::send_authorized(const HttpRequest& request, const std::string& scopes) {
+HttpResponse RegistryConnection::send_authorized(const HttpRequest& request, const std::string& scopes) {
   if (!request.url.starts_with('/') && Url::parse(request.url).origin() != origin()) return send_retrying(request);
   const std::string first = authorization(request, scopes, {});
   HttpResponse response = send_here(request, first);
@@ -268,7 +269,7 @@ HttpResponse RegistryServer::send_authorized(const HttpRequest& request, const s
   return second.empty() || second == first ? response : send_here(request, second);
 }
 
-HttpResponse RegistryServer::exchange(HttpRequest request, const std::string& scopes) {
+HttpResponse RegistryConnection::exchange(HttpRequest request, const std::string& scopes) {
   for (int hops = 0; hops <= kMostRedirects; ++hops) {
     HttpResponse response = send_authorized(request, scopes);
     if (const std::string location = response.header("location"); !location.empty()) {
