@@ -63,6 +63,10 @@ target_link_libraries(headroom_library PUBLIC fmt::fmt Threads::Threads
           PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::systemd PkgConfig::microhttpd)
 target_include_directories(headroom_library SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_precompile_headers(headroom_library REUSE_FROM prelude)
+file(GLOB source_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} core/sources/*/source.h)
+list(JOIN source_headers "\"\n#include \"" source_headers)
+file(CONFIGURE OUTPUT generated/source_headers.h CONTENT "#include \"${source_headers}\"\n")
+target_include_directories(headroom_library PRIVATE ${PROJECT_BINARY_DIR}/generated)
 file(GLOB codec_sources store/cache/codec/*.cpp store/cache/segment_maker.cpp)
 set_source_files_properties(${codec_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

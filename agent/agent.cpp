@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/socket.h"
+#include "core/host/configuration.h"
 #include "os/groups.h"
 #include "store/state/state_folder.h"
 

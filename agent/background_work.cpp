@@ -162,14 +162,14 @@ void BackgroundWork::report(const PruneReport& report) {
   std::ranges::copy_if(report.warnings, std::back_inserter(warnings),
                        [&](const auto& text) { return !scan_warnings_.contains(text); });
   for (const RemovalRecord& left : report.left)
-    warnings.push_back(fmt::format("left {} {}: {}", left.kind, left.name, left.reason));
+    warnings.push_back(fmt::format("left {} {}: {}", to_string(left.kind), left.name, left.reason));
   warn_once(prune_warnings_, warnings);
 
   const std::set<std::string> said = std::exchange(dry_removals_, {});
   for (const RemovalRecord& removal : report.removed) {
     if (dry_run_) dry_removals_.insert(removal.id);
     if (said.contains(removal.id)) continue;
-    log::info("{} {} {} ({}): {}", dry_run_ ? "would remove" : "removed", removal.kind, removal.name,
+    log::info("{} {} {} ({}): {}", dry_run_ ? "would remove" : "removed", to_string(removal.kind), removal.name,
               to_string(removal.planned.bytes), removal.reason);
   }
   const bool pruned = !dry_run_ && !report.removed.empty();

@@ -28,7 +28,7 @@ Sketch host_with(std::size_t item_count) {
     layers.push_back(host.layer(kib(1 + random() % 200'000), 1 + random() % 5000));
     host.layers.back().took = 1s * (1 + random() % 100);
     Item& step = host.image(fmt::format("{:025x}", random()), std::move(layers), idle);
-    step.kind = "build-cache";
+    step.kind = ItemKind::build_cache;
     step.restore = parent ? Restore::rebuild : Restore::pull;
     step.recent_uses = static_cast<double>(1 + random() % 5);
     if (parent) step.parents = {*parent};

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "core/host/configuration.h"
 #include "render/table.h"
 #include "store/disk.h"
 

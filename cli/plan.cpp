@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "commands/planning.h"
+#include "core/host/configuration.h"
 #include "core/planner/placement/fleet.h"
 #include "render/ci.h"
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "core/host/configuration.h"
 
 namespace headroom {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "commands/planning.h"
+#include "core/host/configuration.h"
 #include "os/resources.h"
 #include "render/fleet.h"
 #include "render/plan.h"

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "commands/agent_client.h"
 #include "commands/job_operations.h"
+#include "core/host/configuration.h"
 #include "store/state/state_folder.h"
 
 namespace headroom {

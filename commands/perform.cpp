@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 #include "commands/agent_client.h"
 #include "commands/operations.h"
+#include "core/host/configuration.h"
 #include "store/state/state_folder.h"
 
 namespace headroom {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "core/host/configuration.h"
 #include "oci/credentials.h"
 #include "store/state/state_folder.h"
 

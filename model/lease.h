@@ -11,17 +11,9 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "model/pause.h"
+#include "os/process_tree.h"
 
 namespace headroom {
-
-/// A process, told apart from any other that has had or will have its number.
-struct ProcessId {
-  pid_t pid = 0;
-  std::uint64_t start = 0;  ///< In clock ticks after boot.
-  std::string boot;
-
-  bool operator==(const ProcessId&) const = default;
-};
 
 /// Something that takes space, for an account of a job.
 struct Part {

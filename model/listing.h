@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "model/hold.h"
 
 namespace headroom {
 
@@ -50,14 +51,26 @@ enum class Restore {
   unneeded = 3,  ///< Nothing can refer to it.
 };
 
-/// The kinds of item that code outside their source tells apart.
-constexpr const char* kImageKind = "image";
-constexpr const char* kCacheRecordKind = "build-cache";
-constexpr const char* kDirectoryKind = "directory";
+enum class ItemKind {
+  image,
+  build_cache,
+  directory,
+  unreachable_blobs,
+  cache_tag,
+  builder,
+  kind_cluster,
+  ci_container,
+  gitlab_cache,
+};
+
+/// "build-cache", as the output and the state have it.
+std::string to_string(ItemKind kind);
+/// Throws a `corrupt` error for any other text.
+ItemKind parse_item_kind(std::string_view text);
 
 /// What a source can remove as a unit.
 struct Item {
-  std::string kind;                  ///< "image", "build-cache", "unreachable-blobs"
+  ItemKind kind = ItemKind::image;
   std::string id;                    ///< Unique within its source.
   std::vector<std::string> names;    ///< Tags or paths, which pins match. May be empty.
   std::string description;           ///< For people, where there is no name.
@@ -66,18 +79,17 @@ struct Item {
   TimePoint last_used;               ///< The latest pull, build or use that is known.
   std::uint64_t uses = 0;
   Restore restore = Restore::never;
-  std::optional<std::string> hold;   ///< Why its source would not give it up now: "used by container web".
+  std::optional<Hold> hold;          ///< Why its source would not give it up now: "used by container web".
   TimePoint arrived;                 ///< When its pull or build ended, if the source knows.
   double recent_uses = 0;            ///< `uses`, of which each counts less the longer before the last one it was.
   bool superseded = false;           ///< A newer item has its name or step, and nothing has used it since.
-  bool may_fail_a_build = false;     ///< No build uses it, but its engine may fail a running one if it goes now.
   std::vector<std::string> aliases;  ///< Further references that mean it, and are not shown.
   bool pushed_by_build = false;      ///< Only its builder's history says so, and that is soon forgotten.
+  /// For an image that can be pulled: those that are known to have it, as "host:port/path".
+  std::vector<std::string> repositories;
 
   std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
 };
-
-constexpr std::string_view kMayFailABuild = "removing any build cache now could fail a running build";
 
 /// One source's contents at one moment. Items point to layers and to each other by position.
 struct Listing {
@@ -85,5 +97,19 @@ struct Listing {
   std::vector<Layer> layers;
   std::vector<Item> items;
 };
+
+/// One removal, as the history keeps it.
+struct RemovalRecord {
+  TimePoint time;
+  std::string source;
+  ItemKind kind = ItemKind::image;
+  std::string id;
+  std::string name;
+  Space planned;
+  std::string reason;
+};
+
+/// Using an item uses its parents, though BuildKit marks only the last step of a build that it had cached.
+void carry_uses_to_parents(std::vector<Item>& items);
 
 }  // namespace headroom

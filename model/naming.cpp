@@ -28,7 +28,7 @@ std::vector<std::string> spellings_of(const std::string& name) {
 
 /// An image's id is its digest, to which containerd's adds the namespace.
 std::string bare_id(const Item& item) {
-  return item.kind == kImageKind ? item.id.substr(item.id.rfind('/') + 1) : item.id;
+  return item.kind == ItemKind::image ? item.id.substr(item.id.rfind('/') + 1) : item.id;
 }
 
 std::string_view digits_of(std::string_view id) { return id.substr(id.starts_with("sha256:") ? 7 : 0); }
@@ -37,7 +37,7 @@ std::string_view digits_of(std::string_view id) { return id.substr(id.starts_wit
 
 std::vector<std::string> words_for(const Item& item) {
   std::vector<std::string> words{item.id};
-  if (item.kind != kImageKind) {
+  if (item.kind != ItemKind::image) {
     words.insert(words.end(), item.names.begin(), item.names.end());
     return words;
   }
@@ -69,8 +69,18 @@ bool names_item(const std::string& pattern, const Item& item) {
     return matches(name) || std::ranges::any_of(spellings_of(name), matches);
   };
   if (std::ranges::any_of(item.aliases, matches_reference)) return true;
-  return item.kind == kImageKind ? std::ranges::any_of(item.names, matches_reference)
-                                 : std::ranges::any_of(item.names, matches);
+  return item.kind == ItemKind::image ? std::ranges::any_of(item.names, matches_reference)
+                                      : std::ranges::any_of(item.names, matches);
+}
+
+std::optional<TimePoint> reported_use(const Item& item, const std::map<std::string, TimePoint>& reported) {
+  std::optional<TimePoint> latest;
+  const auto consider = [&](const std::string& key) {
+    const auto found = reported.find(key);
+    if (found != reported.end() && (!latest || found->second > *latest)) latest = found->second;
+  };
+  if (!reported.empty()) std::ranges::for_each(words_for(item), consider);
+  return latest;
 }
 
 }  // namespace headroom

@@ -1,13 +1,25 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "model/lease.h"
+#include "base/bytes.h"
+#include "base/clock.h"
 
 namespace headroom {
+
+/// A process, told apart from any other that has had or will have its number.
+struct ProcessId {
+  pid_t pid = 0;
+  std::uint64_t start = 0;  ///< In clock ticks after boot.
+  std::string boot;
+
+  bool operator==(const ProcessId&) const = default;
+};
 
 struct ProcessFacts {
   ProcessId id;

@@ -20,7 +20,7 @@ std::string last_use(const Inventory& inventory, const Item& item) {
 Json item_json(const Inventory& inventory, const ItemUsage& usage, const std::optional<Hold>& hold) {
   const Inventory::ItemFacts& item = inventory.items[usage.item];
   return Json::object({{"source", inventory.sources[item.source].name},
-                       {"kind", item.kind},
+                       {"kind", to_string(item.kind)},
                        {"id", item.id},
                        {"name", item.name()},
                        {"names", item.names},
@@ -96,12 +96,13 @@ std::string explanation_text(const Inventory& inventory, const Explanation& expl
   const std::size_t shown = std::min(explanation.partners.size(), kPartnersShown);
   for (const Explanation::Partner& partner : std::span{explanation.partners}.first(shown)) {
     const Item& other = inventory.items[partner.item];
-    facts.add({"", fmt::format("{} with {} {}", to_string(partner.common), other.kind, shortened(other.name()))});
+    facts.add(
+        {"", fmt::format("{} with {} {}", to_string(partner.common), to_string(other.kind), shortened(other.name()))});
   }
   if (shown < explanation.partners.size())
     facts.add({"", fmt::format("and with {} more", explanation.partners.size() - shown)});
   add_rank(item, explanation, facts);
-  return printable(fmt::format("{} {}", item.kind, item.name())) + "\n" + facts.text() + "  " +
+  return printable(fmt::format("{} {}", to_string(item.kind), item.name())) + "\n" + facts.text() + "  " +
          printable(fate(explanation)) + "\n";
 }
 
@@ -124,7 +125,8 @@ std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>&
   for (const ItemUsage& usage : shown) {
     const Item& item = inventory.items[usage.item];
     table.add({to_string(usage.exclusive.bytes), to_string(usage.shared.bytes), std::to_string(usage.exclusive.inodes),
-               last_use(inventory, item), item.kind, item.names.empty() ? shortened(item.name()) : item.name(),
+               last_use(inventory, item), to_string(item.kind),
+               item.names.empty() ? shortened(item.name()) : item.name(),
                holds[usage.item] ? shortened(holds[usage.item]->reason) : ""});
   }
   if (shown.size() == items.size()) return table.text();
@@ -145,7 +147,7 @@ std::string why_text(const Inventory& inventory, const std::vector<Explanation>&
   parts.reserve(explanations.size() + removals.size());
   for (const Explanation& explanation : explanations) parts.push_back(explanation_text(inventory, explanation));
   for (const RemovalRecord& removal : removals) {
-    parts.push_back(printable(fmt::format("{} {} was removed {} ago for {}: {}", removal.kind, removal.name,
+    parts.push_back(printable(fmt::format("{} {} was removed {} ago for {}: {}", to_string(removal.kind), removal.name,
                                           to_string(inventory.time - removal.time), to_string(removal.planned.bytes),
                                           removal.reason)) +
                     "\n");
@@ -157,7 +159,8 @@ std::string why_json(const Inventory& inventory, const std::vector<Explanation>&
                      const std::vector<RemovalRecord>& removals) {
   const auto partner_json = [&](const Explanation::Partner& partner) {
     const Item& other = inventory.items[partner.item];
-    return Json::object({{"kind", other.kind}, {"id", other.id}, {"name", other.name()}, {"bytes", partner.common}});
+    return Json::object(
+        {{"kind", to_string(other.kind)}, {"id", other.id}, {"name", other.name()}, {"bytes", partner.common}});
   };
   const auto convert = [&](const Explanation& explanation) {
     const std::optional<Explanation::Turn>& turn = explanation.turn;

@@ -99,7 +99,8 @@ void add_work(const Overview& overview, Exposition& out) {
   out.metric("last_scan_timestamp_seconds", "When the last scan was made.")
       .add(to_seconds(overview.time.time_since_epoch()));
   std::map<std::string, std::array<int, 2>> sources;
-  for (const Inventory::SourceFacts& source : overview.sources) ++sources[source.kind].at(source.problem ? 1 : 0);
+  for (const Inventory::SourceFacts& source : overview.sources)
+    ++sources[std::string{source.kind->name}].at(source.problem ? 1 : 0);
   out.metric("sources", "Sources by kind. Nothing is removed from one that is unreadable.");
   for (const auto& [kind, counts] : sources) {
     out.add(counts[0], {{"kind", kind}, {"state", "ok"}}).add(counts[1], {{"kind", kind}, {"state", "unreadable"}});

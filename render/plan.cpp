@@ -94,7 +94,7 @@ std::vector<Section> sections_of(const Plan& plan) {
   }
   Rows removals{{"Item", "Kind", "Frees"}};
   for (const RemovalRecord& removal : plan.removals)
-    removals.push_back({shortened(removal.name), removal.kind, to_string(removal.planned.bytes)});
+    removals.push_back({shortened(removal.name), to_string(removal.kind), to_string(removal.planned.bytes)});
   std::vector<Section> sections{
       {fmt::format("Peak disk use, on a {} engine", engine_name(plan.runner.builder.kind)), build_rows(plan)},
       {"Bases", base_rows(plan)},
@@ -197,8 +197,10 @@ std::string plan_json(const Plan& plan, const std::optional<CacheAdvice>& cache)
                          {"reason", skipped.reason}});
   };
   const auto removal_json = [](const RemovalRecord& removal) {
-    return Json::object(
-        {{"kind", removal.kind}, {"name", removal.name}, {"bytes", removal.planned.bytes}, {"reason", removal.reason}});
+    return Json::object({{"kind", to_string(removal.kind)},
+                         {"name", removal.name},
+                         {"bytes", removal.planned.bytes},
+                         {"reason", removal.reason}});
   };
   return json_output(
       {{"verdict", to_string(plan.verdict)},

@@ -12,7 +12,7 @@ std::string removals_text(const char* heading, const std::vector<RemovalRecord>&
   if (removals.empty()) return {};
   Table table{{{"", Table::Align::right}, {}, {}, {}}, "  "};
   for (const RemovalRecord& removal : removals) {
-    table.add({to_string(removal.planned.bytes), removal.kind, shortened(removal.name), removal.reason});
+    table.add({to_string(removal.planned.bytes), to_string(removal.kind), shortened(removal.name), removal.reason});
   }
   return fmt::format("{} {}:\n{}", heading, counted(removals.size(), "item"), table.text());
 }
@@ -74,7 +74,7 @@ std::string prune_text(const PruneReport& report) {
 }
 
 Json removal_json(const RemovalRecord& removal) {
-  return Json::object({{"kind", removal.kind},
+  return Json::object({{"kind", to_string(removal.kind)},
                        {"name", removal.name},
                        {"bytes", removal.planned.bytes},
                        {"reason", removal.reason},

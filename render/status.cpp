@@ -131,7 +131,7 @@ std::string status_json(const Inventory& inventory, const Resources& resources, 
   for (std::size_t i = 0; i < accounts.size(); ++i)
     filesystems.push_back(filesystem_json(inventory.filesystems[i], accounts[i]));
   const auto source_json = [](const Inventory::SourceFacts& source) {
-    return Json::object({{"kind", source.kind}, {"name", source.name}, {"problem", source.problem}});
+    return Json::object({{"kind", source.kind->name}, {"name", source.name}, {"problem", source.problem}});
   };
   const auto gpu_json = [](const Gpu& gpu) {
     return Json::object({{"vendor", gpu.vendor}, {"model", gpu.model}, {"memory", gpu.memory}});

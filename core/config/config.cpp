@@ -1,7 +1,6 @@
 #include "core/config/config.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -10,8 +9,6 @@
 
 namespace headroom {
 namespace {
-
-constexpr std::string_view kDefaultFile = "/etc/headroom/config.toml";
 
 Path parse_socket(const std::string& text) {
   std::string_view address = trim(text);
@@ -28,58 +25,19 @@ Value required(const TomlTable& table, std::string_view key, std::optional<Value
                     Hint{fmt::format("add a line like {} = \"{}\"", key, example)});
 }
 
-RemoveIdle read_remove_idle(const TomlTable& table) {
-  const std::vector<std::string_view> kinds{"builders", "kind_clusters", "ci_containers", "gitlab_caches"};
-  table.allow_only(kinds);
-  RemoveIdle rules;
-  for (const std::string_view kind : kinds) {
-    if (const std::optional<Duration> idle = table.parsed(kind, parse_duration)) rules.emplace(kind, *idle);
+SourceConfig read_source(const TomlTable& table, std::span<const SourceKind* const> kinds) {
+  const std::string name = to_lower(trim(required(table, "kind", table.text("kind"), "docker")));
+  const auto kind = std::ranges::find(kinds, name, &SourceKind::name);
+  if (kind == kinds.end()) {
+    std::vector<std::string> names;
+    for (const SourceKind* known : kinds.first(kinds.size() - 1)) names.emplace_back(known->name);
+    throw table.error("kind", fmt::format("\"{}\" is no kind of source", name),
+                      Hint{fmt::format("use {} or {}", join(names, ", "), kinds.back()->name)});
   }
-  return rules;
-}
-
-/// Every match is deleted as root, so a slip of the pen must not name the system itself.
-std::string parse_scratch_pattern(const std::string& text) {
-  std::string pattern = parse_absolute(text);
-  for (const char* vital : {"/", "/bin", "/boot", "/etc", "/home", "/lib", "/opt", "/root", "/srv", "/tmp", "/usr",
-                            "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib", "/var/lib/dpkg", "/etc/passwd"}) {
-    if (::fnmatch(pattern.c_str(), vital, FNM_PATHNAME) != 0) continue;
-    throw Error{ErrorKind::usage, fmt::format("\"{}\" would let a prune delete {}", text, vital),
-                Hint{"name scratch folders only, like /home/runner/_work/*/*"}};
-  }
-  return pattern;
-}
-
-SourceConfig read_source(const TomlTable& table) {
-  SourceConfig source{.kind = to_lower(trim(required(table, "kind", table.text("kind"), "docker")))};
-  if (source.kind == "docker") {
-    table.allow_only({"kind", "host", "containerd_root", "remove_idle"});
-    source.socket = "/run/docker.sock";
-  } else if (source.kind == "builder") {
-    table.allow_only({"kind", "host", "root"});
-    source.socket = "/run/buildkit/buildkitd.sock";
-  } else if (source.kind == "containerd") {
-    table.allow_only({"kind", "host", "root", "prune_kubernetes"});
-    source.socket = "/run/containerd/containerd.sock";
-  } else if (source.kind == "podman") {
-    table.allow_only({"kind", "host", "root", "prune_kubernetes"});
-  } else if (source.kind == "layout") {
-    table.allow_only({"kind", "path"});
-    source.path = required(table, "path", table.parsed("path", parse_absolute), "/srv/buildx-cache/*");
-  } else if (source.kind == "directory") {
-    table.allow_only({"kind", "path", "idle", "during_jobs"});
-    source.path = required(table, "path", table.parsed("path", parse_scratch_pattern), "/srv/scratch/*");
-  } else {
-    throw table.error("kind", fmt::format("\"{}\" is no kind of source", source.kind),
-                      Hint{"use docker, builder, containerd, podman, layout or directory"});
-  }
+  SourceConfig source{*kind};
+  source.kind->read(table, source);
   source.socket = table.parsed("host", parse_socket).value_or(source.socket);
-  source.root = table.parsed("root", parse_absolute);
-  source.containerd_root = table.parsed("containerd_root", parse_absolute);
-  source.prune_kubernetes = table.boolean("prune_kubernetes").value_or(false);
-  source.idle = table.parsed("idle", parse_duration).value_or(Duration{});
-  source.during_jobs = table.boolean("during_jobs").value_or(false);
-  if (const std::optional<TomlTable> rules = table.table("remove_idle")) source.remove_idle = read_remove_idle(*rules);
+  if (table.has("root")) source.root = table.parsed("root", parse_absolute);
   return source;
 }
 
@@ -168,8 +126,11 @@ Space Watermarks::high_of(Space size) const {
   return {std::max(high.of(size.bytes), least.bytes), std::max(inodes, least.inodes)};
 }
 
-Config parse_config(std::string_view text, std::string_view file_name) {
-  const TomlTable table = TomlTable::parse(text, file_name);
+std::string read_source_path(const TomlTable& table, std::string_view example) {
+  return required(table, "path", table.parsed("path", parse_absolute), example);
+}
+
+Config read_config(const TomlTable& table, std::span<const SourceKind* const> kinds) {
   table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "brake",
                     "http", "source", "registry"});
   Config config;
@@ -188,23 +149,9 @@ Config parse_config(std::string_view text, std::string_view file_name) {
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
   if (const std::optional<TomlTable> brake = table.table("brake")) config.brake = read_brake(*brake);
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
-  for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source));
+  for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source, kinds));
   for (const TomlTable& entry : table.tables("registry")) config.registries.push_back(read_registry(entry));
   return config;
-}
-
-Config load_config(const std::optional<Path>& file) {
-  const Path path = file.value_or(kDefaultFile);
-  std::optional<std::string> text;
-  try {
-    text = read_file(path, mib(1));
-  } catch (const Error& error) {
-    throw Error{ErrorKind::usage, error.what(), Hint{"name a readable TOML file with --config"}};
-  }
-  if (text) return parse_config(*text, path.native());
-  if (!file) return {};
-  throw Error{ErrorKind::usage, fmt::format("the configuration {} does not exist", path.native()),
-              Hint{"check the path, or leave out --config to use the defaults"}};
 }
 
 }  // namespace headroom

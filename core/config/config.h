@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,26 +12,10 @@
 #include "base/files.h"
 #include "core/config/cache_config.h"
 #include "core/config/http_config.h"
+#include "core/config/source_config.h"
 #include "oci/registry_settings.h"
 
 namespace headroom {
-
-/// After how long each kind of leftover may be removed, by its key. Kinds that are not named stay.
-using RemoveIdle = std::map<std::string, Duration>;
-
-/// One `[[source]]` table.
-struct SourceConfig {
-  std::string kind;
-  Path socket;                          ///< An engine's. podman may have none.
-  std::optional<Path> containerd_root;  ///< docker: found by itself unless given.
-  RemoveIdle remove_idle;               ///< docker
-  std::optional<Path> root;             ///< podman; builder and containerd, which find it unless given.
-  bool prune_kubernetes = false;        ///< containerd, podman
-  std::string path;                     ///< layout, directory: an absolute pattern.
-  Duration idle{};                      ///< directory
-  bool during_jobs = false;             ///< directory: a runner's job does not keep its items.
-  bool discovered = false;              ///< Found on the host rather than named by the operator.
-};
 
 struct Watermarks {
   Amount low{.percent = 15};
@@ -79,9 +64,9 @@ struct Config {
 /// A path in the configuration, in its normal form. Throws a usage error unless it is absolute.
 Path parse_absolute(const std::string& text);
 
-Config parse_config(std::string_view text, std::string_view file_name);
+/// The value of a `[[source]]` table's `path`, which it must have.
+std::string read_source_path(const TomlTable& table, std::string_view example);
 
-/// Reads `file`, which must exist, or else the default file if there is one.
-Config load_config(const std::optional<Path>& file);
+Config read_config(const TomlTable& table, std::span<const SourceKind* const> kinds);
 
 }  // namespace headroom

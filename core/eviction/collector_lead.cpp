@@ -37,7 +37,7 @@ std::vector<CollectedCache> collected_caches(const Inventory& inventory) {
     std::vector<bool> counted(inventory.layers.size());
     Bytes size;
     for (const Inventory::ItemFacts& item : inventory.items) {
-      if (item.source != i || item.kind != kCacheRecordKind) continue;
+      if (item.source != i || item.kind != ItemKind::build_cache) continue;
       for (const std::size_t position : item.layers) {
         const Inventory::LayerFacts& layer = inventory.layers[position];
         if (layer.owner == "images" || counted[position]) continue;

@@ -117,7 +117,7 @@ class Executor {
       }
       gone_[steps[i]->item] = true;
       result_.removed.push_back(record_of(*steps[i], inventory_));
-      log::debug("removed {} {}", items[i]->kind, items[i]->name());
+      log::debug("removed {} {}", to_string(items[i]->kind), items[i]->name());
     }
     record_history();
   }

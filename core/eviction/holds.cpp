@@ -23,7 +23,7 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
   using Kind = Hold::Kind;
   const auto means_item = [&](const std::string& pattern) { return names_item(pattern, item); };
   if (inventory.sources[item.source].problem) return Hold{Kind::source_unreadable, "its source cannot be read in full"};
-  if (item.hold) return Hold{Kind::in_use, *item.hold};
+  if (item.hold && item.hold->kind == Kind::in_use) return item.hold;
   if (const auto pin = std::ranges::find_if(rules.pins, means_item); pin != rules.pins.end()) {
     return Hold{Kind::pinned, "pinned by " + *pin};
   }
@@ -31,7 +31,7 @@ std::optional<Hold> hold_on(const Inventory& inventory, const Inventory::ItemFac
   if (only_copy && !is_expendable(item, rules.prune_unpushed)) {
     return Hold{Kind::only_copy, "no registry is known to have it"};
   }
-  if (item.may_fail_a_build) return Hold{Kind::may_fail_a_build, std::string{kMayFailABuild}};
+  if (item.hold) return item.hold;
   const Duration age = std::max(inventory.time - item.last_used, Duration{});
   if (age >= rules.min_age) return std::nullopt;
   if (const Duration ahead = item.last_used - inventory.time; ahead >= kLeastAge) {
@@ -47,7 +47,7 @@ void hold_stages(const Inventory& inventory, Holds& holds, const std::vector<std
   for (std::size_t i = 0; i < holds.size(); ++i) {
     const Item& item = inventory.items[i];
     const auto means_item = [&](const std::string& pattern) { return names_item(pattern, item); };
-    pinned[i] = item.kind == kImageKind && std::ranges::any_of(pins, means_item);
+    pinned[i] = item.kind == ItemKind::image && std::ranges::any_of(pins, means_item);
   }
   for (std::size_t i = 0; i < holds.size(); ++i) {
     const std::vector<std::size_t>& images = inventory.items[i].images;

@@ -33,7 +33,9 @@ struct Habit {
 
 Habit habit_of(const Item& item) {
   if (item.restore == Restore::unneeded) return {};
-  const double standing = !item.superseded ? 1 : item.kind == kCacheRecordKind ? kSupersededStep : kSupersededImage;
+  const double standing = !item.superseded                     ? 1
+                          : item.kind == ItemKind::build_cache ? kSupersededStep
+                                                               : kSupersededImage;
   return {item.last_used, std::max(item.recent_uses, 1.0), standing, !item.parents.empty()};
 }
 

@@ -222,7 +222,8 @@ class WaitingJob {
       const PruneReport report = prune(host, {room}, stop_);
       pruned_bytes_ += report.planned.bytes;
       for (const RemovalRecord& removal : report.removed) {
-        if (pruned_.size() < kPrunedListed) pruned_.push_back({removal.kind, removal.name, removal.planned.bytes});
+        if (pruned_.size() < kPrunedListed)
+          pruned_.push_back({to_string(removal.kind), removal.name, removal.planned.bytes});
       }
     });
     throw_if_stopped();

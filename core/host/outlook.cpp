@@ -28,7 +28,7 @@ bool will_pass(const Item& item, const Hold& hold, const Lease& own, const std::
   if (is_named(item, own.claims.images)) return false;
   using Kind = Hold::Kind;
   if (hold.kind == Kind::young || hold.kind == Kind::required || hold.kind == Kind::may_fail_a_build) return true;
-  if (hold.kind == Kind::in_use && item.kind == kCacheRecordKind && !others.empty()) return true;
+  if (hold.kind == Kind::in_use && item.kind == ItemKind::build_cache && !others.empty()) return true;
   if (hold.kind != Kind::leased && hold.kind != Kind::in_use) return false;
   const auto names_it = [&](const Lease& lease) { return is_named(item, lease.claims.images); };
   return std::ranges::any_of(others, names_it) || !owners_of(item, item.last_used, others).leases.empty();

@@ -69,7 +69,7 @@ class Pruner {
     Holds holds = host_.holds(inventory);
     for (std::size_t i = 0; i < holds.size() && !request_.only_cache_of.empty(); ++i) {
       const Inventory::ItemFacts& item = inventory.items[i];
-      if (item.kind != kCacheRecordKind || inventory.sources[item.source].name != request_.only_cache_of)
+      if (item.kind != ItemKind::build_cache || inventory.sources[item.source].name != request_.only_cache_of)
         holds[i] = Hold{Hold::Kind::required, "it is no part of that build cache"};
     }
     return holds;

@@ -1,54 +1,66 @@
 #include "core/host/sources.h"
 
 #include <algorithm>
+#include <array>
 
-#include "core/host/discovery.h"
-#include "core/sources/buildkit/source.h"
-#include "core/sources/containerd/source.h"
-#include "core/sources/directory/source.h"
-#include "core/sources/docker/container_builder.h"
-#include "core/sources/docker/source.h"
-#include "core/sources/layout/source.h"
-#include "core/sources/podman/source.h"
 #include "os/mounts.h"
+#include "source_headers.h"
 
 namespace headroom {
 namespace {
 
+// The build includes each folder's source.h, so a new kind needs only its line here.
+constexpr std::array kKinds{
+    &kDockerKind,      // With its container builders.
+    &kContainerdKind,  // In all namespaces but Docker's.
+    &kBuilderKind,     // buildkitd on its own.
+    &kPodmanKind,      // One for each user's store.
+    &kLayoutKind,      // OCI layout folders.
+    &kDirectoryKind,   // Scratch folders.
+};
+
 bool is_same(const SourceConfig& a, const SourceConfig& b) {
   if (a.kind != b.kind) return false;
-  if (a.kind == "podman" && a.root && b.root) return real_path(*a.root) == real_path(*b.root);
+  if (a.root && b.root) return real_path(*a.root) == real_path(*b.root);
   return a.path == b.path && real_path(a.socket) == real_path(b.socket);
 }
 
-std::shared_ptr<Source> make_source(const SourceConfig& config) {
-  if (config.kind == "builder") return std::make_shared<StandaloneBuilder>(config);
-  if (config.kind == "containerd") return std::make_shared<ContainerdSource>(config);
-  if (config.kind == "podman") return std::make_shared<PodmanSource>(config);
-  if (config.kind == "layout") return std::make_shared<LayoutSource>(config.path);
-  if (config.kind == "directory") return std::make_shared<DirectorySource>(config);
-  return std::make_shared<DockerSource>(config);
+/// Every user's engines for root, and else the caller's.
+DiscoveryScope this_host() {
+  std::vector<User> users = ::geteuid() == 0 ? local_users() : std::vector<User>{};
+  if (const std::optional<User> self = find_user(::geteuid()); self && users.empty()) users.push_back(*self);
+  return {"/", users, true};
 }
 
 }  // namespace
 
+std::span<const SourceKind* const> source_kinds() { return kKinds; }
+
+std::vector<SourceConfig> discover_engines(const DiscoveryScope& scope) {
+  std::vector<SourceConfig> found;
+  for (const SourceKind* kind : kKinds) {
+    if (kind->discover != nullptr) kind->discover(scope, found);
+  }
+  for (SourceConfig& source : found) source.discovered = true;
+  return found;
+}
+
 std::vector<std::shared_ptr<Source>> find_sources(const Config& config) {
   std::vector<SourceConfig> wanted = config.sources;
   for (SourceConfig& source : wanted) {
-    if (source.kind == "podman" && source.socket.empty() && !source.root) source.root = "/var/lib/containers/storage";
-  }
-  for (SourceConfig& source : wanted) {
     // Each source needs a name of its own, and the pattern means the same with a slash at its end.
-    const auto is_twin = [&](const SourceConfig& other) { return other.kind == "layout" && other.path == source.path; };
-    if (source.kind == "directory" && std::ranges::any_of(wanted, is_twin)) source.path += '/';
+    const auto is_twin = [&](const SourceConfig& other) {
+      return other.kind != source.kind && other.path == source.path;
+    };
+    if (source.kind->role == SourceKind::Role::scratch && std::ranges::any_of(wanted, is_twin)) source.path += '/';
   }
-  if (config.discover) std::ranges::copy(discover_engines(), std::back_inserter(wanted));
+  if (config.discover) std::ranges::copy(discover_engines(this_host()), std::back_inserter(wanted));
+
   std::vector<std::shared_ptr<Source>> sources;
   for (auto each = wanted.begin(); each != wanted.end(); ++each) {
     const auto same = [&](const SourceConfig& earlier) { return is_same(earlier, *each); };
-    if (std::any_of(wanted.begin(), each, same)) continue;
-    sources.push_back(make_source(*each));
-    if (each->kind == "docker") std::ranges::copy(find_container_builders(each->socket), std::back_inserter(sources));
+    if (std::none_of(wanted.begin(), each, same))
+      std::ranges::copy(each->kind->open(*each), std::back_inserter(sources));
   }
   return sources;
 }

@@ -20,11 +20,13 @@ struct Share {
 /// The host as one scan found it. Everything points to everything else by position.
 struct Inventory {
   struct SourceFacts {
-    std::string kind;
+    const SourceKind* kind = nullptr;
     std::string name;
     std::optional<Engine> engine;
     std::optional<std::string> problem;  ///< While set, nothing is removed from it.
     std::vector<ContainerFacts> containers;
+
+    bool is(SourceKind::Role role) const { return kind != nullptr && kind->role == role; }
   };
 
   struct FilesystemFacts : Filesystem {

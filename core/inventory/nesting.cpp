@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/sources/docker/leftovers.h"
 #include "os/mounts.h"
 
 namespace headroom {
@@ -60,8 +59,9 @@ class Nesting {
   void restrain(std::size_t position, std::size_t inner) {
     Inventory::ItemFacts& item = inventory_.items[position];
     Inventory::LayerFacts& layer = inventory_.layers[inner];
-    if (item.kind != kBuilderKind || !layer.source || inventory_.sources[*layer.source].kind != "builder") {
-      item.hold = "it holds data of " + (layer.source ? inventory_.sources[*layer.source].name : "headroom");
+    if (item.kind != ItemKind::builder || !layer.source ||
+        !inventory_.sources[*layer.source].is(SourceKind::Role::builder)) {
+      item.hold = in_use("it holds data of " + (layer.source ? inventory_.sources[*layer.source].name : "headroom"));
       return;
     }
     item.layers.push_back(inner);
@@ -82,7 +82,7 @@ std::unordered_map<std::string, std::string> homes_of_sources(const Inventory& i
   for (const Inventory::LayerFacts& layer : inventory.layers) {
     if (!layer.source || (!layer.path.empty() && layer.except.empty())) continue;
     const Inventory::SourceFacts& source = inventory.sources[*layer.source];
-    if (source.kind != "directory") homes.emplace(real_path(place_of(layer)), source.name);
+    if (!source.is(SourceKind::Role::scratch)) homes.emplace(real_path(place_of(layer)), source.name);
   }
   for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
     for (const Path& root : filesystem.engine_roots) homes.emplace(real_path(root), "an engine");
@@ -92,15 +92,15 @@ std::unordered_map<std::string, std::string> homes_of_sources(const Inventory& i
 
 /// A pattern that is too wide reaches into an engine's root, a layout or the state folder.
 void hold_trespassers(Inventory& inventory, const Path& state_folder) {
-  if (std::ranges::count(inventory.sources, "directory", &Inventory::SourceFacts::kind) == 0) return;
+  if (std::ranges::count(inventory.items, ItemKind::directory, &Item::kind) == 0) return;
   const auto homes = homes_of_sources(inventory);
   const Path state = real_path(state_folder);
   for (Item& item : inventory.items) {
-    if (item.kind != kDirectoryKind) continue;
-    if (Path{item.id}.parent_path() == state) item.hold = "it lies in headroom's state folder";
+    if (item.kind != ItemKind::directory) continue;
+    if (Path{item.id}.parent_path() == state) item.hold = in_use("it lies in headroom's state folder");
     for (Path place = item.id; !item.hold && place.has_relative_path(); place = place.parent_path()) {
       if (const auto home = homes.find(place); home != homes.end())
-        item.hold = "it lies in the data of " + home->second;
+        item.hold = in_use("it lies in the data of " + home->second);
     }
   }
 }
@@ -110,7 +110,7 @@ void hold_trespassers(Inventory& inventory, const Path& state_folder) {
 void hold_bound_folders(Inventory& inventory) {
   std::unordered_map<std::string, Item*> folders;
   for (Item& item : inventory.items) {
-    if (item.kind == kDirectoryKind && !item.hold) folders.emplace(item.id, &item);
+    if (item.kind == ItemKind::directory && !item.hold) folders.emplace(item.id, &item);
   }
   if (folders.empty()) return;
   for (const Inventory::SourceFacts& source : inventory.sources) {
@@ -118,7 +118,7 @@ void hold_bound_folders(Inventory& inventory) {
       for (const Path& mounted : container.mounts) {
         for (Path place = mounted.lexically_normal(); place.has_relative_path(); place = place.parent_path()) {
           if (const auto folder = folders.find(place); folder != folders.end())
-            folder->second->hold = "mounted by container " + container.name;
+            folder->second->hold = in_use("mounted by container " + container.name);
         }
       }
     }

@@ -59,7 +59,7 @@ class Recorder {
                            {"seconds", static_cast<double>(static_cast<std::int64_t>(times_[i].seconds * 1e3)) / 1e3},
                            {"download", layer.size.bytes.scaled(times_[i].pulled ? compressed : 0)}});
     };
-    return Json::object({{"kind", item.kind},
+    return Json::object({{"kind", to_string(item.kind)},
                          {"name", sightings_[position].name},
                          {"restore", item.restore == Restore::pull ? "pull" : "rebuild"},
                          {"layers", Json::array(item.layers, layer_json)},

@@ -13,6 +13,7 @@
 #include "core/inventory/stages.h"
 #include "core/inventory/timing.h"
 #include "core/inventory/uses.h"
+#include "core/sources/cache/source.h"
 #include "os/processes.h"
 #include "store/state/ballast.h"
 
@@ -51,10 +52,10 @@ class Assembler {
 
   void add(const Source& source, Survey survey) {
     const std::size_t position = inventory_.sources.size();
-    inventory_.sources.push_back({source.kind(), source.name(), survey.engine, survey.problem, survey.containers});
+    inventory_.sources.push_back({&source.kind(), source.name(), survey.engine, survey.problem, survey.containers});
     if (survey.problem) survey.warnings.push_back(*survey.problem);
     for (const std::string& warning : survey.warnings) {
-      inventory_.warnings.push_back(fmt::format("{} {}: {}", source.kind(), source.name(), warning));
+      inventory_.warnings.push_back(fmt::format("{} {}: {}", source.kind().name, source.name(), warning));
     }
     for (const Path& root : survey.listing.roots) {
       Inventory::FilesystemFacts& filesystem = inventory_.filesystems[filesystem_of(root)];
@@ -78,7 +79,8 @@ class Assembler {
     Layer state{
         .root = request.state_folder, .except = {std::string{Ballast::kFolder}}, .owner = "state", .held = true};
     for (const auto& source : inventory_.sources) {
-      if (source.kind == "cache") state.except.push_back(Path{source.name}.lexically_relative(request.state_folder));
+      if (source.kind == &kCacheKind)
+        state.except.push_back(Path{source.name}.lexically_relative(request.state_folder));
     }
     add_layer(std::move(state), std::nullopt);
     for (Layer& layer : inventory_.layers) layer.held = layer.held || layer.foreign;

@@ -49,7 +49,7 @@ std::vector<const Item*> first_holders(const Inventory& inventory, Key key) {
 
 void spread_time(const Item& item, const std::vector<std::size_t>& brought, Inventory& inventory) {
   // Of an image that was built here, the files show how long its export took, but not its steps.
-  if (item.arrived == TimePoint{} || (item.kind == kImageKind && item.restore != Restore::pull)) return;
+  if (item.arrived == TimePoint{} || (item.kind == ItemKind::image && item.restore != Restore::pull)) return;
   const Duration longest = item.restore == Restore::pull ? kLongestPull : kLongestStep;
   std::vector<Inventory::LayerFacts*> timed;
   Duration took{};

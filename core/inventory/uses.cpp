@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <unordered_set>
 
 #include "model/naming.h"
@@ -38,7 +37,7 @@ std::string lineage(const std::vector<Item>& items, const Item& last) {
   return kStepMark + std::string{hasher.finish().hex().substr(0, 16)};
 }
 
-bool is_step(const Item& item) { return item.kind == kCacheRecordKind; }
+bool is_step(const Item& item) { return item.kind == ItemKind::build_cache; }
 
 }  // namespace
 
@@ -192,32 +191,6 @@ std::vector<Sighting> record_uses(Index& index, const std::string& source, std::
 void recall_uses(Index& index, const std::string& source, std::vector<Item>& items) {
   const UseMemory memory{index.uses(source)};
   for (Item& item : items) memory.recall(item);
-}
-
-std::optional<TimePoint> reported_use(const Item& item, const std::map<std::string, TimePoint>& reported) {
-  std::optional<TimePoint> latest;
-  const auto consider = [&](const std::string& key) {
-    const auto found = reported.find(key);
-    if (found != reported.end() && (!latest || found->second > *latest)) latest = found->second;
-  };
-  if (!reported.empty()) std::ranges::for_each(words_for(item), consider);
-  return latest;
-}
-
-void carry_uses_to_parents(std::vector<Item>& items) {
-  // Newest first, so that each item is raised at most once.
-  std::vector<std::size_t> order(items.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t item) { return items[item].last_used; });
-  while (!order.empty()) {
-    const Item& child = items[order.back()];
-    order.pop_back();
-    for (const std::size_t parent : child.parents) {
-      if (items[parent].last_used >= child.last_used) continue;
-      items[parent].last_used = child.last_used;
-      order.push_back(parent);
-    }
-  }
 }
 
 }  // namespace headroom

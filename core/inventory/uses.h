@@ -70,10 +70,4 @@ std::vector<Sighting> record_uses(Index& index, const std::string& source, std::
 /// Gives the items the uses that the index remembers.
 void recall_uses(Index& index, const std::string& source, std::vector<Item>& items);
 
-/// Using an item uses its parents, though BuildKit marks only the last step of a build that it had cached.
-void carry_uses_to_parents(std::vector<Item>& items);
-
-/// The latest use of `item` among those reported by name or id.
-std::optional<TimePoint> reported_use(const Item& item, const std::map<std::string, TimePoint>& reported);
-
 }  // namespace headroom

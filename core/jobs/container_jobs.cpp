@@ -6,6 +6,7 @@
 #include "core/jobs/ci.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/needs.h"
+#include "core/sources/docker/source.h"
 
 namespace headroom {
 namespace {
@@ -27,7 +28,7 @@ void follow_container_jobs(JobBook& book, const Config& config, const Inventory&
   if (jobs.empty() && book.open().empty()) return;
   // An engine that did not answer has not said that a job's containers are gone.
   const bool saw_all = std::ranges::none_of(inventory.sources, [](const Inventory::SourceFacts& source) {
-    return source.kind == "docker" && source.problem;
+    return source.kind == &kDockerKind && source.problem;
   });
   book.update([&](std::vector<Lease>& leases) {
     for (Lease& lease : leases) {

@@ -34,7 +34,7 @@ class Divider {
       const std::size_t first = *std::ranges::min_element(
           chunk.holders, {}, [&](std::size_t item) { return inventory_.items[item].arrived; });
       const Item& item = inventory_.items[first];
-      charge(makers_[first], chunk.filesystem, chunk.size, {item.kind, item.name()});
+      charge(makers_[first], chunk.filesystem, chunk.size, {to_string(item.kind), item.name()});
     }
     add_containers();
     add_layers();
@@ -55,7 +55,7 @@ class Divider {
     for (const Lease* lease : owners.leases) {
       const Space share{{size.bytes.count / families.size()}, size.inodes / families.size()};
       footprints_[lease->id].by_mount[inventory_.filesystems[filesystem].mount] += share;
-      if (what.first == kCacheRecordKind && (families.size() > 1 || !owners.known))
+      if (what.first == to_string(ItemKind::build_cache) && (families.size() > 1 || !owners.known))
         footprints_[lease->id].divided_cache[inventory_.filesystems[filesystem].mount] += share;
       parts_[lease->id][what] += share.bytes;
     }

@@ -40,7 +40,8 @@ bool is_among(const Lease& lease, const Owners& owners) {
 
 /// A command that runs in a top-level folder does not work in all that lies below it.
 bool is_in_workspace(const Item& item, const Lease& lease) {
-  if (item.kind != kDirectoryKind || std::distance(lease.workspace.begin(), lease.workspace.end()) < 3) return false;
+  if (item.kind != ItemKind::directory || std::distance(lease.workspace.begin(), lease.workspace.end()) < 3)
+    return false;
   return lies_in(item.id, lease.workspace) || lies_in(lease.workspace, item.id);
 }
 
@@ -75,7 +76,8 @@ Owners users_of(const Inventory::ItemFacts& item, const Owners& makers, const st
 const Lease* sharing_holder(const Item& item, const Owners& makers, const Owners& users, Duration age,
                             Duration min_age) {
   // Build cache and the like cost only time to lose. An image may be about to be run or pushed.
-  const bool job_may_need_it = item.kind == kImageKind || item.kind == "kind-cluster" || item.kind == "ci-container";
+  const bool job_may_need_it =
+      item.kind == ItemKind::image || item.kind == ItemKind::kind_cluster || item.kind == ItemKind::ci_container;
   if (!job_may_need_it || (item.restore == Restore::pull && age >= min_age)) return nullptr;
   for (const Owners* owners : {&users, &makers}) {
     const auto running = std::ranges::find_if(owners->leases, &Lease::running);
@@ -88,7 +90,7 @@ const Lease* sharing_holder(const Item& item, const Owners& makers, const Owners
 
 bool is_named(const Item& item, const std::set<std::string>& names) {
   if (names.contains(item.id)) return true;
-  return !names.empty() && item.kind == kImageKind &&
+  return !names.empty() && item.kind == ItemKind::image &&
          std::ranges::any_of(words_for(item), [&](const std::string& word) { return names.contains(word); });
 }
 
@@ -98,14 +100,14 @@ bool is_claimed(const Item& item, const Lease& lease) {
 
 bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
   constexpr Duration kStartOfBuild = std::chrono::seconds{10};
-  if (item.kind != kCacheRecordKind || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
+  if (item.kind != ItemKind::build_cache || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
   const Claims::Span& build = lease.claims.builds.back();
   return build.to == TimePoint::max() && now - build.from < kStartOfBuild && !lease.is_build;
 }
 
 Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases) {
   return find_owners(leases, time, [&](const Lease& lease) {
-    return item.kind == kCacheRecordKind ? built_at(lease, time) : is_named(item, lease.claims.images);
+    return item.kind == ItemKind::build_cache ? built_at(lease, time) : is_named(item, lease.claims.images);
   });
 }
 

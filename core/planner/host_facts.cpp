@@ -97,8 +97,8 @@ Json engine_json(const Inventory& inventory, std::size_t source, DiskList& disks
   std::vector<Json> images;
   for (const ItemFacts& item : inventory.items) {
     if (item.source != source) continue;
-    if (item.kind == kCacheRecordKind) records.push_back(record_json(inventory, item));
-    if (item.kind == kImageKind && !item.names.empty()) images.push_back(image_json(inventory, item));
+    if (item.kind == ItemKind::build_cache) records.push_back(record_json(inventory, item));
+    if (item.kind == ItemKind::image && !item.names.empty()) images.push_back(image_json(inventory, item));
   }
   return Json::object({{"name", inventory.sources[source].name},
                        {"kind", engine_name(engine.kind)},
@@ -171,7 +171,8 @@ Json answer_facts(Host& host, const Json& parameters) {
   for (std::size_t i = 0; i < inventory.sources.size(); ++i) {
     const Inventory::SourceFacts& source = inventory.sources[i];
     if (source.engine) engines.push_back(engine_json(inventory, i, disks));
-    if (source.problem && source.kind != "layout" && source.kind != "directory") problems.push_back(*source.problem);
+    if (source.problem && !source.is(SourceKind::Role::scratch) && !source.is(SourceKind::Role::blobs))
+      problems.push_back(*source.problem);
   }
   const std::size_t work = disks.add(parameters["folder"].string());
   const std::size_t usual = engines.empty() ? disks.add(kUsualRoot) : engines.front()["scratch"].bytes().count;
@@ -250,7 +251,7 @@ Json answer_prune(Host& host, const Json& parameters) {
   const auto removal_json = [&](const PrunePlan::Step& step) {
     const RemovalRecord removal = record_of(step, inventory);
     return Json::object({{"source", removal.source},
-                         {"kind", removal.kind},
+                         {"kind", to_string(removal.kind)},
                          {"id", removal.id},
                          {"name", removal.name},
                          {"planned", space_json(removal.planned)},
@@ -271,7 +272,7 @@ PruneOffer ask_prune(const AskHost& ask, const Runner& runner, const std::set<st
   for (const Json& removal : answer["removals"].elements()) {
     offer.removals.push_back({{},
                               removal["source"].string(),
-                              removal["kind"].string(),
+                              parse_item_kind(removal["kind"].string()),
                               removal["id"].string(),
                               removal["name"].string(),
                               space_of(removal["planned"]),

@@ -25,8 +25,8 @@ void add_removals(std::vector<RemovalRecord> removals, TimePoint since, Overview
       if (may_have_held(overview, disk, removal.source)) mark_removal(removal.time, removal.planned.bytes, disk.prunes);
     }
     if (removal.time <= since) continue;
-    ++overview.removed[removal.kind].items;
-    overview.removed[removal.kind].planned += removal.planned.bytes;
+    ++overview.removed[to_string(removal.kind)].items;
+    overview.removed[to_string(removal.kind)].planned += removal.planned.bytes;
   }
   removals.resize(std::min(removals.size(), kRemovalsShown));
   overview.removals.assign(removals.begin(), removals.end());

@@ -19,14 +19,16 @@ Tile tile_of(const Inventory& inventory, const Holds& holds, const Holders& hold
   const Item& first = inventory.items[holders.front()];
   if (holders.size() == 1) {
     const std::optional<Hold>& hold = holds[holders.front()];
-    return {Tile::Form::item, size, first.kind, first.name(), hold ? "stays: " + hold->reason : "may be pruned"};
+    return {Tile::Form::item, size, to_string(first.kind), first.name(),
+            hold ? "stays: " + hold->reason : "may be pruned"};
   }
   std::vector<std::string> names;
   for (const std::size_t item : std::span{holders}.first(std::min(holders.size(), kHoldersNamed))) {
     names.push_back(inventory.items[item].name());
   }
   if (holders.size() > names.size()) names.push_back(fmt::format("{} more", holders.size() - names.size()));
-  return {Tile::Form::shared, size, first.kind, fmt::format("shared by {}", holders.size()), join(names, ", ")};
+  return {Tile::Form::shared, size, to_string(first.kind), fmt::format("shared by {}", holders.size()),
+          join(names, ", ")};
 }
 
 }  // namespace

@@ -40,4 +40,9 @@ std::optional<Path> Daemon::folder_of(const std::string& relative) const {
   return std::nullopt;
 }
 
+bool is_usable_socket(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_socket(path, ignored) && ::access(path.c_str(), W_OK) == 0;
+}
+
 }  // namespace headroom

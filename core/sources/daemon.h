@@ -25,4 +25,7 @@ struct Daemon {
   std::optional<Path> folder_of(const std::string& relative) const;
 };
 
+/// Whether there is a socket to which this user may connect.
+bool is_usable_socket(const Path& path);
+
 }  // namespace headroom

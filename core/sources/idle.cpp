@@ -38,10 +38,10 @@ TimePoint written_at(const struct stat& status) { return believable(status.st_mt
 
 TimePoint last_touched(const Folder& parent, std::string_view relative) { return newest_in(parent, relative, 0); }
 
-std::optional<std::string> hold_until_idle(TimePoint last_used, Duration idle, std::string_view key) {
+std::optional<Hold> hold_until_idle(TimePoint last_used, Duration idle, std::string_view key) {
   const Duration so_far = std::max(wall_time() - last_used, Duration{});
   if (so_far >= idle) return std::nullopt;
-  return fmt::format("idle for {}, and {} is {}", to_string(so_far), key, to_string(idle));
+  return in_use(fmt::format("idle for {}, and {} is {}", to_string(so_far), key, to_string(idle)));
 }
 
 }  // namespace headroom

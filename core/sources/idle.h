@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/folder.h"
+#include "model/hold.h"
 
 namespace headroom {
 
@@ -17,6 +18,6 @@ TimePoint written_at(const struct stat& status);
 TimePoint last_touched(const Folder& parent, std::string_view relative);
 
 /// The hold on something that has not yet been idle for as long as the configuration's `key` asks.
-std::optional<std::string> hold_until_idle(TimePoint last_used, Duration idle, std::string_view key);
+std::optional<Hold> hold_until_idle(TimePoint last_used, Duration idle, std::string_view key);
 
 }  // namespace headroom

@@ -78,8 +78,8 @@ Matches expand_pattern(const std::string& pattern) {
         "nothing matches; accents can be encoded in several ways, so copy the name from the output of ls");
   }
   if (!matches.paths.empty() && is_read_only(*matches.folder)) {
-    matches.hold = "its filesystem is read-only";
-    matches.warnings.push_back(*matches.hold + ", so nothing is removed; see dmesg, and mount it for writing");
+    matches.hold = in_use("its filesystem is read-only");
+    matches.warnings.push_back(matches.hold->reason + ", so nothing is removed; see dmesg, and mount it for writing");
   }
   return matches;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/folder.h"
+#include "model/hold.h"
 
 namespace headroom {
 
@@ -17,7 +18,7 @@ struct Matches {
   std::optional<Folder> folder;    ///< `root`, if it exists.
   std::vector<std::string> paths;  ///< Beneath it, in order. Empty text stands for a mount point named outright.
   std::vector<std::string> warnings;
-  std::optional<std::string> hold;  ///< Why none of them can be removed.
+  std::optional<Hold> hold;  ///< Why none of them can be removed.
 };
 
 /// Expands `*`, `?` and `[…]` a name at a time, as a shell does. Jobs may own any part of the way, so no symlink is

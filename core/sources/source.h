@@ -1,54 +1,17 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "core/config/source_config.h"
+#include "model/engine.h"
 #include "model/listing.h"
 
 namespace headroom {
-
-/// The kinds of engine, by the copies that they keep of a layer.
-enum class EngineKind { classic, containerd, buildkit, podman };
-
-/// A container, as far as it says which job it belongs to.
-struct ContainerFacts {
-  std::string id;
-  std::string name;
-  std::string image;  ///< As it was asked for.
-  std::string image_id;
-  TimePoint created;
-  bool running = false;
-  std::map<std::string, std::string> labels;
-  std::vector<Path> mounts;  ///< The host's side.
-};
-
-/// The limits within which BuildKit's own collector keeps a cache. Zero means none.
-struct Collector {
-  Bytes reserved;  ///< It leaves this much alone.
-  Bytes max_used;
-  Bytes min_free;  ///< On the disk.
-
-  bool operator==(const Collector&) const = default;
-};
-
-/// Where an engine that pulls and builds puts what.
-struct Engine {
-  EngineKind kind = EngineKind::containerd;
-  Path snapshots;   ///< Unpacked layers.
-  Path blobs;       ///< Compressed layers, also those that are only passing through.
-  Path scratch;     ///< Build contexts and spooled archives.
-  Path manifests;   ///< Where a pull's manifest arrives, ahead of its layers. Empty if there is no such folder.
-  Path containers;  ///< Has a folder for each container, named by its id. Likewise.
-  Path steps;       ///< The same for each build step that runs.
-  /// Safe from any thread, also after the source has gone. It may be slow, and may throw.
-  std::function<std::optional<ContainerFacts>(const std::string& id)> find_container;
-  std::vector<Collector> collectors;  ///< One for each rule that can take recent cache.
-};
 
 enum class Purpose {
   account,   ///< Sizes and owners. A source may skip slow questions about what is in use.
@@ -84,8 +47,7 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  /// "docker", "layout"
-  virtual std::string kind() const = 0;
+  virtual const SourceKind& kind() const = 0;
   /// Unique on the host and stable over time: a socket's address, a path pattern.
   virtual std::string name() const = 0;
 
@@ -108,5 +70,11 @@ class Source {
   /// Reports activity until stopped, reconnecting by itself. Returns at once where a source has no events.
   virtual void follow(const std::stop_token& /*stop*/, const std::function<void(const Activity&)>& /*report*/) {}
 };
+
+/// `SourceKind::open` for a kind whose tables each stand for one source.
+template <typename Implementation>
+std::vector<std::shared_ptr<Source>> open_one(const SourceConfig& config) {
+  return {std::make_shared<Implementation>(config)};
+}
 
 }  // namespace headroom

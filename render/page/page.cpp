@@ -110,8 +110,9 @@ std::string removals_html(const std::vector<RemovalRecord>& removals) {
   for (const RemovalRecord& removal : removals) {
     html += fmt::format(R"(<tr><td class="t">{}<td class="t">{}<td>{}<td class="n">{}<td>{})"
                         "\n",
-                        minute_text(removal.time), markup_text(removal.kind), markup_text(shortened(removal.name)),
-                        to_string(removal.planned.bytes), markup_text(removal.reason));
+                        minute_text(removal.time), markup_text(to_string(removal.kind)),
+                        markup_text(shortened(removal.name)), to_string(removal.planned.bytes),
+                        markup_text(removal.reason));
   }
   return html + "</table>";
 }

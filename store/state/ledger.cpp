@@ -45,8 +45,8 @@ void Ledger::record(const std::vector<RemovalRecord>& removals) {
   Transaction transaction{database_};
   for (const RemovalRecord& removal : removals) {
     database_.run("INSERT INTO removals VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                  {removal.time, removal.source, removal.kind, removal.id, removal.name, removal.planned.bytes,
-                   removal.planned.inodes, removal.reason});
+                  {removal.time, removal.source, to_string(removal.kind), removal.id, removal.name,
+                   removal.planned.bytes, removal.planned.inodes, removal.reason});
   }
   database_.run("DELETE FROM removals WHERE number <= (SELECT max(number) FROM removals) - ?", {kRemovalsKept});
   transaction.commit();
@@ -57,8 +57,13 @@ std::vector<RemovalRecord> Ledger::removals() {
   Statement row =
       database_.query("SELECT time, source, kind, id, name, bytes, inodes, reason FROM removals ORDER BY number DESC");
   while (row.next()) {
-    all.push_back(
-        {row.time(0), row.text(1), row.text(2), row.text(3), row.text(4), {row.bytes(5), row.count(6)}, row.text(7)});
+    all.push_back({row.time(0),
+                   row.text(1),
+                   parse_item_kind(row.text(2)),
+                   row.text(3),
+                   row.text(4),
+                   {row.bytes(5), row.count(6)},
+                   row.text(7)});
   }
   return all;
 }

@@ -3,20 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "model/listing.h"
 #include "store/database.h"
 
 namespace headroom {
-
-/// One removal, as the history keeps it.
-struct RemovalRecord {
-  TimePoint time;
-  std::string source;
-  std::string kind;
-  std::string id;
-  std::string name;
-  Space planned;
-  std::string reason;
-};
 
 /// What no scan can rebuild: pins and history. For one thread at a time.
 class Ledger {

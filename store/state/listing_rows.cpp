@@ -64,7 +64,7 @@ std::optional<Listing> read_listing(Database& database, const std::string& sourc
       "SELECT kind, id, names, description, layers, parents, restore FROM items WHERE source = ? ORDER BY position",
       {head.integer(0)});
   while (item.next()) {
-    listing.items.push_back({.kind = item.text(0),
+    listing.items.push_back({.kind = parse_item_kind(item.text(0)),
                              .id = item.text(1),
                              .names = texts_in(item.text(2)),
                              .description = item.text(3),
@@ -95,8 +95,8 @@ void write_listing(Database& database, const std::string& source, const Listing&
   Statement items = database.query("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (std::size_t i = 0; i < listing.items.size(); ++i) {
     const Item& item = listing.items[i];
-    items.bind({id, i, item.kind, item.id, listed(item.names), item.description, static_cast<int>(item.restore),
-                listed(item.layers), listed(item.parents)});
+    items.bind({id, i, to_string(item.kind), item.id, listed(item.names), item.description,
+                static_cast<int>(item.restore), listed(item.layers), listed(item.parents)});
     items.next();
   }
 }

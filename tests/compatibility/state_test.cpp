@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
-#include "core/config/config.h"
+#include "core/host/configuration.h"
 #include "oci/layout.h"
 #include "store/state/index.h"
 #include "tests/support/docker_host.h"

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/eviction/plan.h"
+#include "core/host/configuration.h"
 #include "core/host/host.h"
 #include "tests/support/docker_host.h"
 

@@ -8,6 +8,7 @@
 
 #include "base/folder.h"
 #include "base/text.h"
+#include "core/host/configuration.h"
 #include "tests/support/images.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"

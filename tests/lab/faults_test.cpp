@@ -11,6 +11,7 @@
 #include "commands/agent_client.h"
 #include "commands/job_operations.h"
 #include "core/eviction/executor.h"
+#include "core/host/configuration.h"
 #include "core/sources/directory/set_aside.h"
 #include "core/sources/directory/source.h"
 #include "core/sources/remove_tree.h"

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "core/eviction/executor.h"
+#include "core/host/configuration.h"
 #include "core/sources/docker/removal.h"
 #include "tests/support/docker_host.h"
 #include "tests/support/stores.h"
@@ -158,8 +159,8 @@ TEST_P(Prune, WhatIsUsedBetweenThePlanAndItsStepIsLeft) {
   std::vector<std::string> left_images;
   int left_records = 0;
   for (const RemovalRecord& left : done.left) {
-    if (left.kind == "image") left_images.push_back(left.name);
-    if (left.kind == "build-cache") ++left_records;
+    if (left.kind == ItemKind::image) left_images.push_back(left.name);
+    if (left.kind == ItemKind::build_cache) ++left_records;
   }
   EXPECT_THAT(left_images, UnorderedElementsAre(images[0], images[1], images[2]));
   EXPECT_GT(left_records, 0);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/eviction/executor.h"
+#include "core/host/configuration.h"
 #include "core/host/host.h"
 #include "core/inventory/accounts.h"
 #include "tests/support/stores.h"

@@ -10,7 +10,7 @@ namespace {
 using testing::Contains;
 using testing::Not;
 
-const Item kDebian{.kind = kImageKind, .id = "sha256:0123456789abcdef", .names = {"debian:12"}};
+const Item kDebian{.kind = ItemKind::image, .id = "sha256:0123456789abcdef", .names = {"debian:12"}};
 
 TEST(Pins, MatchEverySpellingOfAName) {
   for (const char* pattern :
@@ -25,7 +25,7 @@ TEST(Pins, MatchEverySpellingOfAName) {
 
 TEST(Names, AnImageOfContainerdIsMeantByItsDigestItsShortIdAndItsFamiliarName) {
   const std::string digest = Digest::of("manifest").string();
-  const Item image{.kind = kImageKind, .id = "default/" + digest, .names = {"docker.io/library/app:1"}};
+  const Item image{.kind = ItemKind::image, .id = "default/" + digest, .names = {"docker.io/library/app:1"}};
   for (const std::string& word :
        {std::string{"app:1"}, digest, digest.substr(7, 12), "app@" + digest, "app:2@" + digest}) {
     EXPECT_TRUE(names_item(word, image)) << word;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/eviction/plan.h"
+#include "core/sources/docker/source.h"
 
 namespace headroom::test {
 
@@ -12,7 +13,7 @@ struct Sketch : Inventory {
   Sketch() {
     time = TimePoint{std::chrono::hours{500'000}};
     filesystems.push_back({{.mount = "/disk", .size = {gib(100)}}});
-    sources.push_back({"docker", "engine"});
+    sources.push_back({&kDockerKind, "engine"});
   }
 
   std::size_t layer(Bytes size, std::uint64_t inodes = 1) {
@@ -22,7 +23,7 @@ struct Sketch : Inventory {
 
   /// A pulled image. The reference lasts until the next item is added.
   Item& image(const std::string& name, std::vector<std::size_t> held, Duration idle = std::chrono::hours{24}) {
-    return items.emplace_back(ItemFacts{{.kind = "image",
+    return items.emplace_back(ItemFacts{{.kind = ItemKind::image,
                                          .id = name,
                                          .names = {name},
                                          .layers = std::move(held),

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/socket.h"
-#include "core/config/config.h"
+#include "core/host/configuration.h"
 #include "oci/credentials.h"
 #include "tests/support/lab.h"
 

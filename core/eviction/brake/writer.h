@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/eviction/brake/write_counters.h"
-#include "core/sources/source.h"
+#include "model/engine.h"
 
 namespace headroom {
 

@@ -73,20 +73,20 @@ void SimulatedDisk::remove(std::size_t item) {
 
 Item SimulatedDisk::listed(std::size_t item) const {
   const Trace::Item& traced = trace_.items[item];
-  Item made{.kind = kImageKind,
+  Item made{.kind = ItemKind::image,
             .id = std::to_string(item),
             .last_used = items_[item].last_used,
             .restore = traced.restore,
             .arrived = items_[item].arrived};
   if (traced.build_cache) {
-    made.kind = kCacheRecordKind;
+    made.kind = ItemKind::build_cache;
     made.id += fmt::format(".{}", items_[item].arrivals);
     made.description = traced.name;
   } else if (!traced.name.empty()) {
     // An image whose tag has moved on is known by its digest.
     made.names = {tags_.at(traced.name) == item ? traced.name : traced.name + "@digest"};
   }
-  if (items_[item].busy) made.hold = "used by the job";
+  if (items_[item].busy) made.hold = in_use("used by the job");
   return made;
 }
 

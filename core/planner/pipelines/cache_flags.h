@@ -5,7 +5,7 @@
 
 #include "core/config/http_config.h"
 #include "core/planner/steps/build_spec.h"
-#include "core/sources/source.h"
+#include "model/engine.h"
 
 namespace headroom {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/sources/source.h"
+#include "model/engine.h"
 #include "oci/platform.h"
 
 namespace headroom {

@@ -25,9 +25,10 @@ Findings check_sources(const Examination& examination) {
   for (std::size_t i = 0; i < inventory.sources.size(); ++i) {
     const Inventory::SourceFacts& source = inventory.sources[i];
     const auto items = std::ranges::count(inventory.items, i, &Inventory::ItemFacts::source);
-    findings.push_back(source.problem ? problem(fmt::format("{} {}: {}", source.kind, source.name, *source.problem))
-                                      : Finding{.summary = fmt::format("{} {} has {}.", source.kind, source.name,
-                                                                       counted(items, "item"))});
+    findings.push_back(
+        source.problem
+            ? problem(fmt::format("{} {}: {}", source.kind->name, source.name, *source.problem))
+            : Finding{.summary = fmt::format("{} {} has {}.", source.kind->name, source.name, counted(items, "item"))});
   }
   if (!findings.empty()) return findings;
   return {advice("No source was found.", {"Start an engine, or add a [[source]] table to the configuration."})};

@@ -7,6 +7,7 @@
 #include "core/eviction/brake/brake.h"
 #include "core/reports/doctor/checks.h"
 #include "core/sources/buildkit/source.h"
+#include "core/sources/docker/source.h"
 
 namespace headroom {
 namespace {
@@ -23,7 +24,7 @@ std::optional<std::string> why_freezing_fails(const Freezer& freezer) try {
 
 bool sees_engine(const Inventory::SourceFacts& source) {
   constexpr std::string_view kScheme = "unix://";
-  if (source.kind != "docker" || source.problem) return true;
+  if (source.kind != &kDockerKind || source.problem) return true;
   const std::optional<Fd> connection = connect_unix(source.name.substr(kScheme.size()));
   return !connection || peer_of(*connection).pid != 0;
 }
@@ -63,7 +64,7 @@ Findings check_builder_limits(const Examination& examination) {
   for (std::size_t i = 0; i < examination.inventory.sources.size(); ++i) {
     const Inventory::SourceFacts& source = examination.inventory.sources[i];
     auto* const builder = dynamic_cast<BuilderSource*>(examination.host.sources().at(i).get());
-    if ((builder == nullptr && source.kind != "docker") || !source.engine || source.problem) continue;
+    if ((builder == nullptr && source.kind != &kDockerKind) || !source.engine || source.problem) continue;
     const std::vector<Collector> rules = builder != nullptr ? builder->collectors() : source.engine->collectors;
     if (rules.empty()) {
       findings.push_back({.summary = fmt::format("{} leaves its build cache to headroom.", source.name)});

@@ -6,6 +6,7 @@
 #include "base/folder.h"
 #include "base/shell.h"
 #include "base/socket.h"
+#include "core/host/configuration.h"
 #include "core/jobs/hook_scripts.h"
 #include "core/reports/doctor/checks.h"
 #include "os/groups.h"

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "core/reports/doctor/checks.h"
+#include "core/sources/docker/source.h"
 #include "core/sources/docker/stores.h"
 
 namespace headroom {
@@ -20,8 +21,9 @@ Filesystem filesystem_at(const Path& path) {
 
 std::vector<Inventory::SourceFacts> readable_dockers(const Inventory& inventory) {
   std::vector<Inventory::SourceFacts> found;
-  std::ranges::copy_if(inventory.sources, std::back_inserter(found),
-                       [](const auto& source) { return source.kind == "docker" && source.engine && !source.problem; });
+  std::ranges::copy_if(inventory.sources, std::back_inserter(found), [](const auto& source) {
+    return source.kind == &kDockerKind && source.engine && !source.problem;
+  });
   return found;
 }
 

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "core/inventory/uses.h"
 #include "core/sources/bolt.h"
+#include "model/naming.h"
 #include "oci/digest.h"
 #include "oci/reference.h"
 
@@ -22,7 +22,7 @@ Json field(const BoltBucket& record, std::string_view key) {
 }
 
 Item item_of(std::string_view id, const BoltBucket& record) {
-  Item item{.kind = kCacheRecordKind,
+  Item item{.kind = ItemKind::build_cache,
             .id = std::string{id},
             .description = field(record, "cache.description").string(),
             .last_used = from_unix_nanos(
@@ -135,8 +135,8 @@ bool CacheRecords::mark_in_use(const std::function<RecordsInUse()>& ask) {
   if (entries_.empty()) return false;
   const RecordsInUse ids = ask();
   for (const auto& [id, entry] : entries_) {
-    if (!ids) listing_.items[entry.item].hold = "the builder did not say whether a build uses it";
-    if (ids && ids->contains(id)) listing_.items[entry.item].hold = "used by a running build";
+    if (!ids) listing_.items[entry.item].hold = in_use("the builder did not say whether a build uses it");
+    if (ids && ids->contains(id)) listing_.items[entry.item].hold = in_use("used by a running build");
   }
   if (ids) in_use_ = *ids;
   return !ids || !ids->empty();
@@ -201,7 +201,7 @@ void CacheRecords::hold_source_stages() {
     Item& item = items[entry.item];
     const auto copy = copies.lower_bound(item.arrived);
     if (!item.hold && item.arrived != TimePoint{} && copy != copies.end() && item.last_used >= *copy) {
-      item.hold = "a running build may have copied from it";
+      item.hold = in_use("a running build may have copied from it");
     }
   }
 }

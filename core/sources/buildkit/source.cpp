@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/toml.h"
 #include "core/sources/buildkit/cache_records.h"
 #include "core/sources/buildkit/collectors.h"
 #include "core/sources/containerd/store.h"
@@ -61,7 +62,22 @@ void attach(const std::vector<ContainerdHolder>& holders, CacheRecords& records,
   }
 }
 
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "host", "root"});
+  source.socket = "/run/buildkit/buildkitd.sock";
+}
+
+void discover(const DiscoveryScope& scope, std::vector<SourceConfig>& found) {
+  const std::string host = scope.environment ? environment("BUILDKIT_HOST").value_or("") : "";
+  for (const Path& socket :
+       {scope.root / "run/buildkit/buildkitd.sock", Path{host.starts_with("unix:///") ? host.substr(7) : ""}}) {
+    if (is_usable_socket(socket)) found.push_back({&kBuilderKind, socket});
+  }
+}
+
 }  // namespace
+
+const SourceKind kBuilderKind{"builder", SourceKind::Role::builder, read_table, open_one<StandaloneBuilder>, discover};
 
 Survey BuilderSource::survey(Purpose purpose) {
   surveyed_ = wall_time();

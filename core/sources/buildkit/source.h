@@ -10,11 +10,13 @@
 
 namespace headroom {
 
+extern const SourceKind kBuilderKind;
+
 /// A BuildKit daemon with a store of its own. Its cache records are read from its files, and pruned by id through
 /// buildctl, as the daemon speaks only gRPC.
 class BuilderSource : public Source {
  public:
-  std::string kind() const override { return "builder"; }
+  const SourceKind& kind() const override { return kBuilderKind; }
 
   Survey survey(Purpose purpose) override;
   Removal remove(const Item& item) override { return remove_all({&item}).front(); }

@@ -11,6 +11,8 @@ constexpr Duration kPatience = std::chrono::seconds{20};
 
 }  // namespace
 
+const SourceKind kCacheKind{"cache", SourceKind::Role::blobs};
+
 std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_folder) {
   const Path folder = config.folder(state_folder);
   std::error_code ignored;
@@ -19,13 +21,14 @@ std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_
 }
 
 Item item_of(const CacheTag& tag) {
-  Item item{.kind = "cache-tag",
+  Item item{.kind = ItemKind::cache_tag,
             .id = tag.name,
             .names = {tag.name},
             .layers = tag.files,
             .last_used = tag.last_used,
             .restore = Restore::rebuild};
-  if (tag.in_grace) item.hold = "pushed or pulled within the cache's grace, so a build may still need its layers";
+  if (tag.in_grace)
+    item.hold = in_use("pushed or pulled within the cache's grace, so a build may still need its layers");
   return item;
 }
 
@@ -40,7 +43,7 @@ Survey CacheSource::survey(Purpose /*purpose*/) {
     tags_[tag.name] = std::move(tag);
   }
 
-  Item garbage{.kind = "unreachable-blobs", .id = folder_, .names = {folder_}, .restore = Restore::unneeded};
+  Item garbage{.kind = ItemKind::unreachable_blobs, .id = folder_, .names = {folder_}, .restore = Restore::unneeded};
   for (std::size_t i = 0; i < holdings.files.size(); ++i) {
     const CacheFile& file = holdings.files[i];
     survey.listing.layers.push_back({.root = folder_,

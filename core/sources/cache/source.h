@@ -8,12 +8,14 @@
 
 namespace headroom {
 
+extern const SourceKind kCacheKind;
+
 /// headroom's own cache in the prune plan. Each tag is an item, and what nothing leads to is one more.
 class CacheSource : public Source {
  public:
   CacheSource(const Path& folder, const Graces& graces) : folder_{folder}, cache_{folder, graces} {}
 
-  std::string kind() const override { return "cache"; }
+  const SourceKind& kind() const override { return kCacheKind; }
   std::string name() const override { return folder_; }
   Survey survey(Purpose purpose) override;
   Removal remove(const Item& item) override { return remove_all({&item}).front(); }

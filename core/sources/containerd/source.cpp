@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/toml.h"
 #include "core/sources/containerd/store.h"
 #include "core/sources/daemon.h"
 #include "core/sources/layer_folder.h"
@@ -54,16 +55,16 @@ void add_images(const std::vector<Holder>& holders, Listing& listing) {
     if (holder.kind != Holder::Kind::image || is_dockers(holder)) continue;
     const std::string id = holder.name_space + "/" + holder.target;
     const auto [known, added] = positions.try_emplace(id, listing.items.size());
-    if (added) listing.items.push_back({.kind = kImageKind, .id = id, .layers = holder.layers});
+    if (added) listing.items.push_back({.kind = ItemKind::image, .id = id, .layers = holder.layers});
     Item& image = listing.items[known->second];
     image.names.push_back(holder.name);
     std::ranges::stable_sort(image.names, {}, rank_of);
     image.last_used = std::max(image.last_used, holder.updated);
     if (image.arrived == TimePoint{} || holder.updated < image.arrived) image.arrived = holder.updated;
     if (holder.from_registry) image.restore = Restore::pull;
-    if (holder.labels.contains("io.cri-containerd.pinned")) image.hold = "pinned in containerd";
+    if (holder.labels.contains("io.cri-containerd.pinned")) image.hold = in_use("pinned in containerd");
     for (const Holder* container : containers) {
-      if (runs(*container, holder)) image.hold = "used by container " + container->name;
+      if (runs(*container, holder)) image.hold = in_use("used by container " + container->name);
     }
   }
 }
@@ -98,7 +99,22 @@ std::optional<ContainerFacts> find_container(const Path& root, const std::string
 
 std::string namespace_of(const Item& image) { return image.id.substr(0, image.id.find('/')); }
 
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "host", "root", "prune_kubernetes"});
+  source.socket = "/run/containerd/containerd.sock";
+  source.prune_kubernetes = table.boolean("prune_kubernetes").value_or(false);
+}
+
+void discover(const DiscoveryScope& scope, std::vector<SourceConfig>& found) {
+  for (const char* socket : {"run/containerd/containerd.sock", "run/k3s/containerd/containerd.sock"}) {
+    if (is_usable_socket(scope.root / socket)) found.push_back({&kContainerdKind, scope.root / socket});
+  }
+}
+
 }  // namespace
+
+const SourceKind kContainerdKind{"containerd", SourceKind::Role::engine, read_table, open_one<ContainerdSource>,
+                                 discover};
 
 Survey ContainerdSource::survey(Purpose purpose) {
   const std::optional<Path> found =
@@ -137,7 +153,7 @@ Survey ContainerdSource::read_files() const {
   const auto in_kubernetes = [](const Item& image) { return namespace_of(image) == kKubernetesNamespace; };
   if (!config_.prune_kubernetes && std::ranges::any_of(survey.listing.items, in_kubernetes) && has_kubelet(holders)) {
     for (Item& image : survey.listing.items) {
-      if (in_kubernetes(image) && !image.hold) image.hold = "a kubelet manages it (see prune_kubernetes)";
+      if (in_kubernetes(image) && !image.hold) image.hold = in_use("a kubelet manages it (see prune_kubernetes)");
     }
   }
   // The one that was found only because it serves Docker is not an engine that jobs use.
@@ -156,7 +172,7 @@ Removal ContainerdSource::remove(const Item& item) {
   const auto now = std::ranges::find(images, item.id, &Item::id);
   const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
   if (now == images.end()) return {};
-  if (now->hold) return {now->hold};
+  if (now->hold) return {now->hold->reason};
   if (then == surveyed_.end() || now->names != then->names || now->last_used > then->last_used) {
     return {"it was pulled or tagged meanwhile"};
   }

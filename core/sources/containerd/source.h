@@ -6,6 +6,8 @@
 
 namespace headroom {
 
+extern const SourceKind kContainerdKind;
+
 /// The images of a containerd, in all namespaces but Docker's. They are read from its files and removed through ctr,
 /// as the daemon speaks only gRPC.
 class ContainerdSource : public Source {
@@ -13,7 +15,7 @@ class ContainerdSource : public Source {
   explicit ContainerdSource(SourceConfig config)
       : config_{std::move(config)}, ctr_{local_client({"ctr", "--address", config_.socket})} {}
 
-  std::string kind() const override { return "containerd"; }
+  const SourceKind& kind() const override { return kContainerdKind; }
   std::string name() const override { return "unix://" + config_.socket.native(); }
 
   Survey survey(Purpose purpose) override;

@@ -1,8 +1,11 @@
 #include "core/sources/directory/source.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/toml.h"
 #include "core/sources/directory/busy_runners.h"
 #include "core/sources/directory/set_aside.h"
 #include "core/sources/idle.h"
@@ -67,13 +70,37 @@ bool is_marker_of_a_match(const std::string& path, const Matches& matches) {
 Item item_at(const Folder& root, const std::string& path, Listing& listing) {
   const std::string full = path.empty() ? root.path() : root.path() / path;
   const bool trash = Path{path}.filename().native().starts_with(kTrashPrefix);
-  Item item{
-      .kind = kDirectoryKind, .id = full, .names = {full}, .restore = trash ? Restore::unneeded : Restore::rebuild};
+  Item item{.kind = ItemKind::directory,
+            .id = full,
+            .names = {full},
+            .restore = trash ? Restore::unneeded : Restore::rebuild};
   item.layers = {add_layer(listing, {.root = root.path(), .path = path, .owner = "directories"})};
   return item;
 }
 
+/// Every match is deleted as root, so a slip of the pen must not name the system itself.
+std::string parse_scratch_pattern(const std::string& text) {
+  std::string pattern = parse_absolute(text);
+  for (const char* vital : {"/", "/bin", "/boot", "/etc", "/home", "/lib", "/opt", "/root", "/srv", "/tmp", "/usr",
+                            "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib", "/var/lib/dpkg", "/etc/passwd"}) {
+    if (::fnmatch(pattern.c_str(), vital, FNM_PATHNAME) != 0) continue;
+    throw Error{ErrorKind::usage, fmt::format("\"{}\" would let a prune delete {}", text, vital),
+                Hint{"name scratch folders only, like /home/runner/_work/*/*"}};
+  }
+  return pattern;
+}
+
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "path", "idle", "during_jobs"});
+  source.path = read_source_path(table, "/srv/scratch/*");
+  table.parsed("path", parse_scratch_pattern);
+  source.idle = table.parsed("idle", parse_duration).value_or(Duration{});
+  source.during_jobs = table.boolean("during_jobs").value_or(false);
+}
+
 }  // namespace
+
+const SourceKind kDirectoryKind{"directory", SourceKind::Role::scratch, read_table, open_one<DirectorySource>};
 
 Survey DirectorySource::survey(Purpose purpose) {
   Matches matches = expand_pattern(config_.path);
@@ -92,7 +119,7 @@ Survey DirectorySource::survey(Purpose purpose) {
         item.hold = hold_until_idle(item.last_used, config_.idle, "this source's idle");
       }
     } catch (const Error& error) {
-      item.hold = error.describe();
+      item.hold = in_use(error.describe());
     }
     if (matches.hold) item.hold = matches.hold;
     survey.listing.items.push_back(std::move(item));
@@ -103,7 +130,7 @@ Survey DirectorySource::survey(Purpose purpose) {
   try {
     const Guards guards{config_.during_jobs};
     for (Item& item : survey.listing.items) {
-      if (std::optional<std::string> hold = guards.hold_on(item.id)) item.hold = std::move(hold);
+      if (const std::optional<std::string> use = guards.hold_on(item.id)) item.hold = in_use(*use);
     }
   } catch (const Error& error) {
     survey.problem = error.describe();

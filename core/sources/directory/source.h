@@ -10,12 +10,14 @@
 
 namespace headroom {
 
+extern const SourceKind kDirectoryKind;
+
 /// Scratch space that the operator names by a pattern. Each matching folder or file is an item, and goes as a whole.
 class DirectorySource : public Source {
  public:
   explicit DirectorySource(SourceConfig config) : config_{std::move(config)} {}
 
-  std::string kind() const override { return "directory"; }
+  const SourceKind& kind() const override { return kDirectoryKind; }
   std::string name() const override { return config_.path; }
 
   Survey survey(Purpose purpose) override;

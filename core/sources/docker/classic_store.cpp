@@ -152,7 +152,7 @@ class ClassicStore {
     if (!Digest::parse("sha256:" + hex) || !status || !configuration) return std::nullopt;
 
     const std::optional<TimePoint> tagged = parse_rfc3339(word_in("imagedb/metadata/sha256/" + hex + "/lastUpdated"));
-    Item image{.kind = kImageKind,
+    Item image{.kind = ItemKind::image,
                .id = "sha256:" + hex,
                .last_used = std::max(modified_at(*status), tagged.value_or(TimePoint{})),
                .arrived = modified_at(*status)};

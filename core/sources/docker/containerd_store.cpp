@@ -27,7 +27,7 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
   for (const ContainerdHolder& holder : holders) {
     if (holder.kind != Kind::image || holder.name_space != kNamespace) continue;
     const auto [known, added] = positions.try_emplace(holder.target, listing.items.size());
-    if (added) listing.items.push_back({.kind = kImageKind, .id = holder.target, .layers = holder.layers});
+    if (added) listing.items.push_back({.kind = ItemKind::image, .id = holder.target, .layers = holder.layers});
     Item& image = listing.items[known->second];
     if (!holder.name.starts_with("moby-dangling@")) image.names.push_back(familiar_name(holder.name));
     sort_image_names(image);
@@ -68,7 +68,8 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
   const bool building = records.mark_in_use(live.records_in_use);
   if (live.fragile_at) records.hold_source_stages();
   if (live.fragile_at && records.prune_may_fail_a_build(*live.fragile_at)) {
-    for (Item& record : listing.items) record.may_fail_a_build = true;
+    for (Item& record : listing.items)
+      record.hold = record.hold.value_or(Hold{Hold::Kind::may_fail_a_build, std::string{kMayFailABuild}});
   }
 
   for (const ContainerdHolder& holder : holders) {

@@ -24,7 +24,7 @@ void list_from_api(DockerApi& api, const Path& root, Listing& listing) {
   Bytes exclusive;
   for (const Json& image : usage["Images"].elements()) {
     const Bytes own = size_in(image["Size"]) - size_in(image["SharedSize"]);
-    Item item{.kind = kImageKind, .id = image["Id"].string(), .names = image["RepoTags"].strings()};
+    Item item{.kind = ItemKind::image, .id = image["Id"].string(), .names = image["RepoTags"].strings()};
     std::erase(item.names, "<none>:<none>");
     item.layers = {add(item.id, "images", own)};
     listing.items.push_back(std::move(item));
@@ -35,7 +35,7 @@ void list_from_api(DockerApi& api, const Path& root, Listing& listing) {
   for (const Json& record : usage["BuildCache"].elements()) {
     const std::string id = record["ID"].string();
     listing.items.push_back(
-        {.kind = kCacheRecordKind,
+        {.kind = ItemKind::build_cache,
          .id = id,
          .description = record["Description"].string(),
          .layers = {add(id, "build-cache", record["Shared"].boolean() ? Bytes{} : size_in(record["Size"]))},

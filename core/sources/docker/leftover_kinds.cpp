@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kStateSuffix = "_state";
 constexpr std::string_view kGitLabLabel = "com.gitlab.gitlab-runner.managed";
 
-Leftover builder(std::string name) { return {std::string{kBuilderKind}, "builders", std::move(name)}; }
+Leftover builder(std::string name) { return {ItemKind::builder, "builders", std::move(name)}; }
 
 /// GitHub's runner labels its containers only with a hash, but gives each job a network with a known name.
 bool was_made_by_ci(const Json& summary) {
@@ -24,11 +24,12 @@ bool was_made_by_ci(const Json& summary) {
 std::optional<Leftover> leftover_of(const DockerContainer& container) {
   if (container.name.starts_with(kBuilderPrefix)) return builder(container.name);
   if (const std::string cluster = container.summary["Labels"]["io.x-k8s.kind.cluster"].string(); !cluster.empty()) {
-    return Leftover{"kind-cluster", "kind_clusters", cluster};
+    return Leftover{ItemKind::kind_cluster, "kind_clusters", cluster};
   }
   const std::string state = container.summary["State"].string();
   const bool ended = state == "exited" || state == "dead" || state == "created";
-  if (ended && was_made_by_ci(container.summary)) return Leftover{"ci-container", "ci_containers", container.name};
+  if (ended && was_made_by_ci(container.summary))
+    return Leftover{ItemKind::ci_container, "ci_containers", container.name};
   return std::nullopt;
 }
 
@@ -40,7 +41,7 @@ std::optional<Leftover> leftover_of(const Json& volume) {
   const bool cache = volume["Labels"]["com.gitlab.gitlab-runner.type"].string() == "cache" ||
                      (name.starts_with("runner-") && name.find("-cache-") != std::string::npos);
   if (cache && volume["Labels"][kGitLabLabel].string() == "true")
-    return Leftover{"gitlab-cache", "gitlab_caches", name};
+    return Leftover{ItemKind::gitlab_cache, "gitlab_caches", name};
   return std::nullopt;
 }
 
@@ -81,7 +82,7 @@ std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& contain
     const auto other =
         std::ranges::find_if(mounted_by, [&](const DockerContainer* user) { return owners[user] != owner; });
     if (named) owner->named_volumes.push_back(name);
-    if (named && other != mounted_by.end()) owner->hold = "mounted by container " + (*other)->name;
+    if (named && other != mounted_by.end()) owner->hold = in_use("mounted by container " + (*other)->name);
     if (!named && other == mounted_by.end()) owner->anonymous_volumes.push_back(name);
   }
 

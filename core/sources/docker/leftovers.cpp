@@ -17,7 +17,7 @@ constexpr int kNotModified = 304;
 struct Signs {
   TimePoint last_used;
   bool running = false;
-  std::optional<std::string> hold;
+  std::optional<Hold> hold;
 
   void note(TimePoint time) { last_used = std::max(last_used, time); }
 };
@@ -41,7 +41,7 @@ void note_container(DockerApi& api, const std::string& id, Signs& signs) {
   }
   signs.running = signs.running || container["State"]["Running"].boolean();
   for (const std::string& exec : container["ExecIDs"].strings()) {
-    if (is_a_jobs_command(api.inspect("/exec/" + url_encode(exec)))) signs.hold = "a command is running in it";
+    if (is_a_jobs_command(api.inspect("/exec/" + url_encode(exec)))) signs.hold = in_use("a command is running in it");
   }
 }
 
@@ -58,17 +58,18 @@ Signs signs_of(DockerApi& api, const Folder& root, const Leftover& leftover, boo
   for (const std::string& container : leftover.containers) note_container(api, container, signs);
   const std::optional<Folder> volumes = LayerFolder{root, "volumes"}.open();
   for (const std::string& volume : volumes ? leftover.named_volumes : std::vector<std::string>{}) {
-    signs.note(leftover.kind == kBuilderKind || !walk ? last_build(*volumes, volume) : last_touched(*volumes, volume));
+    signs.note(leftover.kind == ItemKind::builder || !walk ? last_build(*volumes, volume)
+                                                           : last_touched(*volumes, volume));
   }
   return signs;
 }
 
-std::optional<std::string> hold_on(const Leftover& leftover, const Signs& signs, const RemoveIdle& rules) {
+std::optional<Hold> hold_on(const Leftover& leftover, const Signs& signs, const RemoveIdle& rules) {
   if (signs.hold) return signs.hold;
   const std::string key = "remove_idle." + leftover.setting;
   const auto rule = rules.find(leftover.setting);
-  if (rule == rules.end()) return key + " is not set";
-  if (signs.last_used == TimePoint{}) return "its volume is not on this disk, so its last use cannot be told";
+  if (rule == rules.end()) return in_use(key + " is not set");
+  if (signs.last_used == TimePoint{}) return in_use("its volume is not on this disk, so its last use cannot be told");
   return hold_until_idle(signs.last_used, rule->second, key);
 }
 
@@ -102,10 +103,10 @@ void list_leftovers(DockerApi& api, const Folder& root, const std::vector<Docker
     for (const std::size_t position : item.layers) {
       Layer& layer = listing.layers[position];
       layer.held = false;
-      layer.owner = leftover.kind + "s";
+      layer.owner = to_string(leftover.kind) + "s";
       // A stopped builder's volume can be huge, and cannot change.
       const bool still =
-          leftover.kind == kBuilderKind && !signs.running && !signs.hold && layer.form == LayerForm::other;
+          leftover.kind == ItemKind::builder && !signs.running && !signs.hold && layer.form == LayerForm::other;
       if (still) layer.stamp = std::to_string(unix_nanos(signs.last_used));
     }
     listing.items.push_back(std::move(item));
@@ -121,7 +122,7 @@ Removal remove_leftover(DockerApi& api, const Folder& root, const Item& item, co
                                                                                    : Removal{};
   }
   const Signs signs = signs_of(api, root, *leftover, true);
-  if (std::optional<std::string> hold = hold_on(*leftover, signs, rules)) return {std::move(hold)};
+  if (const std::optional<Hold> hold = hold_on(*leftover, signs, rules)) return {hold->reason};
   if (signs.last_used > item.last_used) return {"it was used meanwhile"};
 
   for (const std::string& container : leftover->containers) {

@@ -12,18 +12,16 @@
 /// volumes. Other containers and volumes are never items.
 namespace headroom {
 
-constexpr std::string_view kBuilderKind = "builder";
-
 struct Leftover {
-  std::string kind;     ///< "kind-cluster"
+  ItemKind kind = ItemKind::builder;
   std::string setting;  ///< Its key in `remove_idle`.
   std::string name;
   std::vector<std::string> containers;         ///< By id.
   std::vector<std::string> named_volumes;      ///< Each needs a removal of its own.
   std::vector<std::string> anonymous_volumes;  ///< These go with their containers.
-  std::optional<std::string> hold;
+  std::optional<Hold> hold;
 
-  std::string id() const { return kind + "/" + name; }
+  std::string id() const { return to_string(kind) + "/" + name; }
 };
 
 /// Sorts an engine's containers and volumes, as its API lists them, into leftovers. Asks nothing.

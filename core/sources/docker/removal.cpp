@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "core/inventory/uses.h"
 #include "core/sources/buildkit/cache_records.h"
+#include "model/naming.h"
 #include "oci/reference.h"
 
 namespace headroom {

@@ -7,14 +7,16 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "core/inventory/uses.h"
+#include "base/toml.h"
 #include "core/sources/buildkit/cache_records.h"
 #include "core/sources/buildkit/collectors.h"
 #include "core/sources/containerd/store.h"
+#include "core/sources/docker/container_builder.h"
 #include "core/sources/docker/leftovers.h"
 #include "core/sources/docker/removal.h"
 #include "core/sources/docker/stores.h"
 #include "core/sources/layer_folder.h"
+#include "model/naming.h"
 #include "os/filesystem.h"
 
 namespace headroom {
@@ -64,15 +66,56 @@ void add_image_uses(const std::vector<DockerContainer>& containers, std::map<std
     uses[container.image_id] = std::max(uses[container.image_id], container.created);
   }
   for (Item& item : items) {
-    if (item.kind != kImageKind) continue;
+    if (item.kind != ItemKind::image) continue;
     if (item.names.empty()) item.description = fmt::format("untagged {}", item.id.substr(item.id.find(':') + 1, 12));
-    if (const auto user = users.find(item.id); user != users.end()) item.hold = "used by container " + user->second;
+    if (const auto user = users.find(item.id); user != users.end())
+      item.hold = in_use("used by container " + user->second);
     item.last_used = std::max(item.last_used, reported_use(item, uses).value_or(TimePoint{}));
   }
   carry_uses_to_parents(items);
 }
 
+RemoveIdle read_remove_idle(const TomlTable& table) {
+  const std::vector<std::string_view> kinds{"builders", "kind_clusters", "ci_containers", "gitlab_caches"};
+  table.allow_only(kinds);
+  RemoveIdle rules;
+  for (const std::string_view kind : kinds) {
+    if (const std::optional<Duration> idle = table.parsed(kind, parse_duration)) rules.emplace(kind, *idle);
+  }
+  return rules;
+}
+
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "host", "containerd_root", "remove_idle"});
+  source.socket = "/run/docker.sock";
+  source.containerd_root = table.parsed("containerd_root", parse_absolute);
+  if (const std::optional<TomlTable> rules = table.table("remove_idle")) source.remove_idle = read_remove_idle(*rules);
+}
+
+std::vector<std::shared_ptr<Source>> open_with_builders(const SourceConfig& config) {
+  std::vector<std::shared_ptr<Source>> sources = find_container_builders(config.socket);
+  sources.insert(sources.begin(), std::make_shared<DockerSource>(config));
+  return sources;
+}
+
+/// A socket that this user may not use counts too, so that the user is told why.
+void discover(const DiscoveryScope& scope, std::vector<SourceConfig>& found) {
+  const auto add = [&](const Path& socket) {
+    // podman-docker links Docker's socket to Podman's, whose store is a source of its own.
+    std::error_code ignored;
+    if (is_socket(socket, ignored) && canonical(socket, ignored).filename() != "podman.sock")
+      found.push_back({&kDockerKind, socket});
+  };
+  add(scope.root / "run/docker.sock");
+  if (!scope.environment) return;
+  if (const std::string host = environment("DOCKER_HOST").value_or(""); host.starts_with("unix:///"))
+    add(host.substr(7));
+  if (const std::optional<std::string> runtime = environment("XDG_RUNTIME_DIR")) add(Path{*runtime} / "docker.sock");
+}
+
 }  // namespace
+
+const SourceKind kDockerKind{"docker", SourceKind::Role::engine, read_table, open_with_builders, discover};
 
 Survey DockerSource::survey(Purpose purpose) {
   surveyed_ = wall_time();
@@ -169,13 +212,14 @@ std::optional<TimePoint> DockerSource::fragile_at() {
 Removal DockerSource::remove(const Item& item) { return remove_all({&item}).front(); }
 
 std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
-  if (items.front()->kind == kCacheRecordKind) {
+  if (items.front()->kind == ItemKind::build_cache) {
     const std::optional<TimePoint> now = containerd_store_ ? fragile_at() : std::nullopt;
     const bool wait = now && records_must_wait(open_root(root_), api_.records_in_use(), *now);
     return wait ? std::vector<Removal>(items.size(), {std::string{kMayFailABuild}})
                 : remove_records(api_, items, surveyed_);
   }
-  if (items.front()->kind != kImageKind) return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
+  if (items.front()->kind != ItemKind::image)
+    return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
   if (build_leases_may_remain_) remove_records(api_, {}, surveyed_);
   build_leases_may_remain_ = false;
   std::vector<Removal> removals;
@@ -185,7 +229,7 @@ std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& it
 }
 
 std::size_t DockerSource::batch_size(const Item& item) const {
-  return item.kind == kCacheRecordKind ? kRecordsPerCall : 1;
+  return item.kind == ItemKind::build_cache ? kRecordsPerCall : 1;
 }
 
 void DockerSource::follow(const std::stop_token& stop, const std::function<void(const Activity&)>& report) {

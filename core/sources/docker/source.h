@@ -7,13 +7,15 @@
 
 namespace headroom {
 
+extern const SourceKind kDockerKind;
+
 /// A Docker engine: its images and its own builder's cache, in either image store.
 class DockerSource : public Source {
  public:
   explicit DockerSource(const SourceConfig& config)
       : api_{config.socket}, containerd_root_{config.containerd_root}, remove_idle_{config.remove_idle} {}
 
-  std::string kind() const override { return "docker"; }
+  const SourceKind& kind() const override { return kDockerKind; }
   std::string name() const override { return "unix://" + api_.socket().native(); }
 
   Survey survey(Purpose purpose) override;

@@ -14,6 +14,8 @@
 /// listing comes from its metadata files wherever they can be read.
 namespace headroom {
 
+constexpr std::string_view kMayFailABuild = "removing any build cache now could fail a running build";
+
 /// What the API knows and the files do not.
 struct DockerLiveFacts {
   std::vector<DockerContainer> containers;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/toml.h"
+#include "core/config/config.h"
 #include "core/sources/idle.h"
 #include "core/sources/pattern.h"
 #include "core/sources/remove_tree.h"
@@ -124,7 +126,14 @@ Layer layer_of(const Entry& entry, const Path& root, const std::string& layout, 
   return layer;
 }
 
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "path"});
+  source.path = read_source_path(table, "/srv/buildx-cache/*");
+}
+
 }  // namespace
+
+const SourceKind kLayoutKind{"layout", SourceKind::Role::blobs, read_table, open_one<LayoutSource>};
 
 Survey LayoutSource::survey(Purpose /*purpose*/) {
   Matches matches = expand_pattern(pattern_);
@@ -155,8 +164,9 @@ void LayoutSource::list(const Folder& layout, const std::string& path, Survey& s
   layers.push_back({.root = root_, .path = path, .owner = "layouts", .held = true});
   for (const std::string& folder : contents.folders) layers.back().except.push_back(beneath(path, folder));
 
-  Item item{.kind = "unreachable-blobs", .id = layout.path(), .names = {layout.path()}, .restore = Restore::unneeded};
-  if (contents.exporting) item.hold = "an export is writing to this layout";
+  Item item{
+      .kind = ItemKind::unreachable_blobs, .id = layout.path(), .names = {layout.path()}, .restore = Restore::unneeded};
+  if (contents.exporting) item.hold = in_use("an export is writing to this layout");
   Garbage garbage{path};
   for (const Entry& entry : contents.entries) {
     if (entry.garbage) {

@@ -9,14 +9,16 @@
 
 namespace headroom {
 
+extern const SourceKind kLayoutKind;
+
 /// OCI layout folders, such as buildx's `type=local` cache. Each layout's unreachable blobs are one item; whatever its
 /// index leads to always stays.
 class LayoutSource : public Source {
  public:
-  /// `pattern` is absolute, and each match that has an index.json is a layout.
-  explicit LayoutSource(std::string pattern) : pattern_{std::move(pattern)} {}
+  /// Each match of the path that has an index.json is a layout.
+  explicit LayoutSource(const SourceConfig& config) : pattern_{config.path} {}
 
-  std::string kind() const override { return "layout"; }
+  const SourceKind& kind() const override { return kLayoutKind; }
   std::string name() const override { return pattern_; }
   Survey survey(Purpose purpose) override;
   Removal remove(const Item& item) override;

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "core/inventory/uses.h"
+#include "base/toml.h"
+#include "core/sources/daemon.h"
 #include "core/sources/podman/client.h"
 #include "core/sources/podman/store.h"
+#include "model/naming.h"
 #include "os/processes.h"
 
 namespace headroom {
@@ -36,7 +38,31 @@ Removal remove_image(const PodmanClient& podman, const Item& image) {
   return {refusal};
 }
 
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "host", "root", "prune_kubernetes"});
+  if (!table.has("host")) source.root = "/var/lib/containers/storage";
+  source.prune_kubernetes = table.boolean("prune_kubernetes").value_or(false);
+}
+
+void discover(const DiscoveryScope& scope, std::vector<SourceConfig>& found) {
+  const auto add = [&](const Path& parent, const char* store, const Path& socket) {
+    // The way to a home is the operator's, and may hold symlinks. The rest is the user's, and may not.
+    std::error_code problem;
+    Path root = canonical(parent, problem) / store;
+    if (!root.has_filename()) root = root.parent_path();
+    if (!problem && is_directory(root / "overlay-layers", problem))
+      found.push_back({.kind = &kPodmanKind, .socket = is_usable_socket(socket) ? socket : Path{}, .root = root});
+  };
+  add(scope.root / "var/lib/containers/storage", "", scope.root / "run/podman/podman.sock");
+  for (const User& user : scope.users) {
+    add(scope.root / user.home.relative_path(), ".local/share/containers/storage",
+        scope.root / user.runtime_folder().relative_path() / "podman/podman.sock");
+  }
+}
+
 }  // namespace
+
+const SourceKind kPodmanKind{"podman", SourceKind::Role::engine, read_table, open_one<PodmanSource>, discover};
 
 Folder PodmanSource::open_store() {
   if (!root_) root_ = store_served_at(config_.socket);
@@ -59,7 +85,7 @@ Survey PodmanSource::survey(Purpose purpose) {
   if (purpose != Purpose::decide || surveyed_.empty()) return survey;
 
   if (!config_.prune_kubernetes && serves_kubelet(root)) {
-    for (Item& image : survey.listing.items) image.hold = "CRI-O uses this store (see prune_kubernetes)";
+    for (Item& image : survey.listing.items) image.hold = in_use("CRI-O uses this store (see prune_kubernetes)");
   }
   if (failure_ && failure_->second.elapsed() < kRetryAfter) survey.problem = failure_->first;
   try {
@@ -77,7 +103,7 @@ Removal PodmanSource::remove(const Item& item) {
   const auto now = std::ranges::find(images, item.id, &Item::id);
   const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
   if (now == images.end()) return {};
-  if (now->hold) return {now->hold};
+  if (now->hold) return {now->hold->reason};
   if (then == surveyed_.end() || now->names != then->names) return {"it was tagged meanwhile"};
   if (now->last_used > then->last_used) return {"it was used meanwhile"};
   const auto needs_it = [&](const Item& other) { return std::ranges::count(other.parents, now - images.begin()) > 0; };

@@ -6,13 +6,15 @@
 
 namespace headroom {
 
+extern const SourceKind kPodmanKind;
+
 /// One user's Podman store: its images, with the intermediate ones that are its build cache. They are read from its
 /// files, and removed through Podman's socket or, without one, by running podman as the store's owner.
 class PodmanSource : public Source {
  public:
   explicit PodmanSource(SourceConfig config) : config_{std::move(config)} {}
 
-  std::string kind() const override { return "podman"; }
+  const SourceKind& kind() const override { return kPodmanKind; }
   std::string name() const override {
     return config_.root ? config_.root->native() : "unix://" + config_.socket.native();
   }

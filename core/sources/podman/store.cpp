@@ -130,7 +130,7 @@ class PodmanStore {
     const std::string id = id_in(record, "id");
     const std::string folder = "overlay-images/" + id;
     const std::string top = id_in(record, "layer");
-    Item image{.kind = kImageKind, .id = "sha256:" + id, .names = record["names"].strings()};
+    Item image{.kind = ItemKind::image, .id = "sha256:" + id, .names = record["names"].strings()};
     image.aliases = aliases_of(record);
     image.layers = {add_own(folder, "images", "")};
     std::vector<std::string> tops = record["mapped-layers"].strings();
@@ -200,7 +200,7 @@ class PodmanStore {
     const auto image = std::ranges::find(listing_.items, "sha256:" + record["image"].string(), &Item::id);
     if (image == listing_.items.end()) return;
     const std::vector<std::string> names = record["names"].strings();
-    image->hold = "used by container " + (names.empty() ? id_in(record, "id").substr(0, 12) : names.front());
+    image->hold = in_use("used by container " + (names.empty() ? id_in(record, "id").substr(0, 12) : names.front()));
   }
 
   void add_rest() {

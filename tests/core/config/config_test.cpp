@@ -1,8 +1,8 @@
-#include "core/config/config.h"
 
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "core/host/configuration.h"
 
 namespace headroom {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "core/config/config.h"
+#include "core/host/configuration.h"
 
 namespace headroom::test {
 namespace {

@@ -41,7 +41,7 @@ TEST_F(Emergency, TakesWhatIsUnderThirtySecondsOnlyForAPausedJobAndTheOlderFirst
 
 TEST_F(Emergency, NeverTakesWhatIsPinnedInUseOrTheOnlyCopy) {
   host.items[2].restore = Restore::never;
-  host.items[3].hold = "used by container web";
+  host.items[3].hold = in_use("used by container web");
   const Spaces all{{gib(1)}};
   EXPECT_THAT(host.names_in(host.plan({all, all, all, all}, {10min, {"1s"}, {"*"}})), UnorderedElementsAre("2m", "1m"));
 }

@@ -16,7 +16,7 @@ Holds holds_of(const std::vector<Item>& items, const KeepRules& rules = {10min})
 }
 
 Item image(Duration idle, Restore restore = Restore::pull) {
-  return {.kind = "image",
+  return {.kind = ItemKind::image,
           .id = "sha256:0123456789abcdef",
           .names = {"debian:12"},
           .last_used = kNow - idle,
@@ -44,13 +44,13 @@ TEST(Holds, ReachEveryAncestorAndAFirmOneOverridesOneThatYields) {
   items[1].parents = {0};
   EXPECT_TRUE(holds_of(items)[0].value().yields);
   items[2].parents = {1};
-  items[2].hold = "used by container web";
+  items[2].hold = in_use("used by container web");
   for (const auto& hold : holds_of(items)) EXPECT_FALSE(hold.value().yields);
 }
 
 TEST(Holds, TheWaitForARunningBuildNeverYieldsAndHidesNoPin) {
   Item record = image(1min);
-  record.may_fail_a_build = true;
+  record.hold = Hold{Hold::Kind::may_fail_a_build};
   const Hold hold = holds_of({record})[0].value();
   EXPECT_EQ(hold.kind, Hold::Kind::may_fail_a_build);
   EXPECT_FALSE(hold.yields);

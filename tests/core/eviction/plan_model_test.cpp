@@ -111,7 +111,7 @@ class RandomHost : public Sketch {
     for (int count = 0; count < 2 && position > 0 && below(3) == 0; ++count) item.parents.push_back(below(position));
     item.restore = below(12) == 0 ? Restore::never : static_cast<Restore>(1 + below(3));
     item.recent_uses = static_cast<double>(below(20));
-    if (below(15) == 0) item.hold = "used by a container";
+    if (below(15) == 0) item.hold = in_use("used by a container");
   }
 
   Spaces random_goal() {

@@ -7,6 +7,7 @@
 #include "core/jobs/container_jobs.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
+#include "core/sources/docker/source.h"
 #include "tests/support/lab.h"
 
 namespace headroom::test {
@@ -97,8 +98,8 @@ TEST_F(JobsOfSeveralUsers, AGuessComesFromTheHostsOtherJobsAndNeverKeepsAKnownNe
 TEST_F(JobsOfSeveralUsers, OnlyOneWhoCanUseTheEngineIsBelievedToHaveBuiltAnImage) {
   const Path socket = put(state / "engine.sock", "");
   start(kAnn, {.claims = {{"only:copy"}, {"only:copy"}}, .builds = true});
-  const Item image{.kind = "image", .id = "id", .names = {"only:copy"}, .arrived = wall_time()};
-  const Inventory inventory{.sources = {{"docker", "unix://" + socket.native()}}, .items = {{image}}};
+  const Item image{.kind = ItemKind::image, .id = "id", .names = {"only:copy"}, .arrived = wall_time()};
+  const Inventory inventory{.sources = {{&kDockerKind, "unix://" + socket.native()}}, .items = {{image}}};
   Host host{config, state.path()};
   observe_jobs(host, inventory);
   EXPECT_THAT(book.built_images(), testing::IsEmpty());
@@ -113,7 +114,7 @@ TEST(Leases, WhatOneJobHasReleasedStaysForAnotherThatNamesIt) {
   const Claims naming{{"app:1"}};
   const Lease job{.id = 1, .admitted = now - 1h, .claims = naming};
   const Lease part{.id = 2, .parent = 1, .admitted = now - 2min, .ended = now, .claims = naming, .released = true};
-  const Item image{.kind = "image", .names = {"app:1"}, .last_used = now - 1min, .arrived = now - 1min};
+  const Item image{.kind = ItemKind::image, .names = {"app:1"}, .last_used = now - 1min, .arrived = now - 1min};
   const auto is_held = [&](const std::vector<Lease>& leases) {
     Holds holds(1);
     apply_leases({.time = now, .items = {{image}}}, leases, 10min, holds);
@@ -131,11 +132,11 @@ TEST(Leases, HoldAWorkspaceThatTheRunnerReachesThroughASymlink) {
     if (!std::string_view{name}.starts_with("BUILDKITE")) return std::nullopt;
     return scratch / "builds/app";
   });
-  EXPECT_TRUE(is_claimed({.kind = "directory", .id = real}, {.workspace = job.workspace}));
+  EXPECT_TRUE(is_claimed({.kind = ItemKind::directory, .id = real}, {.workspace = job.workspace}));
 }
 
 TEST_F(JobsOfSeveralUsers, JobInAContainerOutlastsAnEngineThatDoesNotAnswer) {
-  Inventory inventory{.time = wall_time(), .sources = {{.kind = "docker"}}};
+  Inventory inventory{.time = wall_time(), .sources = {{.kind = &kDockerKind}}};
   Inventory::SourceFacts& engine = inventory.sources.front();
   ContainerFacts& container = engine.containers.emplace_back();
   container.labels["com.gitlab.gitlab-runner.job.id"] = "7";

@@ -1,9 +1,9 @@
-#include "core/host/discovery.h"
-
 #include <gmock/gmock.h>
 
 #include "base/error.h"
 #include "base/socket.h"
+#include "core/host/configuration.h"
+#include "core/host/sources.h"
 #include "tests/support/program.h"
 
 namespace headroom::test {
@@ -27,9 +27,10 @@ TEST(Discovery, FindsEachEngineAndEachUsersPodman) {
 
   std::vector<std::string> found;
   for (const SourceConfig& source :
-       discover_engines(root.path(), {{1000, 0, "/home/a"}, {1001, 0, "/home/b"}, {1002, 0, "/home/c"}})) {
+       discover_engines({root.path(), {{1000, 0, "/home/a"}, {1001, 0, "/home/b"}, {1002, 0, "/home/c"}}})) {
     const auto relative = [&](const Path& path) { return path.lexically_relative(root.path()).native(); };
-    found.push_back(source.kind + " " + relative(source.socket) + " " + relative(source.root.value_or("")));
+    found.push_back(std::string{source.kind->name} + " " + relative(source.socket) + " " +
+                    relative(source.root.value_or("")));
   }
   EXPECT_THAT(found, ElementsAre("containerd run/containerd/containerd.sock ", "builder run/buildkit/buildkitd.sock ",
                                  "podman run/podman/podman.sock var/lib/containers/storage",

@@ -102,7 +102,7 @@ TEST(LeaseUnderASteppedClock, OutlastsAStepForwardAndHoldsWhatComesAfterAStepBac
 
   end_lapsed(leases, start - kYear);
   EXPECT_EQ(leases[0].expires, start - kYear + 24h);
-  EXPECT_EQ(owners_of(Item{.kind = "image"}, start - kYear + 1s, leases).leases.size(), 1);
+  EXPECT_EQ(owners_of(Item{.kind = ItemKind::image}, start - kYear + 1s, leases).leases.size(), 1);
 }
 
 }  // namespace

@@ -12,12 +12,15 @@ using namespace std::chrono_literals;
 constexpr TimePoint kStart{500'000h};
 
 Item image(const std::string& id, const std::string& name, Duration used) {
-  return {.kind = "image", .id = id, .names = {name}, .last_used = kStart + used};
+  return {.kind = ItemKind::image, .id = id, .names = {name}, .last_used = kStart + used};
 }
 
 Item step(const std::string& id, const std::string& text, Duration used, std::vector<std::size_t> parents = {}) {
-  return {
-      .kind = "build-cache", .id = id, .description = text, .parents = std::move(parents), .last_used = kStart + used};
+  return {.kind = ItemKind::build_cache,
+          .id = id,
+          .description = text,
+          .parents = std::move(parents),
+          .last_used = kStart + used};
 }
 
 class Uses : public testing::Test {

@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr TimePoint kNow{1000h};
 
-Item item(const char* kind, Duration ago, Restore restore) {
+Item item(ItemKind kind, Duration ago, Restore restore) {
   Item made{.kind = kind, .id = "id", .names = {"app:1"}, .last_used = kNow - ago, .restore = restore};
   made.arrived = made.last_used;
   return made;
@@ -28,22 +28,22 @@ std::optional<Hold::Kind> hold_on(const Item& held, const std::vector<Lease>& le
 const Lease kLongJob{.id = 1, .admitted = kNow - 9h};
 
 TEST(Leases, AnUnknownOwnersHoldLapsesOnlyForWhatARegistryCanRestore) {
-  EXPECT_EQ(hold_on(item("image", 5min, Restore::pull), {kLongJob}), Hold::Kind::leased);
-  EXPECT_EQ(hold_on(item("image", 1h, Restore::pull), {kLongJob}), std::nullopt);
-  EXPECT_EQ(hold_on(item("image", 1h, Restore::never), {kLongJob}), Hold::Kind::leased);
-  EXPECT_EQ(hold_on(item("image", 10h, Restore::never), {kLongJob}), std::nullopt);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 5min, Restore::pull), {kLongJob}), Hold::Kind::leased);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 1h, Restore::pull), {kLongJob}), std::nullopt);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 1h, Restore::never), {kLongJob}), Hold::Kind::leased);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 10h, Restore::never), {kLongJob}), std::nullopt);
 }
 
 TEST(Leases, WhatAJobNamedIsHeldByItAloneAndUntilItEnds) {
   Lease owner{.id = 2, .admitted = kNow - 2h, .claims = {{"app:1"}}};
-  EXPECT_EQ(hold_on(item("image", 1h, Restore::pull), {kLongJob, owner}), Hold::Kind::leased);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 1h, Restore::pull), {kLongJob, owner}), Hold::Kind::leased);
   end_lease(owner, kNow - 30min);
-  EXPECT_EQ(hold_on(item("image", 1h, Restore::never), {kLongJob, owner}), std::nullopt);
-  EXPECT_EQ(hold_on(item("image", 20min, Restore::never), {kLongJob, owner}), Hold::Kind::leased);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 1h, Restore::never), {kLongJob, owner}), std::nullopt);
+  EXPECT_EQ(hold_on(item(ItemKind::image, 20min, Restore::never), {kLongJob, owner}), Hold::Kind::leased);
 }
 
 TEST(Leases, AnotherJobsLaterUseDoesNotEndTheMakersHold) {
-  Item record = item("build-cache", 1h, Restore::rebuild);
+  Item record = item(ItemKind::build_cache, 1h, Restore::rebuild);
   record.arrived = kNow - 2h;
   const Lease maker{.id = 1, .admitted = kNow - 3h, .claims = {.builds = {{kNow - 121min, kNow - 119min}}}};
   const Lease later{
@@ -58,7 +58,7 @@ TEST(Leases, AJobReleasesOnlyWhatItAloneMade) {
   const Lease part{
       .id = 2, .parent = 1, .admitted = kNow - 20s, .ended = kNow - 1s, .claims = building, .released = true};
   const Lease other{.id = 3, .admitted = kNow - 1h, .ended = kNow, .claims = building};
-  Item record = item("build-cache", 5s, Restore::rebuild);
+  Item record = item(ItemKind::build_cache, 5s, Restore::rebuild);
   EXPECT_EQ(hold_on(record, {job}), Hold::Kind::leased);
   EXPECT_EQ(hold_on(record, {job, part}), std::nullopt);
   EXPECT_EQ(hold_on(record, {job, part, other}), Hold::Kind::leased);

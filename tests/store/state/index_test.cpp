@@ -18,7 +18,7 @@ TEST(Index, KeepsLayersAndListingsAcrossReopening) {
   const Listing listing{
       {"/r"},
       {{.root = "/r", .path = "x", .except = {"x/y z"}, .owner = "images", .stamp = "s"}},
-      {{.kind = "image", .id = "1", .names = {"a:1", "b:1"}, .layers = {0}}, {.id = "2", .parents = {0}}}};
+      {{.kind = ItemKind::image, .id = "1", .names = {"a:1", "b:1"}, .layers = {0}}, {.id = "2", .parents = {0}}}};
   {
     Index index{scratch / "index.db"};
     index.save_layer("/r/x", "s", {mib(1), 3}, kFiles);

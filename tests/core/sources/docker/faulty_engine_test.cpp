@@ -5,6 +5,8 @@
 
 #include "base/socket.h"
 #include "core/host/prune.h"
+#include "core/sources/docker/source.h"
+#include "core/sources/layout/source.h"
 #include "tests/support/stores.h"
 
 namespace headroom::test {
@@ -105,8 +107,8 @@ std::size_t prune_with_fault(std::size_t faulty_request, const Fault& fault) {
   FaultyEngine engine{scratch.path(), faulty_request, fault};
   Host host{{.discover = false,
              .min_age = {},
-             .sources = {{.kind = "docker", .socket = scratch / "docker.sock"},
-                         {.kind = "layout", .path = scratch / "layout"}}},
+             .sources = {{.kind = &kDockerKind, .socket = scratch / "docker.sock"},
+                         {.kind = &kLayoutKind, .path = scratch / "layout"}}},
             scratch / "no state"};
   const PruneRequest everything{[](const Filesystem& filesystem) { return Room{{filesystem.size.bytes}}; }};
 

@@ -36,7 +36,7 @@ class Layouts : public testing::Test {
   Path layout = scratch / "caches/app";
   Image old_image = make_image({noise_layer(kib(8), 1)});
   Image new_image = make_index({make_image({noise_layer(kib(8), 2)})});
-  LayoutSource source{scratch / "caches/*"};
+  LayoutSource source{{.path = scratch / "caches/*"}};
 };
 
 TEST_F(Layouts, OnlyUnreachableBlobsAreRemoved) {
@@ -141,8 +141,8 @@ TEST_F(Layouts, SymlinksLeadNowhere) {
 }
 
 TEST_F(Layouts, PathWithoutWildcardsNamesOneLayout) {
-  EXPECT_EQ(LayoutSource{layout}.survey(Purpose::decide).listing.items.at(0).name(), layout);
-  EXPECT_THAT(LayoutSource{scratch / "absent/*"}.survey(Purpose::decide).listing.layers, IsEmpty());
+  EXPECT_EQ(LayoutSource{{.path = layout}}.survey(Purpose::decide).listing.items.at(0).name(), layout);
+  EXPECT_THAT(LayoutSource{{.path = scratch / "absent/*"}}.survey(Purpose::decide).listing.layers, IsEmpty());
 }
 
 }  // namespace
