@@ -56,7 +56,7 @@ std::optional<StateLock> lock_state(const AgentOptions& options, const Signals& 
 }
 
 std::optional<gid_t> group_id(const Config& config) {
-  const std::optional<Group> group = socket_group(config);
+  const std::optional<Group> group = socket_group(config.group);
   return group ? std::optional{group->id} : std::nullopt;
 }
 
@@ -74,7 +74,7 @@ class Agent {
   /// The new configuration takes effect once the scan or prune under way has ended. This thread goes on meanwhile.
   void begin_reload() try {
     Config config = load_config(options_.config_file);
-    socket_group(config);
+    socket_group(config.group);
     if (config.http && !cache_service_->suits(config)) HttpService::rehearse(*config.http, cache_service_->cache());
     next_config_ = std::move(config);
     sd_notify(0, "RELOADING=1");

@@ -181,7 +181,7 @@ void BackgroundWork::report(const PruneReport& report) {
 }
 
 void BackgroundWork::dedupe(Host& host, const std::stop_token& stop) {
-  const DedupeReport report = headroom::dedupe(host, false, stop, XfsEstimate::skip);
+  const DedupeReport report = host.dedupe(false, stop, XfsEstimate::skip);
   std::vector<std::string> warnings = report.warnings;
   std::erase_if(warnings, [&](const std::string& text) { return scan_warnings_.contains(text); });
   warn_once(dedupe_warnings_, warnings);

@@ -38,14 +38,14 @@ void JobWatcher::find_clients(const std::stop_token& stop) {
 void JobWatcher::sample() {
   try {
     // A connection that is opened on a full disk shuts out all others, so it is not kept.
-    const bool opened_on_full_disk = !book_ && is_full(filesystem_of({context_.state_folder}));
-    if (book_ && ::access(context_.ledger_file().c_str(), F_OK) != 0) book_.reset();  // It was deleted under the agent.
-    if (!book_) book_.emplace(context_.ledger_file());
-    if (!std::exchange(recalled_, true)) notices_.recall(*book_);
-    disks_.set_leases(sampler_.sample(*book_));
-    if (opened_on_full_disk) book_.reset();
+    const bool opened_on_full_disk = !ledger_ && is_full(filesystem_of({context_.state_folder}));
+    if (ledger_ && !Ledger::exists_in(context_.state_folder)) ledger_.reset();  // It was deleted under the agent.
+    if (!ledger_) ledger_.emplace(Ledger::in(context_.state_folder));
+    if (!std::exchange(recalled_, true)) notices_.recall(*ledger_);
+    disks_.set_leases(sampler_.sample(*ledger_));
+    if (opened_on_full_disk) ledger_.reset();
   } catch (const Error& error) {
-    book_.reset();  // `observe` reports it, and the file may be replaced.
+    ledger_.reset();  // `observe` reports it, and the file may be replaced.
     log::debug("jobs are not sampled: {}", error.what());
   }
   notices_.look_for_recovery();

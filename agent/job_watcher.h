@@ -30,7 +30,7 @@ class JobWatcher {
   RoomNotices notices_;
   std::string scan_trouble_;
 
-  std::optional<JobBook> book_;
+  std::optional<Ledger> ledger_;
   Sampler sampler_{*context_.brake};
   bool recalled_ = false;
 

@@ -35,8 +35,8 @@ RoomNotices::RoomNotices(const JobContext& context, DiskWatcher& disks, bool dry
         tell_operator(stop);
       }} {}
 
-void RoomNotices::recall(JobBook& book) {
-  if (book.note(kNoRoomNote) == "yes") no_room_ = told_no_room_ = true;
+void RoomNotices::recall(Ledger& ledger) {
+  if (ledger.note(kNoRoomNote) == "yes") no_room_ = told_no_room_ = true;
 }
 
 void RoomNotices::look_for_recovery() {
@@ -67,7 +67,7 @@ void RoomNotices::tell_operator(const std::stop_token& stop) {
     }
     told_no_room_ = no_room;
     try {
-      JobBook{context_.ledger_file()}.set_note(kNoRoomNote, no_room ? "yes" : "no");
+      Ledger::in(context_.state_folder).set_note(kNoRoomNote, no_room ? "yes" : "no");
     } catch (const Error& error) {
       log::debug("{}", error.what());
     }

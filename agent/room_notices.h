@@ -14,7 +14,7 @@ class RoomNotices {
   RoomNotices(const JobContext& context, DiskWatcher& disks, bool dry_run);
 
   /// Once, so that an agent which restarts while the runner is offline still brings it back.
-  void recall(JobBook& book);
+  void recall(Ledger& ledger);
   /// If a filesystem is still below its low watermark, the host can no longer make room.
   void after_prune();
   void look_for_recovery();

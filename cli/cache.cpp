@@ -50,7 +50,7 @@ Reply run_import(Context& context) {
   const Bytes before = cache::size_on_disk(context.folder);
   Transfer transfer = import_image(context.cache, from, name, context.progress);
   const Bytes added = cache::size_on_disk(context.folder) - before;
-  const Trimming trimming = trim_cache(context.cache, context.config, context.state);
+  const Trimming trimming = keep_cache_limit(context.cache, context.config, context.state);
   std::ranges::copy(trimming.collection.warnings, std::back_inserter(transfer.warnings));
   return context.reply(render_import(name, transfer, added, trimming), transfer.warnings);
 }

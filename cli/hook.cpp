@@ -115,7 +115,7 @@ Reply install(const Arguments& arguments) {
   std::string text;
   if (system == "github")
     text = install_github_hooks(commands, folder("/etc/headroom/hooks"), {runners.begin(), runners.end()},
-                                socket_group(load_config(arguments.value("--config"))));
+                                socket_group(load_config(arguments.value("--config")).group));
   if (system == "buildkite") text = install_buildkite_hooks(commands, folder("/etc/buildkite-agent/hooks"));
   if (system == "gitlab") text = gitlab_hook_settings(commands);
   if (text.empty())

@@ -39,8 +39,7 @@ void append_to_summary(const std::string& path, const std::string& markdown) {
 const JobContext& JobClient::own_context() {
   if (context_) return *context_;
   // This user's own ledger knows none of the host's pins and leases.
-  if (!arguments_.has("--state") && ::geteuid() != 0 &&
-      ::access((Path{"/var/lib/headroom"} / Ledger::kFileName).c_str(), F_OK) == 0) {
+  if (!arguments_.has("--state") && ::geteuid() != 0 && Ledger::exists_in("/var/lib/headroom")) {
     throw Error{ErrorKind::unreachable, "this host's agent does not answer",
                 Hint{"start it, and put this user in the group of its socket"}};
   }

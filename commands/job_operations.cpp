@@ -7,11 +7,11 @@ namespace {
 
 /// The running jobs as they are now, then the history.
 Json list_jobs(const JobContext& context, const std::stop_token& stop) {
-  JobBook book{context.ledger_file()};
-  if (!book.unmeasured().empty())
+  Ledger ledger = Ledger::in(context.state_folder);
+  if (!ledger.unmeasured_leases().empty())
     context.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
-  std::vector<Lease> jobs = book.history({}, {});
-  for (const Lease& lease : book.open()) {
+  std::vector<Lease> jobs = ledger.past_jobs({}, {});
+  for (const Lease& lease : ledger.open_leases()) {
     if (lease.running()) jobs.insert(jobs.begin(), lease);
   }
   return Json::array(jobs, [](const Lease& lease) { return to_json(lease); });

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "core/eviction/replay/replay.h"
 #include "core/host/prune.h"
-#include "core/jobs/leases.h"
 #include "core/planner/host_facts.h"
 #include "core/reports/explanation.h"
 #include "model/naming.h"
@@ -21,7 +20,7 @@
 #include "render/prune.h"
 #include "render/status.h"
 #include "render/table.h"
-#include "store/state/job_book.h"
+#include "store/state/ledger.h"
 #include "store/state/pin_copy.h"
 
 namespace headroom {
@@ -37,48 +36,20 @@ struct Call {
   const std::stop_token& stop;
 };
 
-/// Jobs that run or wait, and the last day's pauses. A ledger that is not there yet is not made.
-std::pair<std::vector<Lease>, std::vector<Pause>> current_work(const Host& host, std::vector<std::string>& warnings) {
-  const Path file = host.state_folder() / Ledger::kFileName;
-  std::vector<Lease> jobs;
-  std::vector<Pause> pauses;
-  try {
-    if (::access(file.c_str(), F_OK) == 0) {
-      JobBook book{file};
-      jobs = book.open();
-      pauses = book.pauses();
-    }
-  } catch (const Error& error) {
-    warnings.push_back("jobs are not shown: " + error.describe());
-  }
-  end_lapsed(jobs, wall_time());
-  std::erase_if(jobs, [](const Lease& job) { return job.ended.has_value(); });
-  std::erase_if(pauses, [](const Pause& pause) { return wall_time() - pause.since > std::chrono::days{1}; });
-  return {jobs, pauses};
-}
-
 Reply status(const Call& call) {
-  Inventory inventory = call.host.scan(Purpose::account, {call.arguments["folder"].string()});
-  const Resources resources = read_resources();
-  const auto [jobs, pauses] = current_work(call.host, inventory.warnings);
-  return {call.json ? status_json(inventory, resources, jobs, pauses)
-                    : status_text(inventory, resources, jobs, pauses, call.host.config().watermarks),
-          inventory.warnings};
+  const Status found = find_status(call.host, call.arguments["folder"].string());
+  return {call.json ? status_json(found) : status_text(found, call.host.config().watermarks), found.inventory.warnings};
 }
 
-/// For showing, an unreadable ledger costs only the pins.
-Holds holds_to_show(Host& host, Inventory& inventory) {
-  try {
-    return host.holds(inventory);
-  } catch (const Error& error) {
-    inventory.warnings.push_back(error.describe());
-    return {inventory.items.size(), Hold{Hold::Kind::pinned, "the pins cannot be read"}};
-  }
+KeepRules rules_to_show(const Host& host, Inventory& inventory) {
+  KeepRules rules = host.keep_rules_to_show();
+  if (rules.ledger_problem) inventory.warnings.push_back(*rules.ledger_problem);
+  return rules;
 }
 
 Reply du(const Call& call) {
   Inventory inventory = call.host.scan(Purpose::decide);
-  const Holds holds = holds_to_show(call.host, inventory);
+  const Holds holds = find_holds(inventory, rules_to_show(call.host, inventory));
   const std::vector<ItemUsage> items = rank_by_size(inventory, Usage{inventory});
   const std::size_t limit = call.arguments["all"].boolean() ? items.size() : kItemsShown;
   return {call.json ? items_json(inventory, items, holds) : items_text(inventory, items, holds, limit),
@@ -102,7 +73,7 @@ std::vector<std::size_t> items_named(const Inventory& inventory, const std::stri
 Reply why(const Call& call) {
   const std::string pattern = call.arguments["item"].string();
   Inventory inventory = call.host.scan(Purpose::decide);
-  const Holds holds = holds_to_show(call.host, inventory);
+  const KeepRules rules = rules_to_show(call.host, inventory);
   const std::vector<std::size_t> items = items_named(inventory, pattern);
   std::vector<RemovalRecord> removals;
   if (items.empty()) removals = call.host.ledger().removals();
@@ -114,7 +85,7 @@ Reply why(const Call& call) {
     inventory.warnings.insert(inventory.warnings.begin(), fmt::format("no item is called \"{}\"", pattern));
     throw Error{ErrorKind::failed, join(inventory.warnings, "; "), Hint{"headroom du lists the items"}};
   }
-  const std::vector<Explanation> found = explain(inventory, Usage{inventory}, holds, items);
+  const std::vector<Explanation> found = explain(inventory, Usage{inventory}, rules, items);
   return {call.json ? why_json(inventory, found, removals) : why_text(inventory, found, removals), inventory.warnings};
 }
 
@@ -134,7 +105,7 @@ Reply prune_now(const Call& call) {
 }
 
 Reply dedupe_now(const Call& call) {
-  const DedupeReport report = dedupe(call.host, call.arguments["dry_run"].boolean(), call.stop);
+  const DedupeReport report = call.host.dedupe(call.arguments["dry_run"].boolean(), call.stop);
   return {call.json ? dedupe_json(report) : dedupe_text(report), report.warnings};
 }
 

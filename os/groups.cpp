@@ -33,10 +33,10 @@ std::string Group::add(uid_t user) const {
               Hint{"add the user where this host's accounts are kept"}};
 }
 
-std::optional<Group> socket_group(const Config& config) {
-  const std::string name = config.group.value_or("headroom");
+std::optional<Group> socket_group(const std::optional<std::string>& configured) {
+  const std::string name = configured.value_or("headroom");
   if (const group* found = ::getgrnam(name.c_str())) return Group{name, found->gr_gid};
-  if (!config.group) return std::nullopt;
+  if (!configured) return std::nullopt;
   throw Error{ErrorKind::usage, fmt::format("agent.group: there is no group \"{}\"", name),
               Hint{"make it with groupadd, or name another in the configuration"}};
 }

@@ -5,8 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "core/config/config.h"
-
 namespace headroom {
 
 struct Group {
@@ -20,6 +18,6 @@ struct Group {
 };
 
 /// The group that may use the agent's socket. Throws if the configuration names one that does not exist.
-std::optional<Group> socket_group(const Config& config);
+std::optional<Group> socket_group(const std::optional<std::string>& configured);
 
 }  // namespace headroom

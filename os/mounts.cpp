@@ -32,6 +32,18 @@ Path real_path(const Path& path) {
   return problem ? path : real;
 }
 
+const std::string* at_or_above(const PathMap& map, Path path) {
+  for (;; path = path.parent_path()) {
+    if (const auto found = map.find(path); found != map.end()) return &found->second;
+    if (!path.has_relative_path()) return nullptr;
+  }
+}
+
+const std::string* at_or_below(const PathMap& map, const std::string& path) {
+  const auto found = map.contains(path) ? map.find(path) : map.lower_bound(path + "/");
+  return found != map.end() && lies_in(found->first, path) ? &found->second : nullptr;
+}
+
 std::optional<std::string> Mount::option(std::string_view name) const {
   for (const std::string_view each : split(options, ',')) {
     const std::size_t end = std::min(each.find('='), each.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,13 @@ bool lies_in(const Path& path, const Path& folder);
 
 /// `path` without its symlinks, as far as it exists and can be read.
 Path real_path(const Path& path);
+
+/// A text for each of some absolute paths.
+using PathMap = std::map<std::string, std::string>;
+/// The text for `path` or for a folder that holds it. Null if there is none.
+const std::string* at_or_above(const PathMap& map, Path path);
+/// The same for `path` or for anything beneath it.
+const std::string* at_or_below(const PathMap& map, const std::string& path);
 
 struct Mount {
   std::string device;  ///< "254:0"

@@ -72,11 +72,8 @@ void PathUsers::add(const RunningProcess& process) {
 }
 
 std::optional<std::string> PathUsers::user_of(const Path& path) const {
-  const std::string place = own_mounts_.locate(path);
-  if (const auto itself = users_.find(place); itself != users_.end()) return itself->second;
-  const auto inside = users_.lower_bound(place + "/");
-  if (inside != users_.end() && inside->first.starts_with(place + "/")) return inside->second;
-  return std::nullopt;
+  const std::string* user = at_or_below(users_, own_mounts_.locate(path));
+  return user != nullptr ? std::optional{*user} : std::nullopt;
 }
 
 }  // namespace headroom

@@ -17,7 +17,7 @@ std::string last_use(const Inventory& inventory, const Item& item) {
   return item.last_used == TimePoint{} ? "unknown" : to_string(inventory.time - item.last_used) + " ago";
 }
 
-Json item_json(const Inventory& inventory, const ItemUsage& usage, const std::optional<Hold>& hold) {
+Json item_json(const Inventory& inventory, const ItemUsage& usage, const Hold* hold) {
   const Inventory::ItemFacts& item = inventory.items[usage.item];
   return Json::object({{"source", inventory.sources[item.source].name},
                        {"kind", to_string(item.kind)},
@@ -29,31 +29,19 @@ Json item_json(const Inventory& inventory, const ItemUsage& usage, const std::op
                        {"exclusive_inodes", usage.exclusive.inodes},
                        {"last_used", item.last_used == TimePoint{} ? Json{} : Json{to_rfc3339(item.last_used)}},
                        {"uses", item.uses},
-                       {"kept", hold ? Json{hold->reason} : Json{}}});
+                       {"kept", hold != nullptr ? Json{hold->reason} : Json{}}});
 }
 
 std::string fate(const Explanation& explanation) {
-  if (explanation.hold) {
-    const bool only_copy = explanation.hold->kind == Hold::Kind::only_copy;
-    return fmt::format("stays: {}{}", explanation.hold->reason,
-                       only_copy ? " (push it, or list it in prune_unpushed)" : "");
+  std::string text;
+  for (const Hold& hold : explanation.holds) {
+    text += fmt::format("  {}: {}{}\n", text.empty() ? "stays" : "also", printable(hold.reason),
+                        hold.kind == Hold::Kind::only_copy ? " (push it, or list it in prune_unpushed)" : "");
   }
-  if (!explanation.turn) return "stays: removing it would free nothing, as what stays holds the same data";
-  return fmt::format("may go: number {} of {}, once a prune needs more than {}", explanation.turn->position,
+  if (!text.empty()) return text;
+  if (!explanation.turn) return "  stays: removing it would free nothing, as what stays holds the same data\n";
+  return fmt::format("  may go: number {} of {}, once a prune needs more than {}\n", explanation.turn->position,
                      explanation.turn->of, to_string(explanation.turn->freed_before));
-}
-
-const char* evidence_of(const Policy::Stake& stake) {
-  // Small files beside a layer, which no engine times, do not make its figure a guess.
-  constexpr double kNearlyAll = 0.95;
-  if (stake.measured == 0) return "assumed";
-  return stake.measured >= kNearlyAll * stake.seconds ? "measured" : "partly measured";
-}
-
-/// By which items are ranked. None where nothing is freed.
-std::optional<double> loss_per_gib(const Explanation::Weight& weight) {
-  if (weight.freed.bytes == Bytes{}) return std::nullopt;
-  return weight.stake.loss / (weight.freed.bytes.real() / gib(1).real());
 }
 
 void add_rank(const Item& item, const Explanation& explanation, Table& facts) {
@@ -61,14 +49,14 @@ void add_rank(const Item& item, const Explanation& explanation, Table& facts) {
       {"reuse", fmt::format("{:.2g}% within an hour, from {:.1f} recent uses{}", explanation.chance_of_reuse * 100,
                             item.recent_uses, item.superseded ? "; a newer one has replaced it" : "")});
   const Explanation::Weight& weight = explanation.weight;
-  if (!loss_per_gib(weight)) return;
+  if (!weight.loss_per_gib()) return;
   if (weight.items > 1) {
     facts.add({"goes with", fmt::format("{}; together they free {}", counted(weight.items - 1, "other item"),
                                         to_string(weight.freed.bytes))});
   }
   facts.add({"restoring", fmt::format("{} for {} ({})", seconds_text(weight.stake.seconds),
-                                      to_string(weight.freed.bytes), evidence_of(weight.stake))});
-  facts.add({"expected loss", fmt::format("{:.3g}s for each GiB freed; the least goes first", *loss_per_gib(weight))});
+                                      to_string(weight.freed.bytes), weight.evidence())});
+  facts.add({"expected loss", fmt::format("{:.3g}s for each GiB freed; the least goes first", *weight.loss_per_gib())});
 }
 
 Json rank_json(const Item& item, const Explanation& explanation) {
@@ -79,8 +67,8 @@ Json rank_json(const Item& item, const Explanation& explanation) {
                        {"items", weight.items},
                        {"bytes", weight.freed.bytes},
                        {"restore_seconds", weight.stake.seconds},
-                       {"evidence", evidence_of(weight.stake)},
-                       {"loss_per_gib", loss_per_gib(weight)}});
+                       {"evidence", weight.evidence()},
+                       {"loss_per_gib", weight.loss_per_gib()}});
 }
 
 std::string explanation_text(const Inventory& inventory, const Explanation& explanation) {
@@ -102,8 +90,7 @@ std::string explanation_text(const Inventory& inventory, const Explanation& expl
   if (shown < explanation.partners.size())
     facts.add({"", fmt::format("and with {} more", explanation.partners.size() - shown)});
   add_rank(item, explanation, facts);
-  return printable(fmt::format("{} {}", to_string(item.kind), item.name())) + "\n" + facts.text() + "  " +
-         printable(fate(explanation)) + "\n";
+  return printable(fmt::format("{} {}", to_string(item.kind), item.name())) + "\n" + facts.text() + fate(explanation);
 }
 
 }  // namespace
@@ -137,7 +124,9 @@ std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>&
 }
 
 std::string items_json(const Inventory& inventory, const std::vector<ItemUsage>& items, const Holds& holds) {
-  const auto convert = [&](const ItemUsage& usage) { return item_json(inventory, usage, holds[usage.item]); };
+  const auto convert = [&](const ItemUsage& usage) {
+    return item_json(inventory, usage, holds[usage.item] ? &*holds[usage.item] : nullptr);
+  };
   return json_output({{"items", Json::array(items, convert)}, {"warnings", inventory.warnings}});
 }
 
@@ -164,7 +153,11 @@ std::string why_json(const Inventory& inventory, const std::vector<Explanation>&
   };
   const auto convert = [&](const Explanation& explanation) {
     const std::optional<Explanation::Turn>& turn = explanation.turn;
-    return item_json(inventory, explanation.usage, explanation.hold)
+    return item_json(inventory, explanation.usage, explanation.holds.empty() ? nullptr : explanation.holds.data())
+        .with("holds", Json::array(explanation.holds,
+                                   [](const Hold& hold) {
+                                     return Json::object({{"reason", hold.reason}, {"yields", hold.yields}});
+                                   }))
         .with("shared_with", Json::array(explanation.partners, partner_json))
         .with("rank", rank_json(inventory.items[explanation.usage.item], explanation))
         .with("turn",

@@ -47,15 +47,6 @@ std::string check_name(const JobAccount::Check& check) {
   return check.subject.empty() ? check.budget : check.budget + " of " + check.subject;
 }
 
-std::vector<Part> largest_layers(const JobAccount& account) {
-  std::vector<Part> layers;
-  for (const ImageSize& image : account.images) layers.insert(layers.end(), image.layers.begin(), image.layers.end());
-  if (layers.empty()) layers = account.lease.layers;
-  std::ranges::stable_sort(layers, std::greater{}, &Part::bytes);
-  layers.resize(std::min(layers.size(), kPartsShown));
-  return layers;
-}
-
 Section parts_section(std::string title, std::span<const Part> parts) {
   Section section{std::move(title), {{"Size", "Kind", "Name"}}};
   for (const Part& part : parts.first(std::min(parts.size(), kPartsShown))) {
@@ -89,7 +80,7 @@ std::vector<Section> sections_of(const std::vector<JobAccount>& accounts) {
                              image.in_registry ? "compressed, in its registry" : "by the engine"});
     }
     sections.push_back(parts_section("Left behind", account.lease.parts));
-    sections.push_back(parts_section("Largest layers", largest_layers(account)));
+    sections.push_back(parts_section("Largest layers", account.largest_layers(kPartsShown)));
     sections.push_back(parts_section("Pruned for it", account.lease.pruned));
     sections.push_back({"Pauses", pause_rows(account.lease.pauses, wall_time(), account.lease.pauses.size())});
   }
@@ -145,7 +136,7 @@ Json account_json(const JobAccount& account) {
                        {"alone", lease.alone},
                        {"filesystems", disks_json(lease)},
                        {"parts", parts_json(lease.parts)},
-                       {"layers", parts_json(largest_layers(account))},
+                       {"layers", parts_json(account.largest_layers(kPartsShown))},
                        {"pruned_bytes", lease.pruned_bytes},
                        {"pruned", parts_json(lease.pruned)},
                        {"pauses", pauses_json(lease.pauses, wall_time())},

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "core/host/prune.h"
+#include "core/eviction/room.h"
 
 namespace headroom {
 

@@ -115,18 +115,16 @@ Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account
 
 }  // namespace
 
-std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
-                        const std::vector<Pause>& pauses, const Watermarks& watermarks) {
-  const std::vector<Account> accounts = draw_accounts(inventory);
+std::string status_text(const Status& status, const Watermarks& watermarks) {
+  const auto& [inventory, accounts, resources, jobs, pauses] = status;
   std::string text;
   for (std::size_t i = 0; i < accounts.size(); ++i)
     text += filesystem_text(inventory.filesystems[i], accounts[i], watermarks);
   return text + resources_text(resources) + jobs_text(jobs, inventory.time) + pauses_text(pauses, inventory.time);
 }
 
-std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
-                        const std::vector<Pause>& pauses) {
-  const std::vector<Account> accounts = draw_accounts(inventory);
+std::string status_json(const Status& status) {
+  const auto& [inventory, accounts, resources, jobs, pauses] = status;
   std::vector<Json> filesystems;
   for (std::size_t i = 0; i < accounts.size(); ++i)
     filesystems.push_back(filesystem_json(inventory.filesystems[i], accounts[i]));

@@ -1,17 +1,10 @@
 #pragma once
 
-#include <string>
-
-#include "core/config/config.h"
-#include "core/inventory/inventory.h"
-#include "model/lease.h"
-#include "os/resources.h"
+#include "core/reports/status.h"
 
 namespace headroom {
 
-std::string status_text(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
-                        const std::vector<Pause>& pauses, const Watermarks& watermarks);
-std::string status_json(const Inventory& inventory, const Resources& resources, const std::vector<Lease>& jobs,
-                        const std::vector<Pause>& pauses);
+std::string status_text(const Status& status, const Watermarks& watermarks);
+std::string status_json(const Status& status);
 
 }  // namespace headroom

@@ -76,7 +76,7 @@ void CacheMaintenance::collect(const std::stop_token& stop) {
   be_nice(kCollectionNice);
   const bool collects = collection_due_.exchange(false);
   Collection collection = collects ? cache_.collect(stop) : Collection{};
-  const Trimming trimming = trim_cache(cache_, config_, state_folder_, stop);
+  const Trimming trimming = keep_cache_limit(cache_, config_, state_folder_, stop);
   collection += trimming.collection;
   if (collects || !trimming.tags.empty()) backlog_ = true;  // Takes up what was interrupted, or had failed.
 

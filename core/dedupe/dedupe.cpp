@@ -54,15 +54,15 @@ void dedupe_pool(Pool& pool, bool dry_run, XfsEstimate estimate, DedupeReport::O
 
 }  // namespace
 
-DedupeReport dedupe(Host& host, bool dry_run, const std::stop_token& stop, XfsEstimate estimate) {
-  const Inventory inventory = host.scan(Purpose::account);
+DedupeReport dedupe(const Inventory& inventory, Index& index, bool dry_run, const std::stop_token& stop,
+                    XfsEstimate estimate) {
   DedupeReport report{.dry_run = dry_run, .warnings = inventory.warnings};
   for (std::size_t i = 0; i < inventory.filesystems.size(); ++i) {
     const Inventory::FilesystemFacts& filesystem = inventory.filesystems[i];
     if (!filesystem.watched) continue;
     DedupeReport::OnFilesystem result{filesystem.mount, filesystem.type, can_share_extents(filesystem)};
     const bool only_layouts = !result.shares_extents && estimate == XfsEstimate::skip;
-    Pool pool{host.index(), Filesystem{filesystem}, committed_layers(inventory, i, only_layouts), stop};
+    Pool pool{index, Filesystem{filesystem}, committed_layers(inventory, i, only_layouts), stop};
     dedupe_pool(pool, dry_run, estimate, result);
 
     report.planned += result.planned;

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/host/host.h"
+#include "core/inventory/inventory.h"
+#include "store/state/index.h"
 
 namespace headroom {
 
@@ -31,8 +32,9 @@ struct DedupeReport {
 /// Whether to read the layers of a filesystem that cannot share extents, only to say what xfs would free.
 enum class XfsEstimate { make, skip };
 
-/// Scans, then shares identical data in place across all sources of each filesystem. A dry run changes only the
+/// Shares identical data in place across all sources of each filesystem. A dry run changes only the
 /// index. Hashes and sharing are recorded as it goes, so a stop loses next to nothing.
-DedupeReport dedupe(Host& host, bool dry_run, const std::stop_token& stop, XfsEstimate estimate = XfsEstimate::make);
+DedupeReport dedupe(const Inventory& inventory, Index& index, bool dry_run, const std::stop_token& stop,
+                    XfsEstimate estimate = XfsEstimate::make);
 
 }  // namespace headroom

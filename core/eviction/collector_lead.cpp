@@ -5,15 +5,11 @@
 namespace headroom {
 namespace {
 
-/// headroom starts this part of the disk earlier than a collector, or twice this part of a small cache's limit, and
-/// frees as much again.
-constexpr double kMargin = 0.05;
-
 std::optional<Lead> lead_over(const Collector& rule, Bytes cache, const Filesystem& disk) {
   // With no other limit, the reserve is the limit.
   const Bytes most = rule.max_used == Bytes{} && rule.min_free == Bytes{} ? rule.reserved : rule.max_used;
-  const Bytes disk_margin = disk.size.bytes.scaled(kMargin);
-  const auto margin_for = [&](Bytes limit) { return std::min(disk_margin, limit.scaled(2 * kMargin)); };
+  const Bytes disk_margin = disk.size.bytes.scaled(kLeadMargin);
+  const auto margin_for = [&](Bytes limit) { return std::min(disk_margin, limit.scaled(2 * kLeadMargin)); };
   if (most > Bytes{}) {
     const Bytes limit = std::max(most, rule.reserved);
     const Bytes margin = margin_for(limit);
@@ -59,30 +55,6 @@ std::optional<Lead> lead_to_regain(const CollectedCache& cache, const Filesystem
     if (lead && (!largest || lead->of_its_cache > largest->of_its_cache)) largest = lead;
   }
   return largest;
-}
-
-PruneReport prune_ahead_of_collector(Host& host, const CollectedCache& cache, bool dry_run,
-                                     const std::stop_token& stop) {
-  Filesystem now = cache.filesystem;
-  now.refresh();
-  const std::optional<Lead> lead = lead_to_regain(cache, now);
-  if (!lead) return {};
-  // All or nothing: a prune that falls short would empty the cache, and the collector would still act.
-  const auto free = [&](Bytes amount, const std::string& only_cache_of) {
-    const Space wanted{now.available.bytes + amount};
-    const auto room = [&](const Filesystem& filesystem) {
-      return filesystem.id == now.id ? Room{wanted, Space{}} : Room{};
-    };
-    return prune(host, {.room = room, .dry_run = dry_run, .only_cache_of = only_cache_of}, stop);
-  };
-  PruneReport report;
-  if (!lead->of_anything || lead->of_its_cache < *lead->of_anything) report = free(lead->of_its_cache, cache.source);
-  if (!lead->of_anything) return report;
-  // With the whole margin, or else with just enough.
-  for (const Bytes less : {Bytes{}, now.size.bytes.scaled(1.5 * kMargin)}) {
-    if (report.removed.empty() && *lead->of_anything > less) report = free(*lead->of_anything - less, {});
-  }
-  return report;
 }
 
 }  // namespace headroom

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/host/prune.h"
+#include "core/eviction/room.h"
 
 /// BuildKit's own collector knows nothing of pins and leases, so headroom prunes before it would.
 namespace headroom {
@@ -19,6 +19,10 @@ struct CollectedCache {
 
 std::vector<CollectedCache> collected_caches(const Inventory& inventory);
 
+/// headroom starts this part of the disk earlier than a collector, or twice this part of a small cache's limit, and
+/// frees as much again.
+constexpr double kLeadMargin = 0.05;
+
 /// How much must go to stay ahead of a collector: either of these.
 struct Lead {
   Bytes of_its_cache;
@@ -27,9 +31,5 @@ struct Lead {
 
 /// Nothing while the collector is far from acting. All that `now` has grown by since the scan may be cache.
 std::optional<Lead> lead_to_regain(const CollectedCache& cache, const Filesystem& now);
-
-/// Prunes until its collector is far from acting, as far as holds allow. `min_age` does not yield to this.
-PruneReport prune_ahead_of_collector(Host& host, const CollectedCache& cache, bool dry_run,
-                                     const std::stop_token& stop);
 
 }  // namespace headroom

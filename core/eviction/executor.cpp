@@ -7,10 +7,8 @@
 
 #include "base/log.h"
 #include "base/scope_exit.h"
-#include "core/jobs/leases.h"
-#include "core/jobs/ownership.h"
 #include "store/state/ballast.h"
-#include "store/state/job_book.h"
+#include "store/state/ledger.h"
 
 namespace headroom {
 namespace {
@@ -23,12 +21,10 @@ constexpr Duration kCollectorPatience = 3s;
 
 class Executor {
  public:
-  Executor(const Inventory& inventory, Host& host)
-      : inventory_{inventory}, host_{host}, blocked_(inventory.items.size()), gone_(inventory.items.size()) {}
+  Executor(const Inventory& inventory, const PruneSite& site)
+      : inventory_{inventory}, site_{site}, blocked_(inventory.items.size()), gone_(inventory.items.size()) {}
 
   Execution run(Steps steps, const std::stop_token& stop) {
-    read_leases(&JobBook::relevant, leases_at_start_);
-    jobs_ = leases_at_start_;
     while (!steps.empty() && !stop.stop_requested()) {
       const Steps batch = steps.first(batch_length(steps));
       steps = steps.subspan(batch.size());
@@ -40,40 +36,18 @@ class Executor {
   }
 
  private:
-  Source& source_of(std::size_t item) const { return *host_.sources().at(inventory_.items[item].source); }
+  Source& source_of(std::size_t item) const { return *site_.sources.at(inventory_.items[item].source); }
 
   /// Jobs are admitted, and claim images, while a prune runs. If the ledger cannot be read now, as on a full disk,
   /// the leases last read still stand.
-  void read_leases(std::vector<Lease> (JobBook::*which)(), std::vector<Lease>& leases) try {
-    const Path file = host_.state_folder() / Ledger::kFileName;
-    if (::access(file.c_str(), F_OK) != 0) return;
-    JobBook book{file};
-    leases = (book.*which)();
-    end_lapsed(leases, wall_time());
-  } catch (const Error& error) {
-    ledger_damaged_ = ledger_damaged_ || error.kind() == ErrorKind::corrupt;
-  }
-
-  /// A plan has what a job had claimed only if that job has released it.
-  bool may_have_released(const Lease& job, const Item& item) const {
-    const auto releases = [&](const Lease& lease) { return lease.released && lease.family() == job.family(); };
-    const auto before = std::ranges::find(leases_at_start_, job.id, &Lease::id);
-    return before != leases_at_start_.end() && is_claimed(item, *before) &&
-           std::ranges::any_of(leases_at_start_, releases);
-  }
-
-  const Lease* new_claimant(const Item& item) const {
-    for (const Lease& job : jobs_) {
-      if (job.ended) continue;
-      if (may_be_looking_up(item, job, wall_time()) || (is_claimed(item, job) && !may_have_released(job, item)))
-        return &job;
-    }
-    return nullptr;
+  void read_rules() try { rules_ = read_keep_rules(site_.config, site_.state_folder); } catch (const Error& error) {
+    if (error.kind() == ErrorKind::corrupt) rules_.ledger_problem = "the ledger is damaged";
   }
 
   std::optional<std::string> obstacle_to(std::size_t item) const {
-    if (ledger_damaged_) return "the ledger is damaged, so it is not known what jobs hold";
-    if (const Lease* job = new_claimant(inventory_.items[item])) return "the job " + job->job + " came to hold it";
+    if (rules_.ledger_problem) return *rules_.ledger_problem + ", so it is not known what jobs hold";
+    if (const std::optional<Hold> hold = hold_since_scan(inventory_, rules_, item, wall_time()))
+      return "it came to be " + hold->reason;
     if (blocked_[item]) return "an item that needs it was left";
     if (failed_sources_.contains(inventory_.items[item].source)) return "its source stopped answering";
     return std::nullopt;
@@ -92,7 +66,7 @@ class Executor {
     const std::size_t source = inventory_.items[batch.front().item].source;
     std::vector<const PrunePlan::Step*> steps;
     std::vector<const Item*> items;
-    read_leases(&JobBook::open, jobs_);
+    read_rules();
     for (const PrunePlan::Step& step : batch) {
       if (const std::optional<std::string> why = obstacle_to(step.item)) {
         leave(step, *why);
@@ -158,9 +132,9 @@ class Executor {
     if (recorded_ == result_.removed.size()) return;
     result_.warnings.clear();
     try {
-      host_.ledger().record({result_.removed.begin() + static_cast<std::ptrdiff_t>(recorded_), result_.removed.end()});
+      Ledger::in(site_.state_folder)
+          .record({result_.removed.begin() + static_cast<std::ptrdiff_t>(recorded_), result_.removed.end()});
       recorded_ = result_.removed.size();
-      host_.close_ledger();
     } catch (const Error& error) {
       result_.warnings.push_back("the history lacks these removals: " + error.describe());
     }
@@ -192,10 +166,8 @@ class Executor {
   }
 
   const Inventory& inventory_;
-  Host& host_;
-  std::vector<Lease> leases_at_start_;
-  std::vector<Lease> jobs_;
-  bool ledger_damaged_ = false;
+  const PruneSite& site_;
+  KeepRules rules_;
   std::vector<bool> blocked_;
   std::vector<bool> gone_;
   std::set<std::size_t> failed_sources_;
@@ -210,13 +182,14 @@ RemovalRecord record_of(const PrunePlan::Step& step, const Inventory& inventory)
   return {wall_time(), inventory.sources[item.source].name, item.kind, item.id, item.name(), step.freed, step.reason};
 }
 
-Execution execute(const PrunePlan& plan, const Inventory& inventory, Host& host, const std::stop_token& stop) {
+Execution execute(const PrunePlan& plan, const Inventory& inventory, const PruneSite& site,
+                  const std::stop_token& stop) {
   const auto note_removing = [&](bool removing) {
-    if (host.brake.note_removing && !plan.steps.empty()) host.brake.note_removing(removing);
+    if (site.brake.note_removing && !plan.steps.empty()) site.brake.note_removing(removing);
   };
   note_removing(true);
   const ScopeExit done{[&] { note_removing(false); }};
-  return Executor{inventory, host}.run(plan.steps, stop);
+  return Executor{inventory, site}.run(plan.steps, stop);
 }
 
 }  // namespace headroom

@@ -42,16 +42,16 @@ std::vector<Obstacle> find_obstacles(const Inventory& inventory, const Usage& us
   for (const Usage::Chunk& chunk : usage.chunks()) {
     if (chunk.filesystem != filesystem) continue;
     // A chunk counts for the firmest hold on it.
-    std::optional<std::size_t> keeper;
+    std::optional<std::size_t> firmest;
     for (const std::size_t holder : chunk.holders) {
-      if (holds[holder] && (!keeper || holds[holder]->kind < holds[*keeper]->kind)) keeper = holder;
+      if (holds[holder] && (!firmest || holds[holder]->kind < holds[*firmest]->kind)) firmest = holder;
     }
-    if (!keeper && !chunk.held) continue;
-    const std::string what = describe(keeper ? holds[*keeper]->kind : Hold::Kind::in_use);
+    if (!firmest && !chunk.held) continue;
+    const std::string what = describe(firmest ? holds[*firmest]->kind : Hold::Kind::in_use);
     found[what].size += chunk.size;
     if (chunk.size.bytes <= largest[what]) continue;
     largest[what] = chunk.size.bytes;
-    found[what].largest = inventory.items[keeper.value_or(chunk.holders.front())].name();
+    found[what].largest = inventory.items[firmest.value_or(chunk.holders.front())].name();
   }
 
   std::vector<bool> in_item(inventory.layers.size());

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/config/config.h"
-#include "core/host/prune.h"
+#include "core/eviction/room.h"
 
 namespace headroom {
 

@@ -28,7 +28,7 @@ constexpr std::size_t kPrunedListed = 20;
 class WaitingJob {
  public:
   WaitingJob(const JobContext& context, const JobStart& start, const Caller& caller, const std::stop_token& stop)
-      : context_{context}, start_{start}, caller_{caller}, stop_{stop}, book_{context.ledger_file()} {}
+      : context_{context}, start_{start}, caller_{caller}, stop_{stop}, ledger_{Ledger::in(context.state_folder)} {}
 
   Admission run() {
     Lease wanted = draft();
@@ -86,12 +86,12 @@ class WaitingJob {
                        ? followed->id
                        : lineage_[std::min<std::size_t>(start_.is_command ? 0 : 2, lineage_.size() - 1)].id;
 
-    if (!known_engine_roots(book_))
+    if (!known_engine_roots(ledger_))
       context_.with_host(stop_, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
-    const std::vector<Path> engine_roots = known_engine_roots(book_).value_or(std::vector<Path>{});
+    const std::vector<Path> engine_roots = known_engine_roots(ledger_).value_or(std::vector<Path>{});
     std::vector<Path> places = engine_roots;
     if (start_.workspace.is_absolute()) places.push_back(start_.workspace);
-    const std::vector<Lease> runs = earlier_runs(book_, start_.job, caller_.user);
+    const std::vector<Lease> runs = earlier_runs(ledger_, start_.job, caller_.user);
     Lease lease{.job = start_.job,
                 .run = start_.run,
                 .runner = start_.runner,
@@ -109,7 +109,7 @@ class WaitingJob {
                     : !start_.planned.empty()         ? "planned"
                     : runs.empty()                    ? "default"
                                                       : "history";
-    if (result_.basis == "default" && !context_.config.jobs.need) guess_need(book_, lease);
+    if (result_.basis == "default" && !context_.config.jobs.need) guess_need(ledger_, lease);
     for (JobDisk& disk : lease.disks) {
       const Space size = filesystem_of(disk).size;
       disk.apart = start_.builds && !engine_roots.empty() && std::ranges::count(engine_roots, disk.mount) == 0;
@@ -155,12 +155,12 @@ class WaitingJob {
       }
       leases.push_back(wanted);
     };
-    id_ = book_.update(append).back().id;
+    id_ = ledger_.update_leases(append).back().id;
   }
 
   /// The check and the admission are one step, so two jobs cannot both take the last of the room.
   bool try_to_begin(bool regardless) {
-    book_.update([&](std::vector<Lease>& leases) {
+    ledger_.update_leases([&](std::vector<Lease>& leases) {
       end_lapsed(leases, wall_time());
       const auto own = std::ranges::find(leases, id_, &Lease::id);
       if (own == leases.end() || own->ended) throw Error{ErrorKind::failed, "the job ended while it waited for room"};
@@ -205,7 +205,7 @@ class WaitingJob {
     context_.with_host(stop_, [&](Host& host) {
       const Inventory inventory = host.scan(Purpose::decide, {start_.workspace});
       observe_jobs(host, inventory);
-      outlook_ = find_outlook(inventory, host.holds(inventory), book_.open(), id_);
+      outlook_ = find_outlook(inventory, host.holds(inventory), ledger_.open_leases(), id_);
       result_.warnings = inventory.warnings;
       sources_readable_ =
           std::ranges::none_of(inventory.sources, [](const auto& source) { return source.problem.has_value(); });
@@ -231,7 +231,7 @@ class WaitingJob {
 
   Admission give_up(Duration waited) {
     // With a source unreadable, the room may be there for the taking: that is headroom's trouble, not the job's.
-    const std::vector<Lease> leases = book_.open();
+    const std::vector<Lease> leases = ledger_.open_leases();
     const auto own = std::ranges::find(leases, id_, &Lease::id);
     const bool overdrawn = own != leases.end() && exceeds_allowance(*own, leases, context_.config.jobs);
     const bool short_of_what_it_asked =
@@ -256,7 +256,7 @@ class WaitingJob {
 
   /// Unless it has stopped waiting.
   void change_own(const std::function<void(Lease&, const std::vector<Lease>&)>& change) {
-    book_.update([&](std::vector<Lease>& leases) {
+    ledger_.update_leases([&](std::vector<Lease>& leases) {
       for (Lease& lease : leases) {
         if (lease.id == id_ && !lease.admitted) change(lease, leases);
       }
@@ -274,7 +274,7 @@ class WaitingJob {
   const JobStart& start_;
   const Caller& caller_;
   const std::stop_token& stop_;
-  JobBook book_;
+  Ledger ledger_;
   std::vector<ProcessFacts> lineage_;
   ProcessId job_process_;
   std::int64_t id_ = 0;

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 
+#include "core/eviction/executor.h"
 #include "core/sources/cache/source.h"
-#include "model/naming.h"
 #include "store/disk.h"
-#include "store/state/ledger.h"
-#include "store/state/pin_copy.h"
 
 namespace headroom {
 namespace {
@@ -18,35 +16,29 @@ constexpr double kTrimmedShare = 0.9;
 /// Compaction frees more than whole files, by an amount that only trying tells. So each round takes few tags.
 constexpr std::size_t kLeastRounds = 16;
 
-std::vector<std::string> read_pins(const Path& state_folder) {
-  const Path file = state_folder / Ledger::kFileName;
-  std::vector<std::string> pins = cache::status_of(file) ? Ledger{file}.pins() : std::vector<std::string>{};
-  PinCopy{state_folder}.check(pins);
-  return pins;
+/// As a scan would find it, but without the index.
+Inventory inventory_of(CacheSource& source) {
+  Survey survey = source.survey(Purpose::decide);
+  Filesystems filesystems;
+  filesystems.add(source.name());
+  Inventory inventory{wall_time(), {{filesystems.all().front()}}, {{&kCacheKind, source.name(), {}, survey.problem}}};
+  for (Layer& layer : survey.listing.layers) {
+    const Space size{layer.path.empty() ? Bytes{} : cache::size_on_disk(layer.key())};
+    inventory.layers.push_back({std::move(layer), 0, 0, size});
+  }
+  for (Item& item : survey.listing.items) inventory.items.push_back({std::move(item)});
+  return inventory;
 }
 
-/// The tags to remove next.
-std::vector<CacheTag> choose(Holdings holdings, Bytes wanted, TimePoint used_before,
-                             const std::vector<std::string>& pins) {
-  std::vector<std::size_t> holders(holdings.files.size());
-  for (const CacheTag& tag : holdings.tags) {
-    for (const std::size_t file : tag.files) ++holders[file];
-  }
-  std::ranges::stable_sort(holdings.tags, {}, &CacheTag::last_used);
-  if (!holdings.tags.empty()) holdings.tags.pop_back();
-
-  std::vector<CacheTag> chosen;
-  Bytes freed;
-  for (const CacheTag& tag : holdings.tags) {
-    if (freed >= wanted || chosen.size() > holdings.tags.size() / kLeastRounds) break;
-    const auto pins_it = [item = item_of(tag)](const std::string& pin) { return names_item(pin, item); };
-    if (tag.in_grace || tag.last_used > used_before || std::ranges::any_of(pins, pins_it)) continue;
-    for (const std::size_t file : tag.files) {
-      if (--holders[file] == 0 && !holdings.files[file].held) freed += holdings.files[file].size;
-    }
-    chosen.push_back(tag);
-  }
-  return chosen;
+/// The next few removals towards freeing `wanted`.
+PrunePlan plan_round(const Inventory& inventory, KeepRules rules, Bytes wanted) {
+  const auto latest = std::ranges::max_element(inventory.items, {}, &Item::last_used);
+  rules.needed = {static_cast<std::size_t>(latest - inventory.items.begin())};
+  PrunePlan plan = plan_prune(inventory, Usage{inventory}, find_holds(inventory, rules), {{{wanted}}});
+  std::size_t end = std::min(plan.steps.size(), inventory.items.size() / kLeastRounds + 1);
+  while (end < plan.steps.size() && plan.steps[end].group == plan.steps[end - 1].group) ++end;
+  plan.steps.resize(end);
+  return plan;
 }
 
 }  // namespace
@@ -57,22 +49,24 @@ Bytes cache_limit(const CacheConfig& config, const Path& folder) {
   return config.limit.of(Bytes{std::filesystem::space(existing).capacity});
 }
 
-Trimming trim_cache(Cache& cache, const Config& config, const Path& state_folder, const std::stop_token& stop) {
+Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_folder, const std::stop_token& stop) {
   const Path folder = config.cache.folder(state_folder);
   const Bytes limit = cache_limit(config.cache, folder);
   Trimming trimming;
   if (cache::size_on_disk(folder) <= limit) return trimming;
-  std::vector<CacheTag> chosen;
-  do {
-    for (const CacheTag& tag : chosen) {
-      if (evict(cache, tag)) trimming.tags.push_back(tag.name);
-    }
-    trimming.collection += cache.collect(stop);
+  trimming.collection = cache.collect(stop);
+  const auto source = std::make_shared<CacheSource>(folder, config.cache.graces);
+  for (bool goes_on = true; goes_on && !stop.stop_requested();) {
+    const Inventory inventory = inventory_of(*source);
     const Bytes wanted = cache::size_on_disk(folder) - limit.scaled(kTrimmedShare);
-    Holdings holdings = survey_holdings(cache);
-    if (holdings.problem) break;  // Collection has warned of it, and would free nothing.
-    chosen = choose(std::move(holdings), wanted, wall_time() - config.min_age, read_pins(state_folder));
-  } while (!chosen.empty() && !stop.stop_requested());
+    const PrunePlan plan = plan_round(inventory, read_keep_rules(config, state_folder), wanted);
+    goes_on = false;
+    for (const RemovalRecord& removal : execute(plan, inventory, {config, state_folder, {source}}, stop).removed) {
+      if (removal.kind == ItemKind::cache_tag) trimming.tags.push_back(removal.name);
+      goes_on = goes_on || removal.kind == ItemKind::cache_tag;
+    }
+  }
+  trimming.collection += source->collected();
 
   if (const Bytes size = cache::size_on_disk(folder); size > limit) {
     trimming.collection.warnings.push_back(

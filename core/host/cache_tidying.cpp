@@ -66,7 +66,7 @@ Tidying tidy_cache(Cache& cache, const Config& config, const Path& state_folder,
     }
     tidying.collection += cache::collect(parts, cache::Compaction::thorough, {});
   }
-  const Trimming trimming = trim_cache(cache, config, state_folder);
+  const Trimming trimming = keep_cache_limit(cache, config, state_folder);
   tidying.tags = trimming.tags;
   tidying.collection += trimming.collection;
   tidying.collection.freed = before - cache::size_on_disk(parts.root.path());

@@ -12,8 +12,8 @@ struct Tidying : Trimming {
   std::uint64_t deduplicated = 0;
 };
 
-/// All the upkeep that the cache can use, at full speed: collects, deduplicates what waits, compacts every pack that
-/// has an unused piece, and keeps the limit.
+/// All the maintenance that the cache can use, at full speed: collects, deduplicates what waits, compacts every pack
+/// that has an unused piece, and keeps the limit.
 Tidying tidy_cache(Cache& cache, const Config& config, const Path& state_folder, const Progress& progress);
 
 /// Removes the tags that the names or patterns mean, and returns their names. "REPOSITORY@DIGEST" removes a manifest

@@ -1,17 +1,12 @@
 #include "core/host/host.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 
 #include "core/host/sources.h"
 #include "core/inventory/accounts.h"
-#include "core/jobs/leases.h"
-#include "core/jobs/ownership.h"
 #include "core/sources/cache/source.h"
-#include "store/state/job_book.h"
-#include "store/state/pin_copy.h"
 
 namespace headroom {
 namespace {
@@ -34,38 +29,8 @@ void record_samples(const Inventory& inventory, Index& index) {
 Host::Host(Config config, Path state_folder)
     : config_{std::move(config)}, state_folder_{std::move(state_folder)}, index_{state_folder_ / "index.db"} {}
 
-Ledger& Host::ledger() {
-  try {
-    if (!ledger_) ledger_.emplace(state_folder_ / Ledger::kFileName);
-    return *ledger_;
-  } catch (const Error& error) {
-    throw unreadable_ledger(error);
-  }
-}
-
-Error Host::unreadable_ledger(const Error& cause) {
-  ledger_.reset();
-  if (cause.kind() != ErrorKind::corrupt) return cause;
-  return Error{
-      cause.kind(), cause.what(),
-      Hint{"it holds the pins, so nothing is pruned; restore it from a backup, or run headroom doctor --repair"}};
-}
-
-/// A ledger that was never written holds nothing, and a full disk may not let one be made.
-bool Host::has_ledger() const {
-  struct stat status {};
-  return ledger_ ||
-         (::stat((state_folder_ / Ledger::kFileName).c_str(), &status) == 0 ? status.st_size > 0 : errno != ENOENT);
-}
-
-std::vector<std::string> Host::pins() {
-  if (!has_ledger()) return {};
-  Ledger& opened = ledger();
-  try {
-    return opened.pins();
-  } catch (const Error& error) {
-    throw unreadable_ledger(error);
-  }
+std::vector<std::string> Host::pins() const {
+  return Ledger::exists_in(state_folder_) ? ledger().pins() : std::vector<std::string>{};
 }
 
 Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
@@ -97,24 +62,8 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   return inventory;
 }
 
-Holds Host::holds(const Inventory& inventory) {
-  KeepRules rules{config_.min_age, pins(), config_.prune_unpushed};
-  PinCopy{state_folder_}.check(rules.pins);
-  std::vector<Lease> leases;
-  ledger_.reset();  // On a full disk, the ledger takes only one connection at a time.
-  try {
-    if (has_ledger()) {
-      JobBook book{state_folder_ / Ledger::kFileName};
-      rules.built_by_jobs = book.built_images();
-      leases = book.relevant();
-    }
-  } catch (const Error& error) {
-    throw unreadable_ledger(error);
-  }
-  end_lapsed(leases, wall_time());
-  Holds holds = find_holds(inventory, rules);
-  apply_leases(inventory, leases, config_.min_age, holds);
-  return holds;
+KeepRules Host::keep_rules_to_show() const try { return keep_rules(); } catch (const Error& error) {
+  return {.ledger_problem = error.describe()};
 }
 
 void Host::note(const std::string& source, const Activity& activity) {

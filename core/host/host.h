@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "core/config/config.h"
+#include "core/dedupe/dedupe.h"
+#include "core/eviction/executor.h"
 #include "core/eviction/holds.h"
 #include "core/inventory/inventory.h"
 #include "core/inventory/scan.h"
@@ -24,12 +26,8 @@ class Host {
   const Config& config() const { return config_; }
   const Path& state_folder() const { return state_folder_; }
   Index& index() { return index_; }
-  /// Throws while the ledger is unreadable, which is what stops a prune then.
-  Ledger& ledger();
-  bool has_ledger() const;
-  /// The next use opens it again.
-  void close_ledger() { ledger_.reset(); }
-  std::vector<std::string> pins();
+  Ledger ledger() const { return Ledger::in(state_folder_); }
+  std::vector<std::string> pins() const;
 
   /// Asks every source what it has, and measures what the index does not know. `also` names folders whose
   /// filesystems are of interest too.
@@ -38,24 +36,29 @@ class Host {
   /// The sources of the last scan, in its order.
   const std::vector<std::shared_ptr<Source>>& sources() const { return sources_; }
 
-  /// How prunes and the brake keep each other informed. Both may be empty.
-  struct BrakeLink {
-    std::function<bool()> steps_paused;       ///< See `Source::ask_brake_by`.
-    std::function<void(bool)> note_removing;  ///< Called before and after each run of removals.
-  } brake;
+  KeepRules keep_rules() const { return read_keep_rules(config_, state_folder_); }
+  /// For showing, an unreadable ledger holds everything.
+  KeepRules keep_rules_to_show() const;
+  Holds holds(const Inventory& inventory) const { return find_holds(inventory, keep_rules()); }
 
-  Holds holds(const Inventory& inventory);
+  /// For a plan that was made from the last scan.
+  Execution execute(const PrunePlan& plan, const Inventory& inventory, const std::stop_token& stop) const {
+    return headroom::execute(plan, inventory, {config_, state_folder_, sources_, brake}, stop);
+  }
+
+  DedupeReport dedupe(bool dry_run, const std::stop_token& stop, XfsEstimate estimate = XfsEstimate::make) {
+    return headroom::dedupe(scan(Purpose::account), index_, dry_run, stop, estimate);
+  }
+
+  BrakeLink brake;
 
   /// Notes a use that a source reported; the next scan matches it to an item. Safe from any thread.
   void note(const std::string& source, const Activity& activity);
 
  private:
-  Error unreadable_ledger(const Error& cause);
-
   Config config_;
   Path state_folder_;
   Index index_;
-  std::optional<Ledger> ledger_;
   std::vector<std::shared_ptr<Source>> sources_;
   std::mutex reported_mutex_;
   ReportedUses reported_;

@@ -39,52 +39,36 @@ void take_footprint(Lease& lease, const JobFootprint& footprint) {
 
 }  // namespace
 
-std::optional<std::vector<Path>> known_engine_roots(JobBook& book) {
-  const std::optional<std::string> note = book.note(kEngineRootsNote);
+std::optional<std::vector<Path>> known_engine_roots(Ledger& ledger) {
+  const std::optional<std::string> note = ledger.note(kEngineRootsNote);
   if (!note) return std::nullopt;
   const std::vector<std::string> roots = Json::parse(*note, "a note in the ledger").strings();
   return std::vector<Path>{roots.begin(), roots.end()};
 }
 
-void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config) {
-  lease.admitted = wall_time();
-  lease.expires = *lease.admitted + config.jobs.max_time;
-  if (lease.is_build) lease.claims.builds = {{*lease.admitted, TimePoint::max()}};
-  for (JobDisk& disk : lease.disks) {
-    const Filesystem filesystem = filesystem_of(disk);
-    disk.used_before = disk.used_at_scan = filesystem.used;
-    disk.available_before = filesystem.available.bytes;
-  }
-  for (Lease& other : all) {
-    if (&other != &lease && other.running() && other.family() != lease.family()) other.alone = lease.alone = false;
-  }
-}
-
 void observe_jobs(Host& host, const Inventory& inventory) {
-  const std::vector<std::string> pins = host.pins();
-  host.close_ledger();  // On a full disk, it takes only one connection at a time.
-  JobBook book{host.state_folder() / Ledger::kFileName};
+  Ledger ledger = host.ledger();
   // An engine that is down now is on the same disk when it comes back.
   const std::vector<Path> roots = engine_roots_of(inventory);
-  if (!roots.empty() || !known_engine_roots(book)) {
-    book.set_note(kEngineRootsNote, Json{std::vector<std::string>{roots.begin(), roots.end()}}.dump());
+  if (!roots.empty() || !known_engine_roots(ledger)) {
+    ledger.set_note(kEngineRootsNote, Json{std::vector<std::string>{roots.begin(), roots.end()}}.dump());
   }
-  note_usable_room(book, inventory,
-                   find_holds(inventory, {{}, pins, host.config().prune_unpushed, book.built_images()}));
-  note_pushed_images(book, inventory);
-  follow_container_jobs(book, host.config(), inventory, roots);
+  note_usable_room(ledger, inventory,
+                   find_holds(inventory, {{}, ledger.pins(), host.config().prune_unpushed, ledger.built_images()}));
+  note_pushed_images(ledger, inventory);
+  follow_container_jobs(ledger, host.config(), inventory, roots);
 
-  const std::set<std::int64_t> unmeasured = book.unmeasured();
-  std::vector<Lease> leases = book.relevant();
+  const std::set<std::int64_t> unmeasured = ledger.unmeasured_leases();
+  std::vector<Lease> leases = ledger.relevant_leases();
   if (unmeasured.empty()) return;
   end_lapsed(leases, wall_time());
   std::map<std::int64_t, JobFootprint> footprints = find_footprints(inventory, leases);
   for (const Lease& lease : leases) {
     if (unmeasured.contains(lease.id)) add_workspace(lease, footprints[lease.id]);
   }
-  note_built_images(book, inventory, leases);
+  note_built_images(ledger, inventory, leases);
 
-  book.update([&](std::vector<Lease>& open) {
+  ledger.update_leases([&](std::vector<Lease>& open) {
     end_lapsed(open, wall_time());
     for (Lease& lease : open) {
       if (lease.admitted && unmeasured.contains(lease.id)) take_footprint(lease, footprints[lease.id]);
@@ -94,7 +78,7 @@ void observe_jobs(Host& host, const Inventory& inventory) {
     // One that ended after the scan began may have written more than the scan saw.
     if (!unmeasured.contains(lease.id) || !lease.admitted || !lease.ended || *lease.ended > inventory.started) continue;
     take_footprint(lease, footprints[lease.id]);
-    book.close(lease);
+    ledger.close_lease(lease);
   }
 }
 
@@ -106,10 +90,10 @@ std::optional<Lease> complete(const JobContext& context, const JobEnd& end, cons
     if (lease.parent != 0 || lease.is_command) return false;
     return end.runner.empty() ? lease.process && lease.process->pid == end.process : lease.runner == end.runner;
   };
-  JobBook book{context.ledger_file()};
+  Ledger ledger = Ledger::in(context.state_folder);
   std::optional<std::int64_t> id;
   // The lease ends first, so that a scan which hangs cannot keep others waiting.
-  book.update([&](std::vector<Lease>& leases) {
+  ledger.update_leases([&](std::vector<Lease>& leases) {
     const auto lease = std::ranges::find_if(leases, is_meant);
     if (lease == leases.end()) return;
     id = lease->id;
@@ -129,20 +113,11 @@ std::optional<Lease> complete(const JobContext& context, const JobEnd& end, cons
   if (!id) return std::nullopt;
   context.with_host(stop, [&](Host& host) {
     // No engine reports that a build has read its base.
-    const Lease ended = book.find(*id).value_or(Lease{});
+    const Lease ended = ledger.find_lease(*id).value_or(Lease{});
     for (const std::string& image : ended.claims.images) host.note(std::string{kAnySource}, {image, *ended.ended});
     observe_jobs(host, host.scan(Purpose::catch_up));
   });
-  return book.find(*id);
-}
-
-std::optional<Room> with_reservations(std::optional<Room> room, const Filesystem& filesystem,
-                                      const std::vector<Lease>& leases) {
-  const Space reserved = reserved_on(leases, filesystem.mount);
-  if (shortfall(filesystem, reserved).empty()) return room;
-  if (!room) room = Room{.fallback = Space{}};
-  room->wanted = larger_of(room->wanted, reserved);
-  return room;
+  return ledger.find_lease(*id);
 }
 
 }  // namespace headroom

@@ -6,7 +6,7 @@
 #include "core/host/host.h"
 #include "core/host/prune.h"
 #include "core/jobs/messages.h"
-#include "store/state/job_book.h"
+#include "store/state/ledger.h"
 
 namespace headroom {
 
@@ -21,8 +21,6 @@ struct JobContext {
   std::function<void(const std::stop_token&, const std::function<void(Host&)>&)> with_host;
   bool dry_run = false;    ///< Nothing is pruned for a job, and none waits or is refused.
   Brake* brake = nullptr;  ///< The agent's, which outlives this.
-
-  Path ledger_file() const { return state_folder / Ledger::kFileName; }
 };
 
 /// Takes a lease for a job, after making room for it or waiting its turn.
@@ -42,13 +40,6 @@ void attend(const JobContext& context, std::int64_t lease, const std::stop_token
 void observe_jobs(Host& host, const Inventory& inventory);
 
 /// The folders of the engines as of the last scan that `observe_jobs` saw.
-std::optional<std::vector<Path>> known_engine_roots(JobBook& book);
-
-/// Starts a lease's clock and takes the disks' figures. Jobs that run beside it are no longer alone.
-void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config);
-
-/// Keeps the room that running jobs have reserved, on top of what the watermarks ask.
-std::optional<Room> with_reservations(std::optional<Room> room, const Filesystem& filesystem,
-                                      const std::vector<Lease>& leases);
+std::optional<std::vector<Path>> known_engine_roots(Ledger& ledger);
 
 }  // namespace headroom

@@ -19,7 +19,8 @@ constexpr Duration kLongestPause = 8s;
 
 class JobSupervisor {
  public:
-  JobSupervisor(const JobContext& context, std::int64_t id) : context_{context}, id_{id}, book_{context.ledger_file()} {
+  JobSupervisor(const JobContext& context, std::int64_t id)
+      : context_{context}, id_{id}, ledger_{Ledger::in(context.state_folder)} {
     brake_.on_shortage([this] {
       const std::lock_guard lock{mutex_};
       room_wanted_ = true;
@@ -35,7 +36,7 @@ class JobSupervisor {
 
   /// Takes in the job's very last writes.
   void finish() {
-    book_.update([&](std::vector<Lease>& leases) {
+    ledger_.update_leases([&](std::vector<Lease>& leases) {
       for (Lease& lease : leases) {
         if (lease.id == id_ && lease.running()) brake_.report_to(lease, true);
       }
@@ -79,7 +80,7 @@ class JobSupervisor {
  private:
   void sample() try {
     brake_.stand_by(!turn_.is_mine());
-    leases_ = sampler_.sample(book_, id_);
+    leases_ = sampler_.sample(ledger_, id_);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::disk_full) throw;  // Pruning matters most when the ledger cannot be written.
   }
@@ -110,7 +111,7 @@ class JobSupervisor {
 
   const JobContext& context_;
   const std::int64_t id_;
-  JobBook book_;
+  Ledger ledger_;
   std::mutex mutex_;
   std::condition_variable_any woken_;
   std::atomic<bool> room_wanted_{false};

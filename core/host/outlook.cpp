@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "core/eviction/obstacles.h"
-#include "core/host/prune.h"
+#include "core/eviction/room.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
 #include "os/resources.h"

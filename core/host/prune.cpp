@@ -44,7 +44,7 @@ class Pruner {
     if (request_.dry_run) {
       for (const PrunePlan::Step& step : plan.steps) done.removed.push_back(record_of(step, inventory));
     } else {
-      done = execute(plan, inventory, host_, stop);
+      done = host_.execute(plan, inventory, stop);
     }
     warn(done.warnings);
     for (const RemovalRecord& removal : done.removed) report_.planned += removal.planned;
@@ -66,13 +66,13 @@ class Pruner {
   }
 
   Holds holds_for(const Inventory& inventory) {
-    Holds holds = host_.holds(inventory);
-    for (std::size_t i = 0; i < holds.size() && !request_.only_cache_of.empty(); ++i) {
+    KeepRules rules = host_.keep_rules();
+    for (std::size_t i = 0; i < inventory.items.size() && !request_.only_cache_of.empty(); ++i) {
       const Inventory::ItemFacts& item = inventory.items[i];
       if (item.kind != ItemKind::build_cache || inventory.sources[item.source].name != request_.only_cache_of)
-        holds[i] = Hold{Hold::Kind::required, "it is no part of that build cache"};
+        rules.needed.insert(i);
     }
-    return holds;
+    return find_holds(inventory, rules);
   }
 
   PruneGoal goal_for(const Inventory& inventory) {
@@ -122,29 +122,32 @@ class Pruner {
 
 }  // namespace
 
-bool PruneReport::reached_goal() const {
-  return std::ranges::all_of(filesystems, [](const Outcome& outcome) { return outcome.missing.empty(); });
-}
-
-Room larger_of(const Room& a, const Room& b) {
-  return {larger_of(a.wanted, b.wanted), larger_of(a.fallback.value_or(a.wanted), b.fallback.value_or(b.wanted)),
-          larger_of(a.urgent, b.urgent), larger_of(a.vital, b.vital)};
-}
-
-Space shortfall(const Filesystem& filesystem, Space wanted) {
-  if (filesystem.size.inodes == 0) wanted.inodes = 0;
-  Space missing = wanted - filesystem.available;
-  // xfs makes inodes out of free blocks, so on a nearly full one it is bytes that a lack of inodes calls for.
-  const Bytes cost = filesystem.inode_cost();
-  if (missing.inodes > 0 && cost > Bytes{} &&
-      cost * filesystem.available.inodes + mib(1) >= filesystem.available.bytes) {
-    missing = {std::max(missing.bytes, cost * missing.inodes), 0};
-  }
-  return missing;
-}
-
 PruneReport prune(Host& host, const PruneRequest& request, const std::stop_token& stop) {
   return Pruner{host, request}.run(stop);
+}
+
+PruneReport prune_ahead_of_collector(Host& host, const CollectedCache& cache, bool dry_run,
+                                     const std::stop_token& stop) {
+  Filesystem now = cache.filesystem;
+  now.refresh();
+  const std::optional<Lead> lead = lead_to_regain(cache, now);
+  if (!lead) return {};
+  // All or nothing: a prune that falls short would empty the cache, and the collector would still act.
+  const auto free = [&](Bytes amount, const std::string& only_cache_of) {
+    const Space wanted{now.available.bytes + amount};
+    const auto room = [&](const Filesystem& filesystem) {
+      return filesystem.id == now.id ? Room{wanted, Space{}} : Room{};
+    };
+    return prune(host, {.room = room, .dry_run = dry_run, .only_cache_of = only_cache_of}, stop);
+  };
+  PruneReport report;
+  if (!lead->of_anything || lead->of_its_cache < *lead->of_anything) report = free(lead->of_its_cache, cache.source);
+  if (!lead->of_anything) return report;
+  // With the whole margin, or else with just enough.
+  for (const Bytes less : {Bytes{}, now.size.bytes.scaled(1.5 * kLeadMargin)}) {
+    if (report.removed.empty() && *lead->of_anything > less) report = free(*lead->of_anything - less, {});
+  }
+  return report;
 }
 
 }  // namespace headroom

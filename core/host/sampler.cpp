@@ -35,23 +35,23 @@ void note_use(const Lease& lease, JobDisk& disk, Space used) {
   if (lease.alone && !disk.apart) raise_peak(disk, used - disk.used_before);
 }
 
-std::vector<Lease> Sampler::sample(JobBook& book, std::optional<std::int64_t> only) {
-  std::vector<Lease> leases = sample_leases(book, only);
+std::vector<Lease> Sampler::sample(Ledger& ledger, std::optional<std::int64_t> only) {
+  std::vector<Lease> leases = sample_leases(ledger, only);
   brake_.set_leases(leases);
   if (std::vector<Pause> pauses = brake_.pauses(); pauses != pauses_kept_) {
-    book.keep_pauses(pauses);
+    ledger.keep_pauses(pauses);
     pauses_kept_ = std::move(pauses);
   }
   return leases;
 }
 
-std::vector<Lease> Sampler::sample_leases(JobBook& book, std::optional<std::int64_t> only) {
-  if (book.open().empty()) {
+std::vector<Lease> Sampler::sample_leases(Ledger& ledger, std::optional<std::int64_t> only) {
+  if (ledger.open_leases().empty()) {
     daemons_memory_.clear();
     return {};
   }
   processes_.refresh();
-  return book.update([&](std::vector<Lease>& leases) {
+  return ledger.update_leases([&](std::vector<Lease>& leases) {
     const TimePoint now = wall_time();
     end_lapsed(leases, now);
     std::erase_if(daemons_memory_,

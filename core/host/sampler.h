@@ -5,7 +5,7 @@
 
 #include "core/eviction/brake/brake.h"
 #include "os/process_tree.h"
-#include "store/state/job_book.h"
+#include "store/state/ledger.h"
 
 namespace headroom {
 
@@ -17,10 +17,10 @@ class Sampler {
   explicit Sampler(Brake& brake) : brake_{brake} {}
 
   /// Samples the open leases, or only the one with this id, and ends those that have lapsed. Returns them all.
-  std::vector<Lease> sample(JobBook& book, std::optional<std::int64_t> only = {});
+  std::vector<Lease> sample(Ledger& ledger, std::optional<std::int64_t> only = {});
 
  private:
-  std::vector<Lease> sample_leases(JobBook& book, std::optional<std::int64_t> only);
+  std::vector<Lease> sample_leases(Ledger& ledger, std::optional<std::int64_t> only);
   void sample(Lease& lease, std::size_t jobs, TimePoint now);
   Bytes builders_memory(const Lease& lease);
 

@@ -7,6 +7,7 @@
 #include "core/sources/source.h"
 #include "model/listing.h"
 #include "os/filesystem.h"
+#include "os/mounts.h"
 
 namespace headroom {
 
@@ -46,6 +47,7 @@ struct Inventory {
   struct ItemFacts : Item {
     std::size_t source = 0;
     std::vector<std::size_t> images;  ///< For a cache record: those that have its own layer.
+    std::string contains;             ///< The name of another source whose data lies in it, if any does.
   };
 
   TimePoint time;
@@ -56,6 +58,11 @@ struct Inventory {
   std::vector<Share> shares;
   std::vector<std::string> warnings;  ///< What is missing from the picture, and why.
   TimePoint started;                  ///< Whatever happened after this may be missing from it too.
+
+  // Without symlinks.
+  Path state_folder;
+  PathMap homes;    ///< The top folders of all sources but scratch folders, with whose they are.
+  PathMap mounted;  ///< What containers mount, running or not, with the name of one.
 };
 
 }  // namespace headroom

@@ -61,7 +61,7 @@ class Nesting {
     Inventory::LayerFacts& layer = inventory_.layers[inner];
     if (item.kind != ItemKind::builder || !layer.source ||
         !inventory_.sources[*layer.source].is(SourceKind::Role::builder)) {
-      item.hold = in_use("it holds data of " + (layer.source ? inventory_.sources[*layer.source].name : "headroom"));
+      item.contains = layer.source ? inventory_.sources[*layer.source].name : "headroom";
       return;
     }
     item.layers.push_back(inner);
@@ -76,51 +76,21 @@ class Nesting {
   std::unordered_map<std::size_t, std::vector<std::size_t>> holders_;
 };
 
-/// The top folders of all sources but directories, with whose they are.
-std::unordered_map<std::string, std::string> homes_of_sources(const Inventory& inventory) {
-  std::unordered_map<std::string, std::string> homes;
+void find_homes(Inventory& inventory) {
   for (const Inventory::LayerFacts& layer : inventory.layers) {
     if (!layer.source || (!layer.path.empty() && layer.except.empty())) continue;
     const Inventory::SourceFacts& source = inventory.sources[*layer.source];
-    if (!source.is(SourceKind::Role::scratch)) homes.emplace(real_path(place_of(layer)), source.name);
+    if (!source.is(SourceKind::Role::scratch)) inventory.homes.emplace(real_path(place_of(layer)), source.name);
   }
   for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
-    for (const Path& root : filesystem.engine_roots) homes.emplace(real_path(root), "an engine");
-  }
-  return homes;
-}
-
-/// A pattern that is too wide reaches into an engine's root, a layout or the state folder.
-void hold_trespassers(Inventory& inventory, const Path& state_folder) {
-  if (std::ranges::count(inventory.items, ItemKind::directory, &Item::kind) == 0) return;
-  const auto homes = homes_of_sources(inventory);
-  const Path state = real_path(state_folder);
-  for (Item& item : inventory.items) {
-    if (item.kind != ItemKind::directory) continue;
-    if (Path{item.id}.parent_path() == state) item.hold = in_use("it lies in headroom's state folder");
-    for (Path place = item.id; !item.hold && place.has_relative_path(); place = place.parent_path()) {
-      if (const auto home = homes.find(place); home != homes.end())
-        item.hold = in_use("it lies in the data of " + home->second);
-    }
+    for (const Path& root : filesystem.engine_roots) inventory.homes.emplace(real_path(root), "an engine");
   }
 }
 
-/// A container that is not running has no mount that the kernel would show. Its paths are not resolved, as one on a
-/// dead network filesystem would hang the scan.
-void hold_bound_folders(Inventory& inventory) {
-  std::unordered_map<std::string, Item*> folders;
-  for (Item& item : inventory.items) {
-    if (item.kind == ItemKind::directory && !item.hold) folders.emplace(item.id, &item);
-  }
-  if (folders.empty()) return;
+void find_mounted(Inventory& inventory) {
   for (const Inventory::SourceFacts& source : inventory.sources) {
     for (const ContainerFacts& container : source.containers) {
-      for (const Path& mounted : container.mounts) {
-        for (Path place = mounted.lexically_normal(); place.has_relative_path(); place = place.parent_path()) {
-          if (const auto folder = folders.find(place); folder != folders.end())
-            folder->second->hold = in_use("mounted by container " + container.name);
-        }
-      }
+      for (const Path& path : container.mounts) inventory.mounted.emplace(path.lexically_normal(), container.name);
     }
   }
 }
@@ -130,8 +100,9 @@ void hold_bound_folders(Inventory& inventory) {
 void separate_nested_sources(Inventory& inventory, const Path& state_folder) {
   Nesting nesting{inventory};
   for (std::size_t layer = 0; layer < inventory.layers.size(); ++layer) nesting.separate(layer);
-  hold_trespassers(inventory, state_folder);
-  hold_bound_folders(inventory);
+  inventory.state_folder = real_path(state_folder);
+  find_homes(inventory);
+  find_mounted(inventory);
 }
 
 }  // namespace headroom

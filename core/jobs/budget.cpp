@@ -70,6 +70,15 @@ std::optional<Path> find_budget_file(const Path& folder) {
 
 bool JobAccount::over() const { return std::ranges::any_of(checks, &Check::over); }
 
+std::vector<Part> JobAccount::largest_layers(std::size_t count) const {
+  std::vector<Part> layers;
+  for (const ImageSize& image : images) layers.insert(layers.end(), image.layers.begin(), image.layers.end());
+  if (layers.empty()) layers = lease.layers;
+  std::ranges::stable_sort(layers, std::greater{}, &Part::bytes);
+  layers.resize(std::min(layers.size(), count));
+  return layers;
+}
+
 JobAccount judge(const Lease& lease, const std::vector<Lease>& jobs, std::vector<ImageSize> images,
                  const Budgets& budgets) {
   JobAccount account{lease, usual_peak_of(lease, jobs), std::move(images)};

@@ -55,6 +55,7 @@ struct JobAccount {
   std::vector<Check> checks;
 
   bool over() const;
+  std::vector<Part> largest_layers(std::size_t count) const;
 };
 
 /// `jobs` is the history, newest first, in which the earlier runs are looked for.

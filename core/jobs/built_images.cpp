@@ -16,15 +16,15 @@ bool may_use(uid_t user, const Inventory::SourceFacts& source) {
 
 }  // namespace
 
-void note_pushed_images(JobBook& book, const Inventory& inventory) {
+void note_pushed_images(Ledger& ledger, const Inventory& inventory) {
   if (std::ranges::none_of(inventory.items, &Item::pushed_by_build)) return;
-  const std::set<std::string> known = book.built_images();
+  const std::set<std::string> known = ledger.built_images();
   for (const Item& item : inventory.items) {
-    if (item.pushed_by_build && !known.contains(item.id)) book.add_built_image(item.id);
+    if (item.pushed_by_build && !known.contains(item.id)) ledger.add_built_image(item.id);
   }
 }
 
-void note_built_images(JobBook& book, const Inventory& inventory, const std::vector<Lease>& leases) {
+void note_built_images(Ledger& ledger, const Inventory& inventory, const std::vector<Lease>& leases) {
   for (const Inventory::ItemFacts& item : inventory.items) {
     if (item.restore != Restore::never) continue;
     const auto built_it = [&](const Lease* lease) {
@@ -34,7 +34,7 @@ void note_built_images(JobBook& book, const Inventory& inventory, const std::vec
       return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during) &&
              may_use(lease->user, inventory.sources[item.source]);
     };
-    if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) book.add_built_image(item.id);
+    if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) ledger.add_built_image(item.id);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/host/job_context.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/needs.h"
@@ -16,7 +15,7 @@ constexpr Duration kLongestGap = std::chrono::seconds{20};
 
 }  // namespace
 
-void follow_container_jobs(JobBook& book, const Config& config, const Inventory& inventory,
+void follow_container_jobs(Ledger& ledger, const Config& config, const Inventory& inventory,
                            const std::vector<Path>& engine_roots) {
   std::map<std::string, std::pair<JobIdentity, std::vector<const ContainerFacts*>>> jobs;
   for (const Inventory::SourceFacts& source : inventory.sources) {
@@ -25,12 +24,12 @@ void follow_container_jobs(JobBook& book, const Config& config, const Inventory&
       if (job && container.running) jobs.try_emplace(job->run, *job, 0).first->second.second.push_back(&container);
     }
   }
-  if (jobs.empty() && book.open().empty()) return;
+  if (jobs.empty() && ledger.open_leases().empty()) return;
   // An engine that did not answer has not said that a job's containers are gone.
   const bool saw_all = std::ranges::none_of(inventory.sources, [](const Inventory::SourceFacts& source) {
     return source.kind == &kDockerKind && source.problem;
   });
-  book.update([&](std::vector<Lease>& leases) {
+  ledger.update_leases([&](std::vector<Lease>& leases) {
     for (Lease& lease : leases) {
       if (saw_all && !lease.process && !jobs.contains(lease.run) && inventory.time >= lease.expires)
         end_lease(lease, inventory.started);
@@ -43,7 +42,7 @@ void follow_container_jobs(JobBook& book, const Config& config, const Inventory&
         leases.push_back({.job = job.job,
                           .run = run,
                           .asked = inventory.time,
-                          .disks = expected_disks(earlier_runs(book, job.job, 0), config, engine_roots)});
+                          .disks = expected_disks(earlier_runs(ledger, job.job, 0), config, engine_roots)});
         begin_lease(leases.back(), leases, config);
         lease = leases.end() - 1;
       }

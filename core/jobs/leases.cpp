@@ -51,6 +51,20 @@ bool has_lapsed(const Lease& lease, TimePoint now) {
 
 }  // namespace
 
+void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config) {
+  lease.admitted = wall_time();
+  lease.expires = *lease.admitted + config.jobs.max_time;
+  if (lease.is_build) lease.claims.builds = {{*lease.admitted, TimePoint::max()}};
+  for (JobDisk& disk : lease.disks) {
+    const Filesystem filesystem = filesystem_of(disk);
+    disk.used_before = disk.used_at_scan = filesystem.used;
+    disk.available_before = filesystem.available.bytes;
+  }
+  for (Lease& other : all) {
+    if (&other != &lease && other.running() && other.family() != lease.family()) other.alone = lease.alone = false;
+  }
+}
+
 void end_lease(Lease& lease, TimePoint now) {
   lease.ended = now;
   for (Claims::Span& span : lease.claims.builds) span.to = std::min(span.to, now);

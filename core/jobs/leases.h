@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/config/config.h"
 #include "model/lease.h"
 #include "os/filesystem.h"
 
@@ -9,6 +10,8 @@ namespace headroom {
 
 /// Ends the leases whose process has gone or whose time is up, however the clock has been set meanwhile.
 void end_lapsed(std::vector<Lease>& leases, TimePoint now);
+/// Starts a lease's clock and takes the disks' figures. Jobs that run beside it are no longer alone.
+void begin_lease(Lease& lease, std::vector<Lease>& all, const Config& config);
 void end_lease(Lease& lease, TimePoint now);
 
 /// What running jobs may still write on a filesystem. A command's reservation lies within that of its job. A need that

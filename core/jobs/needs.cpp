@@ -37,12 +37,12 @@ void raise_to(const std::vector<Lease>& runs, const Path& mount, Filesystems& fi
 
 }  // namespace
 
-std::vector<Lease> earlier_runs(JobBook& book, const std::string& job, uid_t user) {
+std::vector<Lease> earlier_runs(Ledger& ledger, const std::string& job, uid_t user) {
   if (job.empty()) return {};
-  std::vector<Lease> runs = book.history(job, {}, kRunsConsidered);
+  std::vector<Lease> runs = ledger.past_jobs(job, {}, kRunsConsidered);
   const auto is_anothers = [&](const Lease& run) { return run.user != user; };
   if (std::ranges::none_of(runs, is_anothers)) return runs;
-  runs = book.history(job, {});
+  runs = ledger.past_jobs(job, {});
   std::erase_if(runs, is_anothers);
   runs.resize(std::min<std::size_t>(runs.size(), kRunsConsidered));
   return runs;
@@ -61,7 +61,7 @@ std::vector<JobDisk> expected_disks(const std::vector<Lease>& runs, const Config
   return disks;
 }
 
-void note_usable_room(JobBook& book, const Inventory& inventory, const Holds& holds) {
+void note_usable_room(Ledger& ledger, const Inventory& inventory, const Holds& holds) {
   const Usage usage{inventory};
   const auto may_go = [&](std::size_t item) { return !holds[item] || holds[item]->kind >= Hold::Kind::leased; };
   Json::Members rooms;
@@ -76,12 +76,12 @@ void note_usable_room(JobBook& book, const Inventory& inventory, const Holds& ho
     const std::uint64_t step = filesystem.size.bytes.count / 50 + 1;
     rooms.emplace_back(filesystem.mount, Bytes{room.count / step * step});
   }
-  if (!rooms.empty()) book.set_note(kUsableRoomNote, Json::object(rooms).dump());
+  if (!rooms.empty()) ledger.set_note(kUsableRoomNote, Json::object(rooms).dump());
 }
 
-void guess_need(JobBook& book, Lease& lease) {
-  const Json usable = Json::parse(book.note(kUsableRoomNote).value_or("{}"), "a note in the ledger");
-  const std::vector<Lease> others = book.history({}, {}, kHostsJobsConsidered);
+void guess_need(Ledger& ledger, Lease& lease) {
+  const Json usable = Json::parse(ledger.note(kUsableRoomNote).value_or("{}"), "a note in the ledger");
+  const std::vector<Lease> others = ledger.past_jobs({}, {}, kHostsJobsConsidered);
   lease.guessed = true;
   for (JobDisk& disk : lease.disks) {
     std::vector<Bytes> peaks;

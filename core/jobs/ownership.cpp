@@ -45,24 +45,6 @@ bool is_in_workspace(const Item& item, const Lease& lease) {
   return lies_in(item.id, lease.workspace) || lies_in(lease.workspace, item.id);
 }
 
-/// A job may give up what no other job has had a part in.
-bool is_released(const Owners& makers, const Owners& users) {
-  const auto released = std::ranges::find_if(makers.leases, &Lease::released);
-  if (!makers.known || !users.known || released == makers.leases.end()) return false;
-  const auto agrees = [&](const Lease* lease) {
-    return lease->id == (*released)->parent || (lease->released && lease->family() == (*released)->family());
-  };
-  return std::ranges::all_of(makers.leases, agrees) && std::ranges::all_of(users.leases, agrees);
-}
-
-bool is_of_one_ended_job(const Owners& makers, const Owners& users) {
-  const auto agrees = [&](const Lease* lease) {
-    return lease->ended && lease->family() == makers.leases.front()->family();
-  };
-  return makers.known && users.known && std::ranges::all_of(makers.leases, agrees) &&
-         std::ranges::all_of(users.leases, agrees);
-}
-
 /// A record of just one image that was last used during its maker's build is not put down to other builds of that time.
 Owners users_of(const Inventory::ItemFacts& item, const Owners& makers, const std::vector<Lease>& leases) {
   const auto was_building = [&](const Lease* lease) { return built_at(*lease, item.last_used); };
@@ -72,18 +54,13 @@ Owners users_of(const Inventory::ItemFacts& item, const Owners& makers, const st
              : owners_of(item, item.last_used, leases);
 }
 
-/// The job that holds an item which it may or may not have used itself.
-const Lease* sharing_holder(const Item& item, const Owners& makers, const Owners& users, Duration age,
-                            Duration min_age) {
-  // Build cache and the like cost only time to lose. An image may be about to be run or pushed.
-  const bool job_may_need_it =
-      item.kind == ItemKind::image || item.kind == ItemKind::kind_cluster || item.kind == ItemKind::ci_container;
-  if (!job_may_need_it || (item.restore == Restore::pull && age >= min_age)) return nullptr;
-  for (const Owners* owners : {&users, &makers}) {
-    const auto running = std::ranges::find_if(owners->leases, &Lease::running);
-    if (running != owners->leases.end()) return *running;
-  }
-  return nullptr;
+/// A build looks its bases up a moment before it takes hold of them, and BuildKit before 0.23 fails it if their
+/// records go in between.
+bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
+  constexpr Duration kStartOfBuild = std::chrono::seconds{10};
+  if (item.kind != ItemKind::build_cache || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
+  const Claims::Span& build = lease.claims.builds.back();
+  return build.to == TimePoint::max() && now - build.from < kStartOfBuild && !lease.is_build;
 }
 
 }  // namespace
@@ -96,13 +73,6 @@ bool is_named(const Item& item, const std::set<std::string>& names) {
 
 bool is_claimed(const Item& item, const Lease& lease) {
   return is_named(item, lease.claims.images) || is_in_workspace(item, lease);
-}
-
-bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
-  constexpr Duration kStartOfBuild = std::chrono::seconds{10};
-  if (item.kind != ItemKind::build_cache || item.restore != Restore::pull || lease.claims.builds.empty()) return false;
-  const Claims::Span& build = lease.claims.builds.back();
-  return build.to == TimePoint::max() && now - build.from < kStartOfBuild && !lease.is_build;
 }
 
 Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases) {
@@ -141,32 +111,45 @@ Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leas
   });
 }
 
-void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds) {
-  if (leases.empty()) return;
-  for (std::size_t i = 0; i < holds.size(); ++i) {
-    const Inventory::ItemFacts& item = inventory.items[i];
-    std::optional<Hold>& hold = holds[i];
-    if (hold && hold->kind != Hold::Kind::young && !hold->yields && !hold->too_young) continue;
-    const Owners makers = makers_of(inventory, item, leases);
-    const Owners users = users_of(item, makers, leases);
-    const bool released = is_released(makers, users);
-    const auto holder = std::ranges::find_if(leases, [&](const Lease& lease) {
-      if (lease.ended || (released && is_among(lease, users))) return false;
-      // A job that waits for room holds what it is going to use, too.
-      return is_claimed(item, lease) || may_be_looking_up(item, lease, inventory.time) || is_among(lease, users) ||
-             is_among(lease, makers);
-    });
-    if (holder != leases.end()) {
-      hold = {Hold::Kind::leased, "held by the job " + holder->job};
-    } else if (released) {
-      if (hold && hold->kind == Hold::Kind::young) hold.reset();
-    } else if (const Lease* sharer = sharing_holder(item, makers, users, inventory.time - item.last_used, min_age)) {
-      hold = {Hold::Kind::leased, "used while the job " + sharer->job + " ran, which has not ended"};
-    } else if (hold && hold->too_young && is_of_one_ended_job(makers, users)) {
-      *hold = {hold->kind, hold->reason, true};  // A job that ends gives up what it alone made, to an emergency.
-    }
+JobTies::JobTies(const Inventory& inventory, const Inventory::ItemFacts& item, const std::vector<Lease>& leases)
+    : item_{item},
+      leases_{leases},
+      makers_{makers_of(inventory, item, leases)},
+      users_{users_of(item, makers_, leases)} {}
+
+const Lease* JobTies::holder(TimePoint now) const {
+  const bool released = is_released();
+  const auto holder = std::ranges::find_if(leases_, [&](const Lease& lease) {
+    if (lease.ended || (released && is_among(lease, users_))) return false;
+    return is_claimed(item_, lease) || may_be_looking_up(item_, lease, now) || is_among(lease, users_) ||
+           is_among(lease, makers_);
+  });
+  return holder == leases_.end() ? nullptr : &*holder;
+}
+
+const Lease* JobTies::possible_user() const {
+  for (const Owners* owners : {&users_, &makers_}) {
+    const auto running = std::ranges::find_if(owners->leases, &Lease::running);
+    if (running != owners->leases.end() && !is_released()) return *running;
   }
-  hold_parents(inventory, holds);
+  return nullptr;
+}
+
+bool JobTies::is_released() const {
+  const auto released = std::ranges::find_if(makers_.leases, &Lease::released);
+  if (!makers_.known || !users_.known || released == makers_.leases.end()) return false;
+  const auto agrees = [&](const Lease* lease) {
+    return lease->id == (*released)->parent || (lease->released && lease->family() == (*released)->family());
+  };
+  return std::ranges::all_of(makers_.leases, agrees) && std::ranges::all_of(users_.leases, agrees);
+}
+
+bool JobTies::is_of_one_ended_job() const {
+  const auto agrees = [&](const Lease* lease) {
+    return lease->ended && lease->family() == makers_.leases.front()->family();
+  };
+  return makers_.known && users_.known && std::ranges::all_of(makers_.leases, agrees) &&
+         std::ranges::all_of(users_.leases, agrees);
 }
 
 }  // namespace headroom

@@ -3,7 +3,7 @@
 #include <set>
 #include <vector>
 
-#include "core/eviction/holds.h"
+#include "core/inventory/inventory.h"
 #include "model/lease.h"
 
 namespace headroom {
@@ -26,11 +26,24 @@ bool is_named(const Item& item, const std::set<std::string>& names);
 /// Whether a job has named the item, or works in it.
 bool is_claimed(const Item& item, const Lease& lease);
 
-/// A build looks its bases up a moment before it takes hold of them, and BuildKit before 0.23 fails it if their
-/// records go in between.
-bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now);
+/// What the jobs have had to do with one item.
+class JobTies {
+ public:
+  JobTies(const Inventory& inventory, const Inventory::ItemFacts& item, const std::vector<Lease>& leases);
 
-/// Changes the holds that `find_holds` gave by what jobs hold and have released.
-void apply_leases(const Inventory& inventory, const std::vector<Lease>& leases, Duration min_age, Holds& holds);
+  /// A job that has not ended, and has named, made or used it. One that waits for room counts too.
+  const Lease* holder(TimePoint now) const;
+  /// A job that still runs, and may or may not have made or used it.
+  const Lease* possible_user() const;
+  /// A job has given it up, as it may where no other job has had a part in it.
+  bool is_released() const;
+  bool is_of_one_ended_job() const;
+
+ private:
+  const Item& item_;
+  const std::vector<Lease>& leases_;
+  Owners makers_;
+  Owners users_;
+};
 
 }  // namespace headroom

@@ -161,6 +161,27 @@ void choose_engines(const std::vector<Json>& engines, const std::string& builder
   if (kind != EngineKind::buildkit) runner.image_store = runner.builder;
 }
 
+/// The items that must stay for the ids, chain IDs and blobs in `keep` to stay.
+std::set<std::size_t> items_with(const std::set<std::string>& keep, const Inventory& inventory, const Usage& usage,
+                                 const Holds& holds) {
+  // One holder keeps a layer, so of the images on a base only the smallest has to stay.
+  std::set<std::size_t> items;
+  const auto cost = [&](std::size_t item) {
+    return items.contains(item) || (holds[item] && !holds[item]->yields) ? Bytes{} : usage.held_by(item).bytes;
+  };
+  std::map<std::size_t, std::size_t> cheapest;
+  for (std::size_t item = 0; item < inventory.items.size(); ++item) {
+    if (keep.contains(inventory.items[item].id)) items.insert(item);
+    for (const std::size_t layer : inventory.items[item].layers) {
+      if (!keep.contains(inventory.layers[layer].content) || inventory.layers[layer].held) continue;
+      std::size_t& holder = cheapest.try_emplace(layer, item).first->second;
+      if (cost(item) < cost(holder)) holder = item;
+    }
+  }
+  for (const auto& [layer, item] : cheapest) items.insert(item);
+  return items;
+}
+
 }  // namespace
 
 Json answer_facts(Host& host, const Json& parameters) {
@@ -212,34 +233,13 @@ ThisHost ask_facts(const AskHost& ask, const std::string& builder, std::optional
   return host;
 }
 
-void hold_contents(const Inventory& inventory, const std::set<std::string>& keep, Holds& holds) {
-  const auto hold = [&](std::size_t item) {
-    if (!holds[item] || holds[item]->yields) holds[item] = Hold{Hold::Kind::in_use, "the planned build needs it"};
-  };
-  // One holder keeps a layer, so of the images on a base only the smallest has to stay.
-  const Usage usage{inventory};
-  const auto cost = [&](std::size_t item) {
-    return holds[item] && !holds[item]->yields ? Bytes{} : usage.held_by(item).bytes;
-  };
-  std::map<std::size_t, std::size_t> keepers;
-  for (std::size_t item = 0; item < inventory.items.size(); ++item) {
-    if (keep.contains(inventory.items[item].id)) hold(item);
-    for (const std::size_t layer : inventory.items[item].layers) {
-      if (!keep.contains(inventory.layers[layer].content) || inventory.layers[layer].held) continue;
-      const auto keeper = keepers.try_emplace(layer, item).first;
-      if (cost(item) < cost(keeper->second)) keeper->second = item;
-    }
-  }
-  for (const auto& [layer, item] : keepers) hold(item);
-  hold_parents(inventory, holds);
-}
-
 Json answer_prune(Host& host, const Json& parameters) {
   const Inventory inventory = host.scan(Purpose::decide);
   const Usage usage{inventory};
-  Holds holds = host.holds(inventory);
+  KeepRules rules = host.keep_rules();
   const std::vector<std::string> keep = parameters["keep"].strings();
-  hold_contents(inventory, {keep.begin(), keep.end()}, holds);
+  rules.needed = items_with({keep.begin(), keep.end()}, inventory, usage, find_holds(inventory, rules));
+  const Holds holds = find_holds(inventory, rules);
 
   const Spaces most = usage.freed_by(unheld(holds));
   PruneGoal goal;

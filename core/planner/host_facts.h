@@ -41,7 +41,4 @@ struct PruneOffer {
 PruneOffer ask_prune(const AskHost& ask, const Runner& runner, const std::set<std::string>& keep,
                      const std::vector<Space>& wanted);
 
-/// Holds the items that have any of `keep`, as far as it takes for that to stay.
-void hold_contents(const Inventory& inventory, const std::set<std::string>& keep, Holds& holds);
-
 }  // namespace headroom

@@ -41,6 +41,18 @@ Explanation::Weight weigh(const std::vector<std::size_t>& items, const Usage& us
 
 }  // namespace
 
+std::optional<double> Explanation::Weight::loss_per_gib() const {
+  if (freed.bytes == Bytes{}) return std::nullopt;
+  return stake.loss / (freed.bytes.real() / gib(1).real());
+}
+
+const char* Explanation::Weight::evidence() const {
+  // Small files beside a layer, which no engine times, do not make its figure a guess.
+  constexpr double kNearlyAll = 0.95;
+  if (stake.measured == 0) return "assumed";
+  return stake.measured >= kNearlyAll * stake.seconds ? "measured" : "partly measured";
+}
+
 std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage) {
   std::vector<ItemUsage> all;
   all.reserve(inventory.items.size());
@@ -51,8 +63,9 @@ std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usa
   return all;
 }
 
-std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const Holds& holds,
+std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const KeepRules& rules,
                                  const std::vector<std::size_t>& items) {
+  const Holds holds = find_holds(inventory, rules);
   PruneGoal everything;
   for (const Filesystem& filesystem : inventory.filesystems) everything.wanted.push_back({filesystem.size.bytes});
   const Policy policy{inventory, usage};
@@ -63,7 +76,7 @@ std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage,
   for (const std::size_t item : items) {
     found[item] = {.usage = usage_of(usage, item),
                    .partners = partners_of(usage, item),
-                   .hold = holds[item],
+                   .holds = all_holds_on(inventory, rules, holds, item),
                    .chance_of_reuse = chance_of_reuse(inventory.items[item], inventory.time),
                    .weight = weigh({item}, usage, policy, tally)};
     tally.restore(item);

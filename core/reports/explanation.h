@@ -37,17 +37,22 @@ struct Explanation {
     std::size_t items = 1;  ///< It and those that go with it.
     Space freed;
     Policy::Stake stake;
+
+    /// By which items are ranked. None where nothing is freed.
+    std::optional<double> loss_per_gib() const;
+    /// "measured", "partly measured" or "assumed"
+    const char* evidence() const;
   };
 
   ItemUsage usage;
   std::vector<Partner> partners;  ///< Those that it shares most with first.
-  std::optional<Hold> hold;
-  std::optional<Turn> turn;  ///< None where it is held, or where no removal would make its going free anything.
+  std::vector<Hold> holds;        ///< The firmest first.
+  std::optional<Turn> turn;       ///< None where it is held, or where no removal would make its going free anything.
   double chance_of_reuse = 0;
   Weight weight;
 };
 
-std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const Holds& holds,
+std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const KeepRules& rules,
                                  const std::vector<std::size_t>& items);
 
 }  // namespace headroom

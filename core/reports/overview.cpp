@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/jobs/leases.h"
-#include "store/state/job_book.h"
+#include "store/state/ledger.h"
 
 namespace headroom {
 namespace {
@@ -33,13 +33,12 @@ void add_removals(std::vector<RemovalRecord> removals, TimePoint since, Overview
 }
 
 void add_history(Host& host, TimePoint removed_since, Overview& overview) {
-  if (!host.has_ledger()) return;
-  add_removals(host.ledger().removals(), removed_since, overview);
-  host.close_ledger();  // On a full disk, it takes only one connection at a time.
-  JobBook book{host.state_folder() / Ledger::kFileName};
-  overview.past_jobs = book.history({}, {}, kJobsShown);
-  overview.pauses = book.pauses();
-  std::vector<Lease> leases = book.open();
+  if (!Ledger::exists_in(host.state_folder())) return;
+  Ledger ledger = host.ledger();
+  add_removals(ledger.removals(), removed_since, overview);
+  overview.past_jobs = ledger.past_jobs({}, {}, kJobsShown);
+  overview.pauses = ledger.pauses();
+  std::vector<Lease> leases = ledger.open_leases();
   end_lapsed(leases, wall_time());
   overview.bring_up_to_date(std::move(leases));
 }
@@ -91,10 +90,11 @@ Overview draw_overview(Host& host, const Inventory& inventory, TimePoint removed
   }
 
   const Usage usage{inventory};
-  Holds holds{inventory.items.size(), Hold{Hold::Kind::pinned, "the pins cannot be read"}};
+  const KeepRules rules = host.keep_rules_to_show();
+  const Holds holds = find_holds(inventory, rules);
+  overview.ledger_problem = rules.ledger_problem;
   try {
-    holds = host.holds(inventory);
-    add_history(host, removed_since, overview);
+    if (!rules.ledger_problem) add_history(host, removed_since, overview);
   } catch (const Error& error) {
     overview.ledger_problem = error.describe();
   }

@@ -52,7 +52,7 @@ class Report : public testing::Test {
   /// Records a job without running one, as other tests write to the same disk meanwhile.
   void record(const std::string& job, Bytes peak) {
     std::filesystem::create_directories(headroom.state());
-    JobBook book{headroom.state() / Ledger::kFileName};
+    Ledger ledger{headroom.state() / Ledger::kFileName};
     const TimePoint now = wall_time();
     const Lease lease{.job = job,
                       .asked = now,
@@ -60,7 +60,7 @@ class Report : public testing::Test {
                       .ended = now,
                       .disks = {{.mount = "/", .written = {mib(10)}, .peak = {peak}}},
                       .parts = {{"image", job, mib(10)}}};
-    book.close(book.update([&](std::vector<Lease>& leases) { leases.push_back(lease); }).back());
+    ledger.close_lease(ledger.update_leases([&](std::vector<Lease>& leases) { leases.push_back(lease); }).back());
   }
 
   ProcessResult report(std::vector<std::string> arguments) const {

@@ -207,7 +207,7 @@ TEST(Dedupe, StoppedRunKeepsWhatItHasDone) {
   for (int i = 0; i < 60; ++i) write_layout(disk / std::to_string(i), image);
   const Scratch state;
   Host host{parse_config("discover = false\n" + layouts_in(disk.path()), "test"), state.path()};
-  const Bytes whole = dedupe(host, true, {}).planned;
+  const Bytes whole = host.dedupe(true, {}).planned;
   const Bytes before = disk.available().bytes;
 
   std::stop_source stop;
@@ -216,11 +216,11 @@ TEST(Dedupe, StoppedRunKeepsWhatItHasDone) {
       std::this_thread::yield();
     stop.request_stop();
   }};
-  dedupe(host, false, stop.get_token());
+  host.dedupe(false, stop.get_token());
   const Bytes freed = disk.available().bytes - before;
 
   EXPECT_GT(freed, mib(4));
-  EXPECT_NEAR(dedupe(host, false, {}).planned.real(), (whole - freed).real(), mib(1).real());
+  EXPECT_NEAR(host.dedupe(false, {}).planned.real(), (whole - freed).real(), mib(1).real());
   EXPECT_NEAR((disk.available().bytes - before).real(), whole.real(), mib(1).real());
 }
 

@@ -210,7 +210,7 @@ TEST(Faults, JobThatIsAdmittedBetweenThePlanAndItsStepKeepsItsWorkspace) {
                            [&](const std::stop_token&, const auto& action) { action(host); }};
   admit(context, {.job = "late", .workspace = site.idle, .process = ::getpid()}, {0, ::getpid()}, {});
 
-  EXPECT_THAT(execute(plan, inventory, host, {}).left.at(0).reason, HasSubstr("late came to hold it"));
+  EXPECT_THAT(host.execute(plan, inventory, {}).left.at(0).reason, HasSubstr("it came to be held by the job late"));
   EXPECT_TRUE(fs::exists(site.idle / "data"));
 }
 
@@ -219,10 +219,9 @@ TEST(Faults, LedgerThatIsDamagedBetweenThePlanAndItsStepStopsThePrune) {
   Host host{parse_config("discover = false\n" + site.config, "config"), site.headroom.state()};
   const Inventory inventory = host.scan(Purpose::decide);
   const PrunePlan plan = plan_prune(inventory, Usage{inventory}, host.holds(inventory), {{{gib(1)}}});
-  host.close_ledger();
   put(site.headroom.state() / Ledger::kFileName, noise(kib(64), 1));
 
-  EXPECT_THAT(execute(plan, inventory, host, {}).left.at(0).reason, HasSubstr("ledger is damaged"));
+  EXPECT_THAT(host.execute(plan, inventory, {}).left.at(0).reason, HasSubstr("ledger is damaged"));
   EXPECT_TRUE(fs::exists(site.idle / "data"));
 }
 

@@ -155,7 +155,7 @@ TEST_P(Prune, WhatIsUsedBetweenThePlanAndItsStepIsLeft) {
   sleep_for(std::chrono::seconds{1});  // Further from the scan than a request to the engine takes.
   host.build("local:1", dockerfile, {{"a", noise(mib(1), 1)}});
 
-  const Execution done = execute(plan, inventory, own, {});
+  const Execution done = own.execute(plan, inventory, {});
   std::vector<std::string> left_images;
   int left_records = 0;
   for (const RemovalRecord& left : done.left) {

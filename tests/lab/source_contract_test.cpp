@@ -188,7 +188,7 @@ class SourceContract : public testing::TestWithParam<Kind> {
     return plan_prune(inventory, Usage{inventory}, host_.holds(inventory), goal);
   }
 
-  Execution carry_out(const PrunePlan& plan, const Inventory& inventory) { return execute(plan, inventory, host_, {}); }
+  Execution carry_out(const PrunePlan& plan, const Inventory& inventory) { return host_.execute(plan, inventory, {}); }
 
   std::unique_ptr<Subject> subject = GetParam().make();
 

@@ -10,7 +10,6 @@
 #include "base/scope_exit.h"
 #include "core/sources/cache/source.h"
 #include "store/cache/verify.h"
-#include "store/state/job_book.h"
 #include "store/state/ledger.h"
 #include "store/state/ledger_repair.h"
 #include "tests/support/cache_contents.h"
@@ -40,7 +39,7 @@ struct Progress {
 class Workload {
  public:
   Workload(const Scratch& state, const std::vector<Image>& images, Progress& progress)
-      : folder_{state / "cache"}, ledger_{state / Ledger::kFileName}, images_{images}, progress_{progress} {}
+      : folder_{state / "cache"}, ledger_file_{state / Ledger::kFileName}, images_{images}, progress_{progress} {}
 
   [[noreturn]] void run() noexcept {
     const std::jthread upkeep{[&] {
@@ -52,7 +51,7 @@ class Workload {
     const std::jthread pruner{[&] {
       while (sleep_for(30ms)) during(kPrune, [&] { prune(); });
     }};
-    for (JobBook book{ledger_};; sleep_for(15ms)) run_job(book, progress_.pushed);
+    for (Ledger ledger{ledger_file_};; sleep_for(15ms)) run_job(ledger, progress_.pushed);
   }
 
  private:
@@ -62,9 +61,9 @@ class Workload {
     action();
   }
 
-  void run_job(JobBook& book, std::size_t number) {
+  void run_job(Ledger& ledger, std::size_t number) {
     during(kLease, [&] {
-      book.update([&](std::vector<Lease>& leases) {
+      ledger.update_leases([&](std::vector<Lease>& leases) {
         for (Lease& lease : leases) {
           if (std::stoul(lease.run) + kKept < number) lease.ended = wall_time();
         }
@@ -85,7 +84,7 @@ class Workload {
   void prune() {
     CacheSource source{folder_, kGraces};
     const Survey survey = source.survey(Purpose::decide);
-    const std::vector<Lease> leases = JobBook{ledger_}.open();
+    const std::vector<Lease> leases = Ledger{ledger_file_}.open_leases();
     std::vector<const Item*> items;
     std::vector<RemovalRecord> records;
     for (const Item& item : survey.listing.items) {
@@ -95,13 +94,13 @@ class Workload {
     }
     if (items.empty()) return;
     source.remove_all(items);
-    Ledger{ledger_}.record(records);
+    Ledger{ledger_file_}.record(records);
     ++progress_.pruned;
   }
 
   static constexpr Graces kGraces{.use = 100ms, .upload = 100ms};
   Path folder_;
-  Path ledger_;
+  Path ledger_file_;
   Cache cache_{folder_, kGraces};
   const std::vector<Image>& images_;
   Progress& progress_;
@@ -109,7 +108,7 @@ class Workload {
 
 void expect_nothing_lost(const Scratch& state, const std::vector<Image>& images, const Progress& progress) {
   ASSERT_EQ(ledger_damage(state / Ledger::kFileName), std::nullopt);
-  const std::vector<Lease> leases = JobBook{state / Ledger::kFileName}.open();
+  const std::vector<Lease> leases = Ledger{state / Ledger::kFileName}.open_leases();
   for (std::size_t job = excess(progress.pushed, kKept); job < progress.leased; ++job) {
     EXPECT_EQ(std::ranges::count(leases, std::to_string(job), &Lease::run), 1) << "job " << job;
   }

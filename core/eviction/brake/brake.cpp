@@ -223,7 +223,7 @@ Space Brake::floor_for(const Filesystem& filesystem) {
   return disk == disks_.end() ? Space{} : disk->second.floor();
 }
 
-Host::BrakeLink Brake::link() {
+BrakeLink Brake::link() {
   const auto steps_paused = [this] {
     const std::lock_guard lock{mutex_};
     return paused_ && paused_->any() && std::ranges::all_of(census_.last().writers, [&](const auto& entry) {

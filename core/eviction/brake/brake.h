@@ -9,6 +9,7 @@
 
 #include "core/eviction/brake/census_taker.h"
 #include "core/eviction/brake/paused_writers.h"
+#include "core/eviction/executor.h"
 
 namespace headroom {
 
@@ -33,7 +34,7 @@ class Brake {
   /// The least that must stay available there, so that ballast is not made at a writer's cost.
   Space floor_for(const Filesystem& filesystem);
   /// For the host that it brakes on.
-  Host::BrakeLink link();
+  BrakeLink link();
   /// Whether it has released ballast since the last call.
   bool took_ballast() { return took_ballast_.exchange(false); }
 

@@ -9,7 +9,7 @@
 #include "core/eviction/brake/decision.h"
 #include "core/eviction/brake/pulls.h"
 #include "core/eviction/brake/tally.h"
-#include "core/host/prune.h"
+#include "core/eviction/room.h"
 #include "store/state/ballast.h"
 
 namespace headroom {

@@ -36,7 +36,6 @@ Finding check_pins(Host& host, bool repair) {
 Findings check_ledger(const Examination& examination) {
   Host& host = examination.host;
   const Path file = host.state_folder() / Ledger::kFileName;
-  host.close_ledger();  // A connection that is open may still have in memory what the disk has lost.
   const std::optional<std::string> damage = ledger_damage(file);
   if (!damage) return {check_pins(host, examination.repair)};
   if (examination.repair) return {report_of(repair_ledger(file, wall_time())), check_pins(host, true)};

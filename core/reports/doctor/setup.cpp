@@ -52,7 +52,7 @@ Finding judge_runner(const Path& home, const std::optional<RunningProcess>& list
                     {"headroom hook install github writes two scripts; run each from the hook for the same event."});
     }
   }
-  const std::optional<Group> group = socket_group(config);
+  const std::optional<Group> group = socket_group(config.group);
   const uid_t user = folder->stat(".")->st_uid;
   if (user != 0 && (!group || !group->has(user))) {
     return problem(
@@ -71,7 +71,7 @@ Finding judge_runner(const Path& home, const std::optional<RunningProcess>& list
 
 Findings check_configuration(const Surroundings& surroundings) {
   const Config config = load_config(surroundings.config_file);
-  socket_group(config);
+  socket_group(config.group);
   const HttpConfig http = config.http.value_or(HttpConfig{});
   for (const UserConfig& user : http.users) {
     if (::access(user.password_file.c_str(), R_OK) == 0) read_password(user.password_file);

@@ -9,17 +9,6 @@ constexpr std::string_view kOwner = "cache";
 /// How long a prune waits for an import or a repair to end.
 constexpr Duration kPatience = std::chrono::seconds{20};
 
-}  // namespace
-
-const SourceKind kCacheKind{"cache", SourceKind::Role::blobs};
-
-std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_folder) {
-  const Path folder = config.folder(state_folder);
-  std::error_code ignored;
-  return std::filesystem::exists(folder / "format", ignored) ? std::make_shared<CacheSource>(folder, config.graces)
-                                                             : nullptr;
-}
-
 Item item_of(const CacheTag& tag) {
   Item item{.kind = ItemKind::cache_tag,
             .id = tag.name,
@@ -30,6 +19,17 @@ Item item_of(const CacheTag& tag) {
   if (tag.in_grace)
     item.hold = in_use("pushed or pulled within the cache's grace, so a build may still need its layers");
   return item;
+}
+
+}  // namespace
+
+const SourceKind kCacheKind{"cache", SourceKind::Role::blobs};
+
+std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_folder) {
+  const Path folder = config.folder(state_folder);
+  std::error_code ignored;
+  return std::filesystem::exists(folder / "format", ignored) ? std::make_shared<CacheSource>(folder, config.graces)
+                                                             : nullptr;
 }
 
 Survey CacheSource::survey(Purpose /*purpose*/) {
@@ -69,7 +69,7 @@ std::vector<Removal> CacheSource::remove_all(const std::vector<const Item*>& ite
     const bool gone = tag == tags_.end() || evict(cache_, tag->second);
     removals.push_back(gone ? Removal{} : Removal{"it has been used since the plan was made"});
   }
-  cache::collect(cache_.parts(), cache::Compaction::routine, {});
+  collected_ += cache::collect(cache_.parts(), cache::Compaction::routine, {});
   return removals;
 }
 

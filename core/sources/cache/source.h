@@ -23,16 +23,17 @@ class CacheSource : public Source {
   /// One collection serves them all.
   std::size_t batch_size(const Item& /*item*/) const override { return SIZE_MAX; }
 
+  /// What the collections after its removals have done.
+  const Collection& collected() const { return collected_; }
+
  private:
   Path folder_;
   Cache cache_;
+  Collection collected_;
   std::map<std::string, CacheTag> tags_;  ///< Of the last survey, by item id.
 };
 
 /// Null until the cache has been used.
 std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_folder);
-
-/// A tag as pins and the prune plan know it.
-Item item_of(const CacheTag& tag);
 
 }  // namespace headroom

@@ -98,7 +98,7 @@ TEST(Why, ShowsTheNumbersOfTheGroupInWhichAnItemGoes) {
   add(host, "step", gib(2), 5h, 90s).restore = Restore::rebuild;
   host.image("built", {0}, 5h).recent_uses = 4;
   add(host, "pulled", gib(1), 900h);
-  const std::vector<Explanation> found = explain(host, Usage{host}, find_holds(host, {}), {1, 2});
+  const std::vector<Explanation> found = explain(host, Usage{host}, {}, {1, 2});
 
   EXPECT_THAT(why_text(host, {found[0]}, {}),
               AllOf(HasSubstr("from 4.0 recent uses"), HasSubstr("1 other item; together they free 2.0 GiB"),

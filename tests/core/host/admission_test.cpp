@@ -38,7 +38,7 @@ class JobsOfSeveralUsers : public testing::Test {
   Config config{.discover = false, .jobs = {.max_need = {.absolute = mib(10).count}}};
   /// It never scans, or what others write to this disk meanwhile would shrink the reservations.
   JobContext context{config, state.path(), [](const std::stop_token&, const auto& /*action*/) {}};
-  JobBook book{context.ledger_file()};
+  Ledger ledger = Ledger::in(context.state_folder);
 
  private:
   std::atomic<int> runners_ = 0;
@@ -59,7 +59,7 @@ TEST_F(JobsOfSeveralUsers, OneUsersReservationsTogetherStayWithinMaxNeed) {
 TEST_F(JobsOfSeveralUsers, JobThatWaitsForItsUsersOtherJobKeepsNobodyElseWaiting) {
   const std::int64_t first = start(kAnn, {.need = "6MiB"}).lease.value().id;
   auto second = std::async(std::launch::async, [&] { return start(kAnn, {.need = "6MiB", .wait = 1min}); });
-  ASSERT_TRUE(eventually([&] { return book.open().size() == 2; }));
+  ASSERT_TRUE(eventually([&] { return ledger.open_leases().size() == 2; }));
   EXPECT_THAT(start(kBob, {.need = "6MiB"}).shortages, testing::IsEmpty());
 
   complete(context, {.lease = first}, {kAnn}, {});
@@ -71,7 +71,7 @@ TEST_F(JobsOfSeveralUsers, AnotherUsersRunsUnderTheSameNameNeitherRaiseNorHideAn
     const TimePoint now = wall_time();
     const Lease run{
         .job = "build", .user = user, .admitted = now, .ended = now, .disks = {{.mount = mount, .peak = {peak}}}};
-    book.close(book.update([&](std::vector<Lease>& leases) { leases.push_back(run); }).back());
+    ledger.close_lease(ledger.update_leases([&](std::vector<Lease>& leases) { leases.push_back(run); }).back());
   };
   record(kAnn, mib(1));
   for (int run = 0; run < 12; ++run) record(kBob, mib(8));
@@ -82,15 +82,15 @@ TEST_F(JobsOfSeveralUsers, AnotherUsersRunsUnderTheSameNameNeitherRaiseNorHideAn
 TEST_F(JobsOfSeveralUsers, AGuessComesFromTheHostsOtherJobsAndNeverKeepsAKnownNeedWaiting) {
   const TimePoint now = wall_time();
   const Lease run{.job = "other", .admitted = now, .ended = now, .disks = {{.mount = mount, .peak = {gib(1 << 20)}}}};
-  book.close(book.update([&](std::vector<Lease>& leases) { leases.push_back(run); }).back());
+  ledger.close_lease(ledger.update_leases([&](std::vector<Lease>& leases) { leases.push_back(run); }).back());
 
   const Admission first = start(0, {.job = "first", .wait = 1min});
   EXPECT_EQ(need_of(first), gib(1 << 20).scaled(1.15));
   EXPECT_THAT(first.shortages, testing::IsEmpty());
   auto second = std::async(std::launch::async, [&] { return start(0, {.job = "second", .wait = 1min}); });
-  ASSERT_TRUE(eventually([&] { return book.open().size() == 2; }));
+  ASSERT_TRUE(eventually([&] { return ledger.open_leases().size() == 2; }));
   EXPECT_THAT(start(0, {.need = "1MiB"}).shortages, testing::IsEmpty());
-  EXPECT_FALSE(book.open().at(1).admitted);
+  EXPECT_FALSE(ledger.open_leases().at(1).admitted);
   complete(context, {.lease = first.lease.value().id}, {}, {});
   EXPECT_THAT(second.get().shortages, testing::IsEmpty());
 }
@@ -102,11 +102,11 @@ TEST_F(JobsOfSeveralUsers, OnlyOneWhoCanUseTheEngineIsBelievedToHaveBuiltAnImage
   const Inventory inventory{.sources = {{&kDockerKind, "unix://" + socket.native()}}, .items = {{image}}};
   Host host{config, state.path()};
   observe_jobs(host, inventory);
-  EXPECT_THAT(book.built_images(), testing::IsEmpty());
+  EXPECT_THAT(ledger.built_images(), testing::IsEmpty());
 
   fs::permissions(socket, fs::perms::others_write, fs::perm_options::add);
   observe_jobs(host, inventory);
-  EXPECT_THAT(book.built_images(), testing::ElementsAre("id"));
+  EXPECT_THAT(ledger.built_images(), testing::ElementsAre("id"));
 }
 
 TEST(Leases, WhatOneJobHasReleasedStaysForAnotherThatNamesIt) {
@@ -116,9 +116,8 @@ TEST(Leases, WhatOneJobHasReleasedStaysForAnotherThatNamesIt) {
   const Lease part{.id = 2, .parent = 1, .admitted = now - 2min, .ended = now, .claims = naming, .released = true};
   const Item image{.kind = ItemKind::image, .names = {"app:1"}, .last_used = now - 1min, .arrived = now - 1min};
   const auto is_held = [&](const std::vector<Lease>& leases) {
-    Holds holds(1);
-    apply_leases({.time = now, .items = {{image}}}, leases, 10min, holds);
-    return holds[0].has_value();
+    return find_holds({.time = now, .sources = {{}}, .items = {{image}}}, {10min, {}, {"*"}, {}, leases})[0]
+        .has_value();
   };
   EXPECT_FALSE(is_held({job, part}));
   EXPECT_TRUE(is_held({job, part, {.id = 3, .claims = naming}}));
@@ -143,8 +142,8 @@ TEST_F(JobsOfSeveralUsers, JobInAContainerOutlastsAnEngineThatDoesNotAnswer) {
   container.running = true;
   const auto is_open_after_a_scan = [&] {
     inventory.started = inventory.time += 1min;
-    follow_container_jobs(book, config, inventory, {});
-    return std::ranges::any_of(book.open(), &Lease::running);
+    follow_container_jobs(ledger, config, inventory, {});
+    return std::ranges::any_of(ledger.open_leases(), &Lease::running);
   };
   ASSERT_TRUE(is_open_after_a_scan());
   engine.containers.clear();

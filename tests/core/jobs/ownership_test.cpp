@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/eviction/holds.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/leases.h"
 
@@ -20,8 +21,7 @@ Item item(ItemKind kind, Duration ago, Restore restore) {
 
 std::optional<Hold::Kind> hold_on(const Item& held, const std::vector<Lease>& leases) {
   const Inventory inventory{.time = kNow, .sources = {{}}, .items = {{held}}};
-  Holds holds = find_holds(inventory, {10min, {}, {"*"}});
-  apply_leases(inventory, leases, 10min, holds);
+  const Holds holds = find_holds(inventory, {10min, {}, {"*"}, {}, leases});
   return holds[0] ? std::optional{holds[0]->kind} : std::nullopt;
 }
 

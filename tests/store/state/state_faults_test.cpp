@@ -3,7 +3,6 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "store/state/index.h"
-#include "store/state/job_book.h"
 #include "store/state/ledger.h"
 #include "store/state/ledger_repair.h"
 #include "tests/support/cache_contents.h"
@@ -17,12 +16,12 @@ using Lasting = Promises::Lasting;
 
 void keep_books(const Path& folder, Promises& promises) {
   std::optional<Ledger> ledger;
-  std::optional<JobBook> book;
+  std::optional<Ledger> leases_ledger;
   promises.step({}, [&] { ledger.emplace(folder / Ledger::kFileName); });
-  promises.step({}, [&] { book.emplace(folder / Ledger::kFileName); });
+  promises.step({}, [&] { leases_ledger.emplace(folder / Ledger::kFileName); });
   const auto change_leases = [&](const Facts& effects, const std::function<void(std::vector<Lease>&)>& change) {
     promises.step(
-        effects, [&] { book->update(change); }, Lasting::through_a_kill);
+        effects, [&] { leases_ledger->update_leases(change); }, Lasting::through_a_kill);
   };
   for (const std::string name : {"a", "b"}) {
     promises.step({{"pin " + name, "set"}}, [&] { ledger->pin(name, {}); });
@@ -42,7 +41,7 @@ Facts read_books(const Path& folder) {
   Facts facts;
   Ledger ledger{file};
   for (const std::string& pin : ledger.pins()) facts["pin " + pin] = "set";
-  for (const Lease& lease : JobBook{file}.open()) facts["lease " + lease.job] += "open";
+  for (const Lease& lease : Ledger{file}.open_leases()) facts["lease " + lease.job] += "open";
   std::map<std::string, int> removals;
   for (const RemovalRecord& removal : ledger.removals()) {
     facts["removals of " + removal.name] = std::to_string(++removals[removal.name]);
