@@ -1,9 +1,14 @@
 #include "cli/commands.h"
 
+#include <algorithm>
+
 namespace headroom {
 
 Command program() {
   using Takes = Option::Takes;
+  std::vector<Command> commands;
+  for (const auto group : {disk_commands, build_commands, job_commands, operator_commands})
+    std::ranges::move(group(), std::back_inserter(commands));
   return {.name = "headroom",
           .summary = "Keep CI runner hosts from running out of disk",
           .example = "headroom status",
@@ -14,10 +19,7 @@ Command program() {
                       {"--json", "Print JSON"},
                       {"--quiet", "Print no warnings or progress"},
                       {"--verbose", "Say what is being done"}},
-          .subcommands = {status_command(), du_command(), why_command(), prune_command(), dedupe_command(),
-                          plan_command(), merge_command(), cache_command(), run_command(), hook_command(),
-                          report_command(), pin_command(), unpin_command(), replay_command(), doctor_command(),
-                          agent_command(), thaw_command(), generate_command()}};
+          .subcommands = commands};
 }
 
 }  // namespace headroom

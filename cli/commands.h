@@ -1,28 +1,27 @@
 #pragma once
 
-#include "cli/command.h"
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "commands/arguments.h"
 
 namespace headroom {
 
-/// Each is defined in the file of its name.
-Command status_command();
-Command du_command();
-Command why_command();
-Command prune_command();
-Command dedupe_command();
-Command plan_command();
-Command merge_command();
-Command cache_command();
-Command run_command();
-Command hook_command();
-Command report_command();
-Command pin_command();
-Command unpin_command();
-Command replay_command();
-Command doctor_command();
-Command agent_command();
-Command thaw_command();
-Command generate_command();
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Option> options;
+  std::function<Reply(const Arguments&)> run;  ///< `main` prints the reply, or the error thrown.
+  std::vector<Command> subcommands;            ///< If there are any, one must be named, and runs in place of `run`.
+};
+
+/// Each is in the file of its name.
+std::vector<Command> disk_commands();
+std::vector<Command> build_commands();
+std::vector<Command> job_commands();
+std::vector<Command> operator_commands();
 
 /// The whole command line: the global options, and every command.
 Command program();

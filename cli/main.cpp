@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/parser.h"
-#include "cli/terminal.h"
 #include "render/paint.h"
+#include "render/terminal.h"
 
 int main(int argc, char** argv) {
   using namespace headroom;

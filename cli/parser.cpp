@@ -53,22 +53,6 @@ const Command* chosen_command(const CLI::App& app, const std::vector<Command>& c
 
 }  // namespace
 
-std::vector<std::string> Arguments::all(const std::string& name) const {
-  return has(name) ? given_.at(name) : std::vector<std::string>{};
-}
-
-std::optional<std::string> Arguments::value(const std::string& name) const {
-  if (!has(name)) return std::nullopt;
-  return given_.at(name).back();
-}
-
-void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others) {
-  for (const char* other : others) {
-    if (!arguments.has(option) || !arguments.has(other)) continue;
-    throw Error{ErrorKind::usage, fmt::format("{} does not go with {}", other, option), Hint{"leave one of them out"}};
-  }
-}
-
 Reply dispatch(const Command& program, std::span<char*> argv) {
   CLI::App app{program.summary, program.name};
   app.footer(fmt::format("Example:\n  {}", program.example));

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 
 namespace headroom {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/commands.h"
 
 /// The manual page and the shells' completion, made from the commands themselves so that they cannot fall behind.
 /// `program` has the global options, and the commands as its subcommands.

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cli/command.h"
+#include "commands/arguments.h"
 #include "core/host/job_context.h"
 #include "core/jobs/ci.h"
 

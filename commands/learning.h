@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cli/command.h"
+#include "commands/arguments.h"
 #include "core/jobs/engine_command.h"
 #include "core/planner/planner.h"
 #include "model/lease.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "commands/arguments.h"
 #include "model/lease.h"
 
 namespace headroom {

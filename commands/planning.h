@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cli/command.h"
+#include "commands/arguments.h"
 #include "core/planner/planner.h"
 #include "core/planner/steps/bake.h"
 
@@ -20,15 +20,6 @@ void apply_build_flags(const Arguments& arguments, BuildSpec& spec);
 
 /// Every value of `--platform`.
 std::vector<Platform> read_platforms(const Arguments& arguments);
-
-/// `convert` of each value of an option, with the option's name added to an error.
-template <typename Convert>
-auto parse_each(const Arguments& arguments, const std::string& name, Convert convert) {
-  std::vector<decltype(convert(std::string{}))> values;
-  for (const std::string& text : arguments.all(name))
-    values.push_back(*Arguments{{{name, {text}}}}.parsed(name, convert));
-  return values;
-}
 
 /// The container builder that buildx would use; empty for the engine's own.
 std::string chosen_builder(const Arguments& arguments);

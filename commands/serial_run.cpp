@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/scope_exit.h"
 #include "base/text.h"
+#include "commands/commands.h"
 #include "commands/learning.h"
 #include "commands/measured_run.h"
 #include "commands/planning.h"
@@ -112,6 +113,14 @@ int run_serially(const Arguments& arguments, const std::vector<std::string>& wor
   RegistryClient client{registry_settings(arguments)};
   write_results(*command, request, merge(request, client));
   return 0;
+}
+
+Reply run_command(const Arguments& arguments) {
+  const std::vector<std::string> command = arguments.all("COMMAND");
+  if (command.empty()) throw Error{ErrorKind::usage, "there is no command to run", Hint{"put it after --"}};
+  const int code =
+      arguments.has("--serial") ? run_serially(arguments, command) : run_measured(arguments, {command}).exit_code;
+  return Reply{.exit_code = static_cast<ExitCode>(code)};
 }
 
 }  // namespace headroom

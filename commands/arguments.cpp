@@ -1,12 +1,13 @@
+#include "commands/arguments.h"
+
 #include <fmt/core.h>
 
 #include "base/log.h"
 #include "base/socket.h"
-#include "cli/command.h"
-#include "cli/terminal.h"
 #include "commands/agent_client.h"
 #include "commands/operations.h"
 #include "core/host/configuration.h"
+#include "render/terminal.h"
 #include "store/state/state_folder.h"
 
 namespace headroom {
@@ -22,6 +23,22 @@ void refuse_if_shut_out(const Path& socket, const Request& request) {
 }  // namespace
 
 using namespace std::chrono_literals;
+
+std::vector<std::string> Arguments::all(const std::string& name) const {
+  return has(name) ? given_.at(name) : std::vector<std::string>{};
+}
+
+std::optional<std::string> Arguments::value(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  return given_.at(name).back();
+}
+
+void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others) {
+  for (const char* other : others) {
+    if (!arguments.has(option) || !arguments.has(other)) continue;
+    throw Error{ErrorKind::usage, fmt::format("{} does not go with {}", other, option), Hint{"leave one of them out"}};
+  }
+}
 
 Path state_folder_of(const Arguments& arguments) {
   const std::optional<std::string> named = arguments.value("--state");

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "core/host/configuration.h"
 
 namespace headroom {
@@ -37,6 +37,8 @@ Reply read_trace_file(const std::string& file) {
   throw Error{ErrorKind::usage, fmt::format("there is no file {}", file), hint};
 }
 
+}  // namespace
+
 Reply run_replay(const Arguments& arguments) {
   const std::optional<std::string> file = arguments.value("TRACE");
   if (arguments.has("--export") && (file || arguments.has("--disk") || arguments.has("--json"))) {
@@ -63,18 +65,6 @@ Reply run_replay(const Arguments& arguments) {
   for (const Amount& disk : disks) comparisons.push_back(compare_policies(trace, size_of(disk, trace), config));
   reply.output = arguments.has("--json") ? replay_json(trace, comparisons) : replay_text(trace, comparisons);
   return reply;
-}
-
-}  // namespace
-
-Command replay_command() {
-  return {"replay",
-          "Compare headroom with LRU and with pruning everything, on this host's history or a trace",
-          "headroom replay --disk 100GB,200GB",
-          {{"TRACE", "A trace file (default: this host's history)", Option::Takes::one},
-           {"--disk", "The disk sizes to try (default: the trace's own)", Option::Takes::many, "SIZE"},
-           {"--export", "Print this host's history as a trace"}},
-          run_replay};
 }
 
 }  // namespace headroom

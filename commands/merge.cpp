@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "commands/planning.h"
 #include "render/plan.h"
 
@@ -14,6 +14,8 @@ Reference parse_tag(const std::string& text) {
               Hint{"leave the digest out"}};
 }
 
+}  // namespace
+
 Reply run_merge(const Arguments& arguments) {
   MergeRequest request{
       parse_each(arguments, "--tag", parse_tag), read_platforms(arguments), {}, arguments.has("--dry-run")};
@@ -26,20 +28,6 @@ Reply run_merge(const Arguments& arguments) {
   RegistryClient client{registry_settings(arguments)};
   const Merged merged = merge(request, client);
   return {arguments.has("--json") ? merge_json(request, merged) : merge_text(request, merged)};
-}
-
-}  // namespace
-
-Command merge_command() {
-  using Takes = Option::Takes;
-  return {"merge",
-          "Join the images of several platforms into one index under each tag",
-          "headroom merge -t example.com/app:1 --platform linux/amd64,linux/arm64 digests/",
-          {{"SOURCE", "Digests, image names, buildx metadata files, or folders of them", Takes::many, {}, {}, true},
-           {"--tag", "A name for the index, in any registry", Takes::many, "REF", "-t", true},
-           {"--platform", "The platforms that it must have", Takes::many, "A,B", {}, true},
-           {"--dry-run", "Check the sources, and publish nothing"}},
-          run_merge};
 }
 
 }  // namespace headroom

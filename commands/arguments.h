@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,7 +11,7 @@
 
 namespace headroom {
 
-/// An option or a positional argument, declared without CLI11, whose header stays in parser.cpp.
+/// An option or a positional argument, as the command line declares it.
 struct Option {
   enum class Takes { nothing, one, many };
 
@@ -50,14 +49,14 @@ class Arguments {
   std::map<std::string, std::vector<std::string>> given_;
 };
 
-struct Command {
-  std::string name;
-  std::string summary;
-  std::string example;
-  std::vector<Option> options;
-  std::function<Reply(const Arguments&)> run;  ///< `main` prints the reply, or the error thrown.
-  std::vector<Command> subcommands;            ///< If there are any, one must be named, and runs in place of `run`.
-};
+/// `convert` of each value of an option, with the option's name added to an error.
+template <typename Convert>
+auto parse_each(const Arguments& arguments, const std::string& name, Convert convert) {
+  std::vector<decltype(convert(std::string{}))> values;
+  for (const std::string& text : arguments.all(name))
+    values.push_back(*Arguments{{{name, {text}}}}.parsed(name, convert));
+  return values;
+}
 
 /// Throws a usage error if `option` was given together with any of the others.
 void refuse_beside(const Arguments& arguments, const std::string& option, std::initializer_list<const char*> others);

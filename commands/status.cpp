@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "commands/planning.h"
 #include "core/host/configuration.h"
 #include "os/resources.h"
@@ -20,6 +20,8 @@ Reply runner_entry(const Arguments& arguments, const std::string& format) {
   return {runner_toml(host.runner), host.problems};
 }
 
+}  // namespace
+
 Reply run_status(const Arguments& arguments) {
   refuse_beside(arguments, "--fleet", {"--format"});
   if (const std::optional<std::vector<FleetHost>> fleet = arguments.parsed("--fleet", read_fleet)) {
@@ -29,18 +31,6 @@ Reply run_status(const Arguments& arguments) {
   std::error_code gone;
   const Path folder = std::filesystem::current_path(gone);
   return perform(arguments, "status", Json::object({{"folder", gone ? "/" : folder.native()}}));
-}
-
-}  // namespace
-
-Command status_command() {
-  return {"status",
-          "Show each filesystem with who fills it, and the host's resources",
-          "headroom status",
-          {{"--format", "runner: print this host's entry for the pool of plan --runners", Option::Takes::one, "FORMAT"},
-           {"--fleet", "List the hosts that this Prometheus server scrapes, in place of this one", Option::Takes::one,
-            "URL"}},
-          run_status};
 }
 
 }  // namespace headroom

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/operations.h"
 #include "commands/planning.h"
@@ -13,7 +13,6 @@
 namespace headroom {
 namespace {
 
-using Takes = Option::Takes;
 using Renderer = std::string (*)(const std::vector<JobAccount>&);
 
 Renderer parse_format(const std::string& text) {
@@ -84,13 +83,16 @@ std::vector<ImageSize> measure_images(const Arguments& arguments, const Lease& l
 }
 
 Reply report_page(const Arguments& arguments) {
-  for (const Option& option : report_command().options) {
-    if (option.name == "--format" || option.name == "--no-summary" || !arguments.has(option.name)) continue;
-    throw Error{ErrorKind::usage, fmt::format("{} does not go with --format html", option.name),
+  for (const char* option : {"--job", "--since", "--budget", "--max-peak", "--max-left-behind", "--max-growth",
+                             "--max-image-size", "--image"}) {
+    if (!arguments.has(option)) continue;
+    throw Error{ErrorKind::usage, fmt::format("{} does not go with --format html", option),
                 Hint{"the page shows the whole host; choose jobs and check budgets in a report of their own"}};
   }
   return perform(arguments, std::string{kPageOperation}, Json::object({}));
 }
+
+}  // namespace
 
 Reply run_report(const Arguments& arguments) {
   if (to_lower(arguments.value("--format").value_or("")) == "html") return report_page(arguments);
@@ -115,28 +117,6 @@ Reply run_report(const Arguments& arguments) {
   reply.output = render(accounts);
   if (std::ranges::any_of(accounts, &JobAccount::over)) reply.exit_code = ExitCode::no_room;
   return reply;
-}
-
-}  // namespace
-
-Command report_command() {
-  return {
-      "report",
-      "Account for a job or a period, and check it against disk budgets",
-      "headroom report --max-peak 30GB --max-image-size linux/arm64=600MB",
-      {{"--job", "The job's name, or a pattern (default: this CI job, else the latest)", Takes::one, "NAME"},
-       {"--since", "Every job of this period", Takes::one, "TIME"},
-       {"--format", "text, json, junit or markdown; or html, for the page about the whole host", Takes::one, "FORMAT"},
-       {"--no-summary", "Write no step summary or annotation"},
-       {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"},
-       {"--max-peak", "The most that a job may add to the disks", Takes::one, "SIZE"},
-       {"--max-left-behind", "The most that it may leave there", Takes::one, "SIZE"},
-       {"--max-growth", "The most that its peak may exceed that of earlier runs, also as a percentage", Takes::one,
-        "SIZE"},
-       {"--max-image-size", "The largest that its images may be, on every platform or on one", Takes::many,
-        "[PLATFORM=]SIZE"},
-       {"--image", "An image in a registry to check (default: those that the job built)", Takes::many, "REF"}},
-      run_report};
 }
 
 }  // namespace headroom

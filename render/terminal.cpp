@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "render/terminal.h"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "commands/planning.h"
 #include "core/host/configuration.h"
 #include "core/planner/placement/fleet.h"
@@ -13,37 +13,6 @@
 
 namespace headroom {
 namespace {
-
-using Takes = Option::Takes;
-
-std::vector<Option> plan_options() {
-  std::vector<Option> options = build_options();
-  options.insert(
-      options.end(),
-      {
-          {"--bake", "Plan the targets of bake files, or of the output of bake --print", Takes::many, "FILE"},
-          {"--set", "Change a bake target, as buildx does", Takes::many, "TARGET.KEY=VALUE"},
-          {"--image", "Plan pulling these images", Takes::many, "REF"},
-          {"--previous", "The last result or its cache (default: the first tag, else its latest)", Takes::one, "REF"},
-          {"--history", "Also learn from the builds in this file", Takes::many, "FILE"},
-          {"--offline", "Use no network"},
-          {"--free", "What if an empty engine had this much to use", Takes::one, "SIZE"},
-          {"--free-inodes", "With --free: and this many inodes", Takes::one, "N"},
-          {"--engine", "classic, containerd, buildkit or podman", Takes::one, "KIND"},
-          {"--emulates", "The platforms that have an emulator, or none", Takes::one, "A,B"},
-          {"--runners", "A pool of runners in TOML, or a Prometheus server that scrapes their agents", Takes::one,
-           "FILE|URL"},
-          {"--memory", "The memory that a job needs", Takes::one, "SIZE"},
-          {"--cpus", "The CPUs that a job needs", Takes::one, "N"},
-          {"--gpus", "The GPUs that a job needs; all means at least one", Takes::one, "N"},
-          {"--kind-nodes", "The images are also loaded into a kind cluster of so many nodes", Takes::one, "N"},
-          {"--deadline", "The time that a job has", Takes::one, "TIME"},
-          {"--skip-unsupported", "Leave out the platforms that a base lacks"},
-          {"--format", "text, json, markdown, github, gitlab or buildkite", Takes::one, "FORMAT"},
-          {"--shard", "Of a pipeline too large for its CI system, print this part", Takes::one, "K/N"},
-      });
-  return options;
-}
 
 void check_combinations(const Arguments& arguments) {
   refuse_beside(arguments, "--bake", {"CONTEXT", "--file", "--tag", "--image"});
@@ -171,6 +140,8 @@ std::optional<CacheAdvice> cache_advice(const Arguments& arguments, const PlanRe
   return advise_cache(*http, {plan.runner.builder.kind, request.builder, is_isolated(request.builder)}, slots);
 }
 
+}  // namespace
+
 Reply run_plan(const Arguments& arguments) {
   check_combinations(arguments);
   const std::string format =
@@ -203,13 +174,6 @@ Reply run_plan(const Arguments& arguments) {
       reply.warnings.push_back(fmt::format("{}: {}", to_string(plan.verdict), reason));
   }
   return reply;
-}
-
-}  // namespace
-
-Command plan_command() {
-  return {"plan", "Say whether a build or a pull fits here, or how to split it",
-          "headroom plan . --platform linux/amd64,linux/arm64 -t example.com/app:1 --push", plan_options(), run_plan};
 }
 
 }  // namespace headroom

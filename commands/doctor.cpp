@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
 #include "commands/agent_client.h"
+#include "commands/commands.h"
 #include "commands/planning.h"
 
 namespace headroom {
-namespace {
 
 Reply run_doctor(const Arguments& arguments) {
   // buildx keeps its builders in the caller's home, which the agent does not read.
@@ -24,19 +23,6 @@ Reply run_doctor(const Arguments& arguments) {
   return {arguments.has("--json") ? doctor_json(findings) : doctor_text(findings),
           {},
           sound ? ExitCode::done : ExitCode::failed};
-}
-
-}  // namespace
-
-Command doctor_command() {
-  return {"doctor",
-          "Check this host's set-up, and say how to mend it",
-          "headroom doctor",
-          {{"--repair", "Replace a damaged ledger with what can be read of it"},
-           {"--builder", "The buildx builder to advise on (default: the current one)", Option::Takes::one, "NAME"},
-           {"--runner", "Also check the GitHub runner in this folder, which need not be running", Option::Takes::many,
-            "DIR"}},
-          run_doctor};
 }
 
 }  // namespace headroom

@@ -5,7 +5,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/learning.h"
 #include "commands/planning.h"
@@ -18,10 +18,6 @@ namespace headroom {
 namespace {
 
 using namespace std::chrono_literals;
-using Takes = Option::Takes;
-
-const Option kTimeout{"--timeout", "Let the job go on after this long, beyond any --wait (default: 2m)", Takes::one,
-                      "TIME"};
 
 Duration timeout_of(const Arguments& arguments) { return arguments.parsed("--timeout", parse_duration).value_or(2min); }
 
@@ -54,7 +50,9 @@ std::vector<std::string> own_command(const Arguments& arguments, std::initialize
   return command;
 }
 
-Reply job_started(const Arguments& arguments) {
+}  // namespace
+
+Reply run_job_started(const Arguments& arguments) {
   const JobIdentity identity = identify_job();
   JobStart start = read_job_start(arguments, identity);
   if (start.job.empty()) start.job = start.workspace;
@@ -74,7 +72,7 @@ Reply job_started(const Arguments& arguments) {
                   [&](const std::string& trouble) { warn_and_check_space(trouble, start); });
 }
 
-Reply job_completed(const Arguments& arguments) {
+Reply run_job_completed(const Arguments& arguments) {
   const auto work = [&]() -> Reply {
     const JobIdentity identity = identify_job();
     JobClient client{arguments};
@@ -93,13 +91,13 @@ Reply job_completed(const Arguments& arguments) {
   });
 }
 
-Reply attend_job(const Arguments& arguments) {
+Reply run_attend(const Arguments& arguments) {
   JobClient client{arguments};
   attend(client.own_context(), static_cast<std::int64_t>(*arguments.parsed("LEASE", parse_whole)), {});
   return {};
 }
 
-Reply install(const Arguments& arguments) {
+Reply run_hook_install(const Arguments& arguments) {
   read_job_start(arguments, {});  // A bad value is refused now, not in every job.
   HookCommands commands{own_command(arguments, {"hook", "job-started"}),
                         own_command(arguments, {"hook", "job-completed"})};
@@ -122,43 +120,6 @@ Reply install(const Arguments& arguments) {
     throw Error{ErrorKind::usage, fmt::format("\"{}\" is no CI system", system),
                 Hint{"use github, gitlab or buildkite"}};
   return {arguments.has("--json") ? json_output({{"instructions", text}}) : text};
-}
-
-std::vector<Option> plus(std::vector<Option> options, const std::vector<Option>& more) {
-  options.insert(options.begin(), more.begin(), more.end());
-  return options;
-}
-
-}  // namespace
-
-Command hook_command() {
-  return {
-      .name = "hook",
-      .summary = "Make room for a CI job and account for it, from a runner's hooks or from steps",
-      .example = "headroom hook install github --runner /opt/actions-runner",
-      .subcommands = {
-          {"job-started", "Make room for the job, and take a lease", "headroom hook job-started --need 20GB",
-           plus(need_options(), {kTimeout}), job_started},
-          {"job-completed", "Record the job, and release its lease",
-           "headroom hook job-completed --history history.json --platform linux/arm64 --push .",
-           plus(build_options(), {{"--history", "Add the build that the other options describe to this file, for plan",
-                                   Takes::one, "FILE"},
-                                  {"--no-summary", "Write no step summary or annotation"},
-                                  kTimeout}),
-           job_completed},
-          {"install", "Write the hooks, or print the settings, that a CI system needs",
-           "headroom hook install github --runner /opt/actions-runner",
-           plus(
-               need_options(),
-               {{.name = "CI", .help = "github, gitlab or buildkite", .takes = Takes::one, .required = true},
-                {"--dir", "Where the scripts go (default: /etc/headroom/hooks, or Buildkite's own)", Takes::one, "DIR"},
-                {"--runner", "A GitHub runner's folder, whose .env gets the settings", Takes::many, "DIR"}}),
-           install},
-          {"attend",
-           "Sample one job and keep room for it; job-started runs this where there is no agent",
-           "headroom hook attend 1",
-           {{.name = "LEASE", .help = "The lease's number", .takes = Takes::one, .required = true}},
-           attend_job}}};
 }
 
 }  // namespace headroom

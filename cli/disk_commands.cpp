@@ -1,0 +1,73 @@
+#include "cli/commands.h"
+#include "commands/commands.h"
+
+namespace headroom {
+namespace {
+
+using Takes = Option::Takes;
+
+Command status_command() {
+  return {"status",
+          "Show each filesystem with who fills it, and the host's resources",
+          "headroom status",
+          {{"--format", "runner: print this host's entry for the pool of plan --runners", Takes::one, "FORMAT"},
+           {"--fleet", "List the hosts that this Prometheus server scrapes, in place of this one", Takes::one, "URL"}},
+          run_status};
+}
+
+Command du_command() {
+  return {"du",
+          "List items by exclusive and shared bytes, with their last use",
+          "headroom du --all",
+          {{"--all", "List every item, not only the largest"},
+           {"--other", "Instead list the largest folders that no source owns, and deleted files that are still open"}},
+          [](const Arguments& arguments) {
+            if (arguments.has("--other")) return perform(arguments, "du-other", Json::object({}));
+            return perform(arguments, "du", Json::object({{"all", arguments.has("--all")}}));
+          }};
+}
+
+Command why_command() {
+  return {"why",
+          "Say why an item is kept, when it would go, or why it went",
+          "headroom why debian:12",
+          {{.name = "ITEM", .help = "A name, a pattern or an id", .takes = Takes::one, .required = true}},
+          [](const Arguments& arguments) {
+            return perform(arguments, "why", Json::object({{"item", arguments.value("ITEM")}}));
+          }};
+}
+
+Command prune_command() {
+  return {"prune",
+          "Remove just enough to have room on each filesystem that holds a source",
+          "headroom prune --free 40GB --dry-run",
+          {{"--free", "The bytes to have available (default: the high watermarks)", Takes::one, "SIZE"},
+           {"--free-inodes", "The inodes to have available", Takes::one, "N"},
+           {"--dry-run", "Only say what would be removed"}},
+          [](const Arguments& arguments) {
+            arguments.parsed("--free", parse_size);
+            arguments.parsed("--free-inodes", parse_count);
+            return perform(arguments, "prune",
+                           Json::object({{"free", arguments.value("--free")},
+                                         {"free_inodes", arguments.value("--free-inodes")},
+                                         {"dry_run", arguments.has("--dry-run")}}));
+          }};
+}
+
+Command dedupe_command() {
+  return {"dedupe",
+          "Share identical files and blobs in place, across all sources on a filesystem",
+          "headroom dedupe --dry-run",
+          {{"--dry-run", "Only say what would be freed"}},
+          [](const Arguments& arguments) {
+            return perform(arguments, "dedupe", Json::object({{"dry_run", arguments.has("--dry-run")}}));
+          }};
+}
+
+}  // namespace
+
+std::vector<Command> disk_commands() {
+  return {status_command(), du_command(), why_command(), prune_command(), dedupe_command()};
+}
+
+}  // namespace headroom
