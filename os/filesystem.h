@@ -25,7 +25,7 @@ struct Filesystem {
   /// What a file takes beyond its blocks. ext4 sets its inodes aside when it is made.
   Bytes inode_cost() const { return {type == "xfs" ? 512U : 0U}; }
 
-  /// Reads the figures again.
+  /// Reads the figures again. Throws an `unreachable` error within seconds for a network mount that is dead.
   void refresh();
   /// Waits until the figures show what was just deleted or shared, which xfs and btrfs release in the background.
   void settle();

@@ -1,6 +1,8 @@
 #include "os/mounts.h"
 
 #include <algorithm>
+#include <array>
+#include <deque>
 
 #include "base/text.h"
 
@@ -74,6 +76,32 @@ Mount MountTable::holding(const Path& path) const {
   return found != nullptr ? *found : Mount{"root", "/", "/", "unknown"};
 }
 
+bool can_hang(std::string_view type) {
+  constexpr std::array kRemote{"nfs", "nfs4",   "cifs",   "smb3", "ceph",    "9p",
+                               "afs", "lustre", "beegfs", "gpfs", "virtiofs"};
+  return type.starts_with("fuse") || std::ranges::count(kRemote, type) > 0;
+}
+
+Path MountTable::resolve(const Path& path) const {
+  constexpr int kMostLinks = 40;
+  Path real = "/";
+  const Path whole = std::filesystem::absolute(path).relative_path();
+  std::deque<Path> rest{whole.begin(), whole.end()};
+  for (int links = 0; !rest.empty();) {
+    const Path name = std::move(rest.front());
+    rest.pop_front();
+    if (name.empty() || name == ".") continue;
+    real = name == ".." ? real.parent_path() : real / name;
+    std::error_code no_link;
+    const Path target = links == kMostLinks || can_hang(holding(real).type) ? Path{} : read_symlink(real, no_link);
+    if (target.empty()) continue;
+    ++links;
+    real = real.parent_path();
+    rest.insert(rest.begin(), target.begin(), target.end());
+  }
+  return real;
+}
+
 Mount MountTable::topmost(const Mount& mount) const {
   const auto rank = [](const Mount& each) {
     return std::tuple{std::distance(each.source.begin(), each.source.end()),
@@ -83,7 +111,7 @@ Mount MountTable::topmost(const Mount& mount) const {
   for (const Mount& other : mounts_) {
     std::error_code ignored;
     if (other.device == mount.device && rank(other) < rank(*top) && holding(other.point).device == mount.device &&
-        std::filesystem::is_directory(other.point, ignored)) {
+        (can_hang(other.type) || std::filesystem::is_directory(other.point, ignored))) {
       top = &other;
     }
   }

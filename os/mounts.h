@@ -35,6 +35,9 @@ struct Mount {
   std::optional<std::string> option(std::string_view name) const;
 };
 
+/// Whether a filesystem of this type waits for a server or a process, which may never answer.
+bool can_hang(std::string_view type);
+
 /// The mounts that one process sees.
 class MountTable {
  public:
@@ -45,6 +48,9 @@ class MountTable {
   const std::vector<Mount>& all() const { return mounts_; }
   /// The mount that holds a path without symlinks.
   Mount holding(const Path& path) const;
+  /// `path` without its symlinks, as far as it exists. Nothing is looked up on a filesystem that can hang.
+  Path resolve(const Path& path) const;
+
   /// Of the visible mounts of the same filesystem, the one that shows most of it, and then the one nearest to `/`.
   Mount topmost(const Mount& mount) const;
   /// Its device and its path within that filesystem, "254:0/srv/work", which are the same through every mount.

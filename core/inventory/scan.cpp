@@ -85,7 +85,13 @@ class Assembler {
     add_layer(std::move(state), std::nullopt);
     for (Layer& layer : inventory_.layers) layer.held = layer.held || layer.foreign;
     separate_nested_sources(inventory_, request.state_folder);
-    for (const Path& folder : request.also) filesystem_of(folder);
+    for (const Path& folder : request.also) {
+      try {
+        filesystem_of(folder);
+      } catch (const Error& error) {
+        inventory_.warnings.push_back(error.describe());
+      }
+    }
     const std::size_t state_filesystem = filesystem_of(request.state_folder);
     for (std::size_t i = 0; i < inventory_.filesystems.size(); ++i) {
       Inventory::FilesystemFacts& filesystem = inventory_.filesystems[i];
@@ -102,8 +108,8 @@ class Assembler {
 
  private:
   std::size_t filesystem_of(const std::string& root) {
-    const auto [entry, added] = filesystem_by_root_.try_emplace(root);
-    if (added) entry->second = filesystems_.add(root);
+    auto entry = filesystem_by_root_.find(root);
+    if (entry == filesystem_by_root_.end()) entry = filesystem_by_root_.emplace(root, filesystems_.add(root)).first;
     if (entry->second == inventory_.filesystems.size()) inventory_.filesystems.push_back({filesystems_.all().back()});
     return entry->second;
   }

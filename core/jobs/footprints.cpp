@@ -120,13 +120,14 @@ std::map<std::int64_t, JobFootprint> find_footprints(const Inventory& inventory,
 
 void add_workspace(const Lease& lease, JobFootprint& footprint) {
   try {
-    const std::optional<Folder> folder = lease.workspace.empty() ? std::nullopt : Folder::open(lease.workspace);
+    if (lease.workspace.empty()) return;
+    Filesystems filesystems;
+    const std::size_t position = filesystems.add(lease.workspace);  // First, as it gives up on a dead mount.
+    const Filesystem& filesystem = filesystems.all()[position];
+    const std::optional<Folder> folder = Folder::open(lease.workspace);
     const std::optional<struct stat> status = folder ? folder->stat(".") : std::nullopt;
     // The path is the job's word, so root looks only into a folder of that job's user, and never into a whole disk.
     if (!status || !lease.admitted || (lease.user != 0 && status->st_uid != lease.user)) return;
-    Filesystems filesystems;
-    const std::size_t position = filesystems.add(lease.workspace);
-    const Filesystem& filesystem = filesystems.all()[position];
     if (filesystem.place == filesystem.mount) return;
     // File times come from a clock that lags by up to a tick.
     const Space written = changed_since(*folder, *lease.admitted - std::chrono::milliseconds{10}, 0);

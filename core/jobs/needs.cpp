@@ -24,12 +24,12 @@ Space with_margin(const JobDisk& disk) {
 }
 
 /// An earlier run may have known the filesystem by another of its mounts.
-void raise_to(const std::vector<Lease>& runs, const Path& mount, Filesystems& filesystems, Space& need) {
-  const std::size_t wanted = filesystems.add(mount);
+void raise_to(const std::vector<Lease>& runs, const Filesystem& filesystem, Space& need) {
+  const MountTable mounts = MountTable::own();
   for (const Lease& run : runs) {
     for (const JobDisk& disk : run.disks) {
-      std::error_code gone;
-      if (disk.mount == mount || (std::filesystem::exists(disk.mount, gone) && filesystems.add(disk.mount) == wanted))
+      const Mount known = mounts.holding(disk.mount);
+      if (disk.mount == filesystem.mount || (known.point == disk.mount && known.device == filesystem.id))
         need = larger_of(need, with_margin(disk));
     }
   }
@@ -53,10 +53,10 @@ std::vector<JobDisk> expected_disks(const std::vector<Lease>& runs, const Config
   Filesystems filesystems;
   for (const Path& place : places) filesystems.add(place);
   std::vector<JobDisk> disks;
-  for (const Filesystem& filesystem : std::vector{filesystems.all()}) {
+  for (const Filesystem& filesystem : filesystems.all()) {
     JobDisk& disk = disks.emplace_back(JobDisk{filesystem.mount});
     if (runs.empty()) disk.need.bytes = config.jobs.need.value_or(Amount{}).of(filesystem.size.bytes);
-    raise_to(runs, disk.mount, filesystems, disk.need);
+    raise_to(runs, filesystem, disk.need);
   }
   return disks;
 }
