@@ -48,8 +48,10 @@ MaybeHold source_uses_it(const Case& of) {
 
 /// Removing it would take that data along, past its own holds.
 MaybeHold has_data_of_another_source(const Case& of) {
-  if (of.item.contains.empty()) return std::nullopt;
-  return in_use("it holds data of " + of.item.contains);
+  if (!of.item.contains.empty()) return in_use("it holds data of " + of.item.contains);
+  const std::string* owner =
+      of.item.kind == ItemKind::directory ? at_or_below(of.inventory.homes, of.item.id) : nullptr;
+  return owner != nullptr ? MaybeHold{in_use("it holds data of " + *owner)} : std::nullopt;
 }
 
 /// A pattern that is too wide reaches into an engine's root, a layout or the state folder.
@@ -61,12 +63,15 @@ MaybeHold lies_in_another_source(const Case& of) {
   return std::nullopt;
 }
 
-/// A container that is not running has no mount that the kernel would show.
+/// A container that is not running has no mount that the kernel would show. Those of an engine that is down count too.
 MaybeHold container_mounts_it(const Case& of) {
   if (of.item.kind != ItemKind::directory) return std::nullopt;
   if (const std::string* container = at_or_below(of.inventory.mounted, of.item.id))
     return in_use("mounted by container " + *container);
-  return std::nullopt;
+  if (!of.inventory.engine_never_seen) return std::nullopt;
+  return in_use(
+      fmt::format("a container of {} may mount it; start that engine once, or take it out of the configuration",
+                  *of.inventory.engine_never_seen));
 }
 
 MaybeHold work_at_hand_needs_it(const Case& of) {

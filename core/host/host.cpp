@@ -50,7 +50,8 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
     reported.swap(reported_);
   }
   index_.return_to_disk();
-  Inventory inventory = headroom::scan(sources_, index_, {purpose, state_folder_, also}, reported);
+  const std::vector<Path> usual_roots = config_.discover ? std::vector<Path>{"/var/lib/docker"} : std::vector<Path>{};
+  Inventory inventory = headroom::scan(sources_, index_, {purpose, state_folder_, also, usual_roots}, reported);
   for (const auto& [source, uses] : reported) {
     for (const auto& [used, time] : uses) note(source, {used, time});
   }

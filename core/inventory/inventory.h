@@ -26,6 +26,7 @@ struct Inventory {
     std::optional<Engine> engine;
     std::optional<std::string> problem;  ///< While set, nothing is removed from it.
     std::vector<ContainerFacts> containers;
+    std::vector<Path> roots;
 
     bool is(SourceKind::Role role) const { return kind != nullptr && kind->role == role; }
   };
@@ -61,8 +62,11 @@ struct Inventory {
 
   // Without symlinks.
   Path state_folder;
-  PathMap homes;    ///< The top folders of all sources but scratch folders, with whose they are.
-  PathMap mounted;  ///< What containers mount, running or not, with the name of one.
+  PathMap homes;         ///< The top folders of all sources but scratch folders, with whose they are.
+  PathMap mounted;       ///< What containers mount, running or not, with the name of one.
+  PathMap unread_roots;  ///< Those of the sources that are down or cannot be read in full.
+  /// The name of one that does not answer and never has, so that its containers may mount anything.
+  std::optional<std::string> engine_never_seen;
 };
 
 }  // namespace headroom

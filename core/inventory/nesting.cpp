@@ -82,16 +82,9 @@ void find_homes(Inventory& inventory) {
     const Inventory::SourceFacts& source = inventory.sources[*layer.source];
     if (!source.is(SourceKind::Role::scratch)) inventory.homes.emplace(real_path(place_of(layer)), source.name);
   }
-  for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
-    for (const Path& root : filesystem.engine_roots) inventory.homes.emplace(real_path(root), "an engine");
-  }
-}
-
-void find_mounted(Inventory& inventory) {
   for (const Inventory::SourceFacts& source : inventory.sources) {
-    for (const ContainerFacts& container : source.containers) {
-      for (const Path& path : container.mounts) inventory.mounted.emplace(path.lexically_normal(), container.name);
-    }
+    for (const Path& root : source.problem ? source.roots : std::vector<Path>{})
+      inventory.unread_roots.emplace(real_path(root), source.name);
   }
 }
 
@@ -102,7 +95,6 @@ void separate_nested_sources(Inventory& inventory, const Path& state_folder) {
   for (std::size_t layer = 0; layer < inventory.layers.size(); ++layer) nesting.separate(layer);
   inventory.state_folder = real_path(state_folder);
   find_homes(inventory);
-  find_mounted(inventory);
 }
 
 }  // namespace headroom

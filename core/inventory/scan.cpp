@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "core/inventory/clock_steps.h"
+#include "core/inventory/engine_memory.h"
 #include "core/inventory/nesting.h"
 #include "core/inventory/recording.h"
 #include "core/inventory/sizing.h"
@@ -52,7 +53,8 @@ class Assembler {
 
   void add(const Source& source, Survey survey) {
     const std::size_t position = inventory_.sources.size();
-    inventory_.sources.push_back({&source.kind(), source.name(), survey.engine, survey.problem, survey.containers});
+    inventory_.sources.push_back(
+        {&source.kind(), source.name(), survey.engine, survey.problem, survey.containers, survey.listing.roots});
     if (survey.problem) survey.warnings.push_back(*survey.problem);
     for (const std::string& warning : survey.warnings) {
       inventory_.warnings.push_back(fmt::format("{} {}: {}", source.kind().name, source.name(), warning));
@@ -173,6 +175,7 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
 
   Inventory inventory = assembler.finish(request);
   if (sources.empty()) inventory.warnings.emplace_back("no engine was found, and the configuration names no source");
+  recall_engines(inventory, index, request.usual_roots);
   size_layers(inventory, index, request.purpose);
   link_records_to_images(inventory);
   mark_superseded_steps(inventory.items);

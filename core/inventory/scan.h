@@ -19,7 +19,8 @@ constexpr std::string_view kAnySource = "*";
 struct ScanRequest {
   Purpose purpose = Purpose::account;
   Path state_folder;
-  std::vector<Path> also;  ///< Folders whose filesystems are of interest too.
+  std::vector<Path> also;         ///< Folders whose filesystems are of interest too.
+  std::vector<Path> usual_roots;  ///< Where an engine that is down now, and was never seen, would keep its data.
 };
 
 /// Surveys the sources side by side and joins their answers. One that fails is shown as the index last knew it.

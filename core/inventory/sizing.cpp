@@ -59,6 +59,11 @@ class Sizer {
       recorded[i] = !found.empty();
       if (found) known_[i] = std::move(found.mapped());
     }
+    // What could not be listed this time has not gone.
+    std::erase_if(stored, [&](const auto& entry) {
+      return !inventory_.unread_roots.empty() &&
+             at_or_above(inventory_.unread_roots, mounts_.resolve(entry.first)) != nullptr;
+    });
     const std::set<std::uint64_t> unlinked = forget(stored);
     const auto lost_a_link = [&](const SharedRange& range) {
       return range.kind == SharedRange::Kind::inode && unlinked.contains(range.start);
@@ -153,6 +158,7 @@ class Sizer {
 
   Inventory& inventory_;
   Index& index_;
+  const MountTable mounts_ = MountTable::own();
   std::vector<Measurement> known_;
   std::vector<bool> changed_;  ///< What the layer shares was found to differ in this scan.
   std::vector<std::string> failures_;

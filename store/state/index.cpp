@@ -12,7 +12,7 @@
 namespace headroom {
 namespace {
 
-constexpr std::array<std::string_view, 1> kMigrations{R"(
+constexpr std::array<std::string_view, 2> kMigrations{R"(
 CREATE TABLE measurements (
   key TEXT PRIMARY KEY, stamp TEXT NOT NULL, bytes INTEGER NOT NULL, inodes INTEGER NOT NULL, shared BLOB NOT NULL);
 CREATE TABLE files (key TEXT PRIMARY KEY REFERENCES measurements ON DELETE CASCADE, packed BLOB NOT NULL);
@@ -34,6 +34,10 @@ CREATE TABLE items (
   source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE, position INTEGER NOT NULL, kind TEXT NOT NULL,
   id TEXT NOT NULL, names TEXT NOT NULL, description TEXT NOT NULL, restore INTEGER NOT NULL,
   layers TEXT NOT NULL, parents TEXT NOT NULL, PRIMARY KEY (source, position)) WITHOUT ROWID;
+)",
+                                                      R"(
+CREATE TABLE engines (name TEXT PRIMARY KEY, roots TEXT NOT NULL, mounts TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO engines SELECT name, roots, '' FROM sources WHERE id IN (SELECT source FROM layers WHERE owner = 'metadata');
 )"};
 
 std::unique_ptr<Database> open(const Path& file) {
@@ -184,6 +188,16 @@ void Index::keep_sources(const std::vector<std::string>& present) {
       database.run("DELETE FROM sources WHERE name = ?", {absent[i]});
     });
   }
+}
+
+EngineRecords Index::engines() {
+  EngineRecords all;
+  reading([&](Database& database) { all = read_engines(database); });
+  return all;
+}
+
+void Index::save_engines(const EngineRecords& engines) {
+  writing([&](Database& database) { write_engines(database, engines); });
 }
 
 UseRecords Index::uses(const std::string& source) {

@@ -11,6 +11,7 @@
 #include "model/measurement.h"
 #include "store/database.h"
 #include "store/state/history.h"
+#include "store/state/listing_rows.h"
 #include "store/state/timeline.h"
 
 namespace headroom {
@@ -50,6 +51,9 @@ class Index {
   void save_listing(const std::string& source, const Listing& listing);
   /// Forgets all other sources but the few that changed last, as each job may bring a builder of its own.
   void keep_sources(const std::vector<std::string>& present);
+
+  EngineRecords engines();
+  void save_engines(const EngineRecords& engines);
 
   /// By item id.
   UseRecords uses(const std::string& source);

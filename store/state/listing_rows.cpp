@@ -101,4 +101,25 @@ void write_listing(Database& database, const std::string& source, const Listing&
   }
 }
 
+EngineRecords read_engines(Database& database) {
+  EngineRecords engines;
+  for (Statement row = database.query("SELECT name, roots, mounts FROM engines"); row.next();) {
+    EngineRecord& engine = engines[row.text(0)];
+    for (std::string& root : texts_in(row.text(1))) engine.roots.insert(std::move(root));
+    const std::vector<std::string> pairs = texts_in(row.text(2));
+    for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) engine.mounted[pairs[i]] = pairs[i + 1];
+  }
+  return engines;
+}
+
+void write_engines(Database& database, const EngineRecords& engines) {
+  database.run("DELETE FROM engines");
+  for (const auto& [name, engine] : engines) {
+    std::vector<std::string> pairs;
+    for (const auto& [path, container] : engine.mounted) pairs.insert(pairs.end(), {path, container});
+    database.run("INSERT INTO engines VALUES (?, ?, ?)",
+                 {name, listed(std::vector<std::string>{engine.roots.begin(), engine.roots.end()}), listed(pairs)});
+  }
+}
+
 }  // namespace headroom

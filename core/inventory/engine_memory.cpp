@@ -1,0 +1,77 @@
+#include "core/inventory/engine_memory.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "core/sources/docker/stores.h"
+
+namespace headroom {
+namespace {
+
+void add_mounts(const ContainerFacts& container, const MountTable& mounts, EngineRecord& engine) {
+  for (const Path& path : container.mounts) {
+    if (path.is_absolute())
+      engine.mounted.emplace(mounts.resolve(path), container.name.empty() ? "without a name" : container.name);
+  }
+}
+
+/// Containers may have been made since the last scan. Docker describes each in a file.
+void add_mounts_from_files(const Path& root, const MountTable& mounts, EngineRecord& engine) try {
+  const std::optional<Folder> containers = Folder::open(root / "containers");
+  for (const std::string& id : containers ? containers->names() : std::vector<std::string>{}) {
+    if (const std::optional<ContainerFacts> container = read_container(containers->path(), id))
+      add_mounts(*container, mounts, engine);
+  }
+} catch (const Error& error) {
+  log::debug("{}", error.what());
+}
+
+bool is_there(const std::string& root) {
+  std::error_code unknown;
+  return std::filesystem::exists(root, unknown) || unknown;
+}
+
+}  // namespace
+
+void recall_engines(Inventory& inventory, Index& index, const std::vector<Path>& usual_roots) {
+  const MountTable mounts = MountTable::own();
+  const EngineRecords before = index.engines();
+  EngineRecords engines = before;
+  std::set<std::string> answered;
+  std::erase_if(engines, [](const auto& entry) { return std::ranges::none_of(entry.second.roots, is_there); });
+
+  for (const Inventory::SourceFacts& source : inventory.sources) {
+    if (!source.is(SourceKind::Role::engine) && !source.is(SourceKind::Role::builder)) continue;
+    if (source.roots.empty()) {
+      if (source.is(SourceKind::Role::engine) && !before.contains(source.name))
+        inventory.engine_never_seen = source.name;
+      continue;
+    }
+    EngineRecord& engine = engines[source.name];
+    if (!source.problem) {
+      engine = {};
+      answered.insert(source.name);
+    }
+    for (const Path& root : source.roots) engine.roots.insert(mounts.resolve(root));
+    for (const ContainerFacts& container : source.containers) add_mounts(container, mounts, engine);
+  }
+  if (engines != before) index.save_engines(engines);
+
+  for (const Path& usual : usual_roots) {
+    const std::string root = mounts.resolve(usual);
+    if (std::ranges::none_of(engines, [&](const auto& entry) { return entry.second.roots.contains(root); }) &&
+        is_there(root))
+      engines[root].roots = {root};
+  }
+  for (auto& [name, engine] : engines) {
+    for (const std::string& root : engine.roots) {
+      inventory.homes.emplace(root, name);
+      if (answered.contains(name)) continue;
+      inventory.unread_roots.emplace(root, name);
+      add_mounts_from_files(root, mounts, engine);
+    }
+    inventory.mounted.merge(engine.mounted);
+  }
+}
+
+}  // namespace headroom
