@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/fields.h"
 
 // A page starts with its id (8 bytes), flags (2), number of elements (2) and overflow (4); 16-byte elements follow.
 // Pages 0 and 1 are meta pages, of which the valid one with the higher transaction id counts. Numbers are in the
@@ -222,14 +223,7 @@ void BoltFile::fail(std::string_view cause) const {
   throw Error{ErrorKind::corrupt, fmt::format("cannot read {} as a bolt database: {}", name_, cause)};
 }
 
-std::optional<std::uint64_t> decode_uvarint(std::string_view bytes) {
-  std::uint64_t number = 0;
-  for (std::size_t i = 0; i < bytes.size() && i < 10; ++i) {
-    number |= static_cast<std::uint64_t>(bytes[i] & 0x7f) << (7 * i);
-    if ((bytes[i] & 0x80) == 0) return number;
-  }
-  return std::nullopt;
-}
+std::optional<std::uint64_t> decode_uvarint(std::string_view bytes) { return take_number(bytes); }
 
 std::optional<TimePoint> decode_go_time(std::string_view bytes) {
   // A version, then big-endian seconds since the year 1 and nanoseconds, then the zone.

@@ -4,72 +4,40 @@
 
 #include <memory>
 
-#include "base/error.h"
+#include "base/fields.h"
 
 namespace headroom {
 namespace {
 
 constexpr Bytes kLargestList = gib(2);
+constexpr std::string_view kDamaged = "a layer's record in the index is damaged";
 
-[[noreturn]] void fail() { throw Error{ErrorKind::corrupt, "a layer's record in the index is damaged"}; }
+void put_text(std::string& out, std::string_view text) {
+  put_number(out, text.size());
+  out += text;
+}
 
-struct Writer {
-  std::string bytes;
+void put_ranges(std::string& out, const std::vector<SharedRange>& ranges) {
+  put_number(out, ranges.size());
+  for (const SharedRange& range : ranges) {
+    put_number(out, static_cast<std::uint64_t>(range.kind));
+    put_number(out, range.start);
+    put_number(out, range.length.count);
+    put_number(out, range.links_elsewhere);
+    put_number(out, range.links_here);
+  }
+}
 
-  void number(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-    bytes += static_cast<char>(value);
-  }
-  void text(std::string_view value) {
-    number(value.size());
-    bytes += value;
-  }
-  void ranges(const std::vector<SharedRange>& all) {
-    number(all.size());
-    for (const SharedRange& range : all) {
-      number(static_cast<std::uint64_t>(range.kind));
-      number(range.start);
-      number(range.length.count);
-      number(range.links_elsewhere);
-      number(range.links_here);
-    }
-  }
-};
+std::string take_text(Fields& fields) { return std::string{fields.bytes(fields.number())}; }
 
-struct Reader {
-  std::string_view rest;
-
-  std::uint64_t number() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest.empty(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(rest.front());
-      rest.remove_prefix(1);
-      value |= static_cast<std::uint64_t>(byte & 0x7f) << shift;
-      if (byte < 0x80) return value;
-    }
-    fail();
+std::vector<SharedRange> take_ranges(Fields& fields) {
+  std::vector<SharedRange> ranges;
+  for (std::uint64_t left = fields.number(); left > 0; --left) {
+    ranges.push_back({fields.number() == 0 ? SharedRange::Kind::extent : SharedRange::Kind::inode, fields.number(),
+                      Bytes{fields.number()}, fields.count(), fields.count()});
   }
-  /// A number of things that each take at least a byte.
-  std::size_t count() {
-    const std::uint64_t value = number();
-    if (value > rest.size()) fail();
-    return value;
-  }
-  std::string text() {
-    const std::size_t length = count();
-    std::string value{rest.substr(0, length)};
-    rest.remove_prefix(length);
-    return value;
-  }
-  std::vector<SharedRange> ranges() {
-    std::vector<SharedRange> all;
-    for (std::size_t left = count(); left > 0; --left) {
-      all.push_back({number() == 0 ? SharedRange::Kind::extent : SharedRange::Kind::inode, number(), Bytes{number()},
-                     static_cast<std::uint32_t>(number()), static_cast<std::uint32_t>(number())});
-    }
-    return all;
-  }
-};
+  return ranges;
+}
 
 /// Takes memory as the bytes come, since the frame's checksum does not cover the size that it states.
 std::string decompress(std::string_view packed) {
@@ -88,48 +56,56 @@ std::string decompress(std::string_view packed) {
       bytes.resize(filled);
       return bytes;
     }
-    if (ZSTD_isError(wanted) != 0 || filled < bytes.size() || filled == 0 || filled > kLargestList.count) fail();
+    if (ZSTD_isError(wanted) != 0 || filled < bytes.size() || filled == 0 || filled > kLargestList.count) {
+      throw malformed("it does not decompress");
+    }
   }
 }
 
 }  // namespace
 
 std::string pack(const std::vector<FileRecord>& files) {
-  Writer writer;
-  writer.number(files.size());
+  std::string bytes;
+  put_number(bytes, files.size());
   for (const FileRecord& file : files) {
-    writer.text(file.path);
-    writer.number(file.size.count);
-    writer.text(file.hash);
-    writer.ranges(file.shared);
+    put_text(bytes, file.path);
+    put_number(bytes, file.size.count);
+    put_text(bytes, file.hash);
+    put_ranges(bytes, file.shared);
   }
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context{ZSTD_createCCtx(), ZSTD_freeCCtx};
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
-  std::string packed(ZSTD_compressBound(writer.bytes.size()), '\0');
-  const std::size_t length =
-      ZSTD_compress2(context.get(), packed.data(), packed.size(), writer.bytes.data(), writer.bytes.size());
+  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
+  const std::size_t length = ZSTD_compress2(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(length) != 0) throw Error{ErrorKind::failed, ZSTD_getErrorName(length)};
   packed.resize(length);
   return packed;
 }
 
 std::string pack(const std::vector<SharedRange>& ranges) {
-  Writer writer;
-  writer.ranges(ranges);
-  return std::move(writer.bytes);
+  std::string bytes;
+  put_ranges(bytes, ranges);
+  return bytes;
 }
 
-std::vector<FileRecord> unpack_files(std::string_view packed) {
+std::vector<FileRecord> unpack_files(std::string_view packed) try {
   const std::string bytes = decompress(packed);
-  Reader reader{bytes};
+  Fields fields{bytes};
   std::vector<FileRecord> files;
-  for (std::size_t left = reader.count(); left > 0; --left) {
-    files.push_back({reader.text(), Bytes{reader.number()}, reader.text(), reader.ranges()});
+  for (std::uint64_t left = fields.number(); left > 0; --left) {
+    files.push_back({take_text(fields), Bytes{fields.number()}, take_text(fields), take_ranges(fields)});
   }
   return files;
+} catch (const Error& error) {
+  throw error.within(kDamaged);
 }
 
-std::vector<SharedRange> unpack_ranges(std::string_view packed) { return Reader{packed}.ranges(); }
+std::vector<SharedRange> unpack_ranges(std::string_view packed) try {
+  Fields fields{packed};
+  return take_ranges(fields);
+} catch (const Error& error) {
+  throw error.within(kDamaged);
+}
 
 }  // namespace headroom

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/fields.h"
 #include "base/text.h"
-#include "store/cache/codec/fields.h"
 #include "tests/fuzz/target.h"
 
 namespace headroom::fuzz {
 namespace {
-
-using cache::put_fixed;
 
 constexpr std::size_t kPage = 512;
 constexpr std::size_t kMetaAt = 16;

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <vector>
 
-#include "store/cache/codec/fields.h"
+#include "base/fields.h"
 #include "tests/support/scratch.h"
 
 namespace headroom::test {
@@ -164,7 +164,7 @@ std::string LayerGenerator::tar_entry(char type, const std::string& content) {
   set(124, fmt::format("{:011o}", content.size()));
   if (below(10) == 0) {
     std::string size;
-    cache::put_fixed(size, content.size(), 8);
+    put_fixed(size, content.size(), 8);
     set(124, std::string{"\x80\0\0\0", 4} + std::string{size.rbegin(), size.rend()});
   }
   set(148, "        " + std::string{type});
@@ -200,11 +200,11 @@ std::string LayerGenerator::gzip(std::string_view content) {
     if ((flags & 4) != 0) header += std::string{"\x2c\x01"} + noise({300}, random_());
     if ((flags & 8) != 0) header += prose(below(80)) + '\0';
     if ((flags & 16) != 0) header += prose(below(800)) + '\0';
-    if ((flags & 2) != 0) cache::put_fixed(header, cache::checksum(header), 2);
+    if ((flags & 2) != 0) put_fixed(header, checksum(header), 2);
     out += header;
     Deflater{*this, out}.deflate(member);
-    cache::put_fixed(out, cache::checksum(member), 4);
-    cache::put_fixed(out, member.size(), 4);
+    put_fixed(out, checksum(member), 4);
+    put_fixed(out, member.size(), 4);
   } while (!content.empty());
   return out + std::string(below(3) == 0 ? below(600) : 0, '\0');
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "store/cache/codec/fields.h"
+#include "base/fields.h"
 
 namespace headroom::cache {
 namespace {

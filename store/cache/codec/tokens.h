@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "store/cache/codec/buffer.h"
-#include "store/cache/codec/fields.h"
+#include "base/buffer.h"
+#include "base/fields.h"
 
 namespace headroom::cache {
 

@@ -1,9 +1,11 @@
-#include "store/cache/codec/fields.h"
+#include "base/fields.h"
 
 #include <isa-l/crc.h>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
 #include <zstd.h>
 
-namespace headroom::cache {
+namespace headroom {
 
 Error malformed(std::string_view cause) { return Error{ErrorKind::corrupt, std::string{cause}}; }
 
@@ -11,9 +13,15 @@ std::uint32_t checksum(std::string_view data) {
   return crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(data.data()), data.size());
 }
 
-void put_number(std::string& out, std::uint64_t number) {
-  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
-  out += static_cast<char>(number);
+void put_number(std::string& out, std::uint64_t number) { protozero::add_varint_to_buffer(&out, number); }
+
+std::optional<std::uint64_t> take_number(std::string_view& data) try {
+  const char* next = data.data();
+  const std::uint64_t number = protozero::decode_varint(&next, next + data.size());
+  data.remove_prefix(next - data.data());
+  return number;
+} catch (const protozero::exception&) {
+  return std::nullopt;
 }
 
 void put_fixed(std::string& out, std::uint64_t number, std::size_t size) {
@@ -41,13 +49,7 @@ std::string_view Fields::bytes(std::size_t count) {
 }
 
 std::uint64_t Fields::number(std::uint64_t most) {
-  std::uint64_t value = 0;
-  for (unsigned shift = 0; shift < 63; shift += 7) {
-    const auto byte = static_cast<unsigned char>(bytes(1).front());
-    value |= std::uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80 && value <= most) return value;
-    if (byte < 0x80) break;
-  }
+  if (const auto value = take_number(data_); value && *value <= most) return *value;
   throw malformed("a number is out of range");
 }
 
@@ -73,4 +75,4 @@ Buffer<char> Fields::compressed(std::size_t most) {
   return data;
 }
 
-}  // namespace headroom::cache
+}  // namespace headroom

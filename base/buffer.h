@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-namespace headroom::cache {
+namespace headroom {
 
 /// A growing array that, unlike a vector, lets a loop write past its end first and count afterwards.
 template <typename Value>
@@ -52,4 +52,4 @@ class Buffer {
 
 inline std::string_view view(const Buffer<char>& bytes) { return {bytes.data(), bytes.size()}; }
 
-}  // namespace headroom::cache
+}  // namespace headroom
