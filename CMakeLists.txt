@@ -67,7 +67,7 @@ file(GLOB source_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} core/s
 list(JOIN source_headers "\"\n#include \"" source_headers)
 file(CONFIGURE OUTPUT generated/source_headers.h CONTENT "#include \"${source_headers}\"\n")
 target_include_directories(headroom_library PRIVATE ${PROJECT_BINARY_DIR}/generated)
-file(GLOB codec_sources base/fields.cpp store/cache/codec/*.cpp store/cache/segment_maker.cpp)
+file(GLOB codec_sources base/fields.cpp oci/deflate.cpp store/cache/codec/*.cpp store/cache/segment_maker.cpp)
 set_source_files_properties(${codec_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -5,10 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace headroom {
+#include "oci/deflate.h"
 
-/// The length of deflate's window: how far back a match can reach.
-constexpr std::size_t kDeflateWindow = 32768;
+namespace headroom {
 
 /// A decoded byte. Values from 256 up stand for the bytes of the window that lay before the sample, oldest first.
 using Symbol = std::uint16_t;

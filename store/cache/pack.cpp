@@ -4,8 +4,6 @@
 
 #include <memory>
 
-#include "store/cache/codec/deflate.h"
-
 namespace headroom::cache {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <mutex>
 #include <vector>
 
-#include "store/cache/codec/deflate.h"
 #include "store/cache/codec/difference.h"
 #include "store/cache/pack.h"
 

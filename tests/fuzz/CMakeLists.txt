@@ -13,7 +13,7 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libcrypto libisal libzstd s
 
 # Coverage steers the search, so only the parsers have it. What surrounds them runs faster without.
 set(parsers
-  base/bytes base/clock base/fields base/text core/sources/bolt core/sources/buildkit/build_history oci/deflate_sample
+  base/bytes base/clock base/fields base/text core/sources/bolt core/sources/buildkit/build_history oci/deflate*
   oci/digest oci/dockerfile oci/dockerignore oci/expansion oci/platform oci/reference oci/tar_sample
   store/cache/codec/* store/cache/pack store/cache/recipe store/cache/recipe_reader store/state/packing)
 set(surroundings

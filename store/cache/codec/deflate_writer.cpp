@@ -14,13 +14,13 @@ constexpr std::size_t kTokensAtOnce = 16384;
 
 void BlockCodes::set(const BitString& header) {
   BitReader reader{header.bytes};
-  const BlockHeader block = BlockHeader::read(reader);
+  const BlockHeader block = take_block_header(reader);
   const auto literal_codes = codes_of(block.literal_lengths);
   for (std::uint32_t byte = 0; byte < kEndOfBlock; ++byte) {
     symbols_[byte] = block.stored ? Symbol{byte, 8} : Symbol{literal_codes[byte], block.literal_lengths[byte]};
   }
   for (std::uint32_t index = 0; index < kLengthRanges; ++index) {
-    const Range range = length_range(index);
+    const SymbolRange range = length_range(index);
     const std::size_t symbol = kEndOfBlock + 1 + index;
     const std::uint32_t code_bits = block.literal_lengths[symbol];
     for (std::uint32_t extra = 0; extra < 1U << range.extra; ++extra) {
@@ -30,7 +30,7 @@ void BlockCodes::set(const BitString& header) {
   }
   const auto distance_codes = codes_of(block.distance_lengths);
   for (std::uint32_t index = 0; index < kDistanceRanges; ++index) {
-    const Range range = distance_range(index);
+    const SymbolRange range = distance_range(index);
     const std::uint16_t code_bits = block.distance_lengths[index];
     const Distance distance{distance_codes[index] - (range.base << code_bits), code_bits,
                             static_cast<std::uint16_t>(code_bits + range.extra)};

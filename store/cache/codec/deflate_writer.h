@@ -1,6 +1,5 @@
 #pragma once
 
-#include "store/cache/codec/deflate.h"
 #include "store/cache/codec/tokens.h"
 
 namespace headroom::cache {

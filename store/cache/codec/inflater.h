@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
-#include "store/cache/codec/deflate.h"
+#include "oci/token_decoder.h"
 #include "store/cache/codec/tokens.h"
 #include "store/disk.h"
 
@@ -16,12 +15,10 @@ struct Inflated {
   Buffer<char> content;  ///< What the tokens stand for, after as much earlier content as matches can reach.
 };
 
-/// Reads a gzip file of any number of members into tokens, and keeps every other bit as it is. No library can do this:
-/// they return the content alone.
+/// Reads a gzip file of any number of members into tokens, and keeps every other bit as it is.
 class Inflater {
  public:
-  explicit Inflater(const File& file);
-  ~Inflater();
+  explicit Inflater(const File& file) : file_{file}, file_size_{file.size()} {}
 
   /// Adds to `out` until it has about `content` bytes or `stretches` stretches. Later tokens count towards its last
   /// stretch. False at the end of the file. Throws a `corrupt` error for a stream that it could not give back exactly.
@@ -32,7 +29,6 @@ class Inflater {
 
  private:
   enum class Next { member, block, coded_tokens, stored_tokens, trailer, nothing };
-  struct Tables;
 
   /// The bytes from the position on: at least enough for any header, unless the file ends.
   std::string_view input();
@@ -51,9 +47,7 @@ class Inflater {
   Next after_block_ = Next::block;
   std::uint32_t stored_size_ = 0;
   std::uint64_t blocks_ = 0;
-  std::unique_ptr<Tables> tables_;
+  TokenDecoder decoder_;
 };
-
-bool is_gzip(std::string_view start);
 
 }  // namespace headroom::cache

@@ -73,7 +73,7 @@ class GzipSplitter : public Splitter {
     std::size_t count = tokens.size();
     rest_.tokens_at = content_end;
     while (rest_.tokens_at > cutter_.settled()) rest_.tokens_at -= length_of(tokens[--count]);
-    rest_.content_at = std::min(rest_.tokens_at, excess(content_end, kWindow));
+    rest_.content_at = std::min(rest_.tokens_at, excess(content_end, kDeflateWindow));
     rest_.content.clear();
     rest_.content.append(batch.content_of({rest_.content_at, content_end}));
     rest_.tokens.clear();
@@ -101,7 +101,7 @@ class GzipSplitter : public Splitter {
       rest_.stretches.push_back({.kind = Stretch::Kind::recalled, .bits = header->bits});
     }
     const std::string shared_byte = file_.read(end / 8, end % 8 == 0 ? 0 : 1);
-    rest_.stretches.push_back({.bits = BitReader{shared_byte}.take_string(end % 8), .tokens = moved, .tokens_at = end});
+    rest_.stretches.push_back({.bits = take_bits({shared_byte}, end % 8), .tokens = moved, .tokens_at = end});
     rest_.stretches.insert(rest_.stretches.end(), last + 1, stretches.end());
     stretches.erase(last + 1, stretches.end());
     return end;

@@ -15,6 +15,20 @@ constexpr Token widen(char byte) { return static_cast<unsigned char>(byte); }
 
 }  // namespace
 
+BitString take_bits(BitReader bits, std::uint32_t count) {
+  BitString string{.count = count};
+  for (std::uint32_t taken = 0; taken < count; taken += 8) {
+    string.bytes += static_cast<char>(bits.take(std::min(8U, count - taken)));
+  }
+  if (bits.overrun()) throw malformed("the deflate stream is cut short");
+  return string;
+}
+
+BlockHeader take_block_header(BitReader& bits) {
+  if (const std::optional<BlockHeader> header = BlockHeader::read(bits)) return *header;
+  throw malformed("a deflate block has no valid header");
+}
+
 StreamViews Streams::views() const {
   StreamViews all;
   std::ranges::transform(buffers, all.begin(), view);

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/fields.h"
+#include "oci/deflate.h"
 
 namespace headroom::cache {
 
@@ -23,6 +24,32 @@ constexpr Token match_token(std::uint32_t length, std::uint32_t distance) {
 }
 /// How many bytes of content it stands for. Written without a branch, which could not be predicted.
 constexpr std::uint32_t length_of(Token token) { return 1 + (((token & 0xff) + 2) & -(token >> 8 & 1)); }
+
+/// Bits in deflate's order, from the least significant of the first byte.
+struct BitString {
+  std::string bytes;
+  std::uint32_t count = 0;
+};
+
+/// Both throw a `corrupt` error where the bits fail them.
+BitString take_bits(BitReader bits, std::uint32_t count);
+BlockHeader take_block_header(BitReader& bits);
+
+/// A gzip stream is a list of these: some bits that are no tokens, then a number of tokens in the current block's
+/// codes.
+struct Stretch {
+  /// Recipes store these numbers.
+  enum class Kind : std::uint8_t {
+    verbatim = 0,  ///< gzip's header or trailer, an end of block, padding, a stored block's length.
+    header = 1,    ///< A block's header, which sets the codes.
+    recalled = 2,  ///< The header of a block that began in an earlier segment. It sets the codes and is not written.
+  };
+
+  Kind kind = Kind::verbatim;
+  BitString bits;
+  std::uint32_t tokens = 0;
+  std::uint64_t tokens_at = 0;  ///< While splitting: the bit of the blob at which the tokens begin.
+};
 
 /// Tokens are stored as five streams of bytes, each of which compresses well by itself.
 enum Stream : std::size_t {
