@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "base/child.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/job_client.h"

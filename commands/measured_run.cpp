@@ -6,8 +6,8 @@
 #include <future>
 #include <thread>
 
-#include "base/child.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "commands/job_client.h"
 #include "commands/learning.h"

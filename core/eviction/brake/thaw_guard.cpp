@@ -8,8 +8,8 @@
 #include <array>
 #include <csignal>
 
-#include "base/child.h"
 #include "base/error.h"
+#include "base/process.h"
 #include "os/freezer.h"
 
 namespace headroom {
