@@ -133,6 +133,23 @@ std::vector<std::string> Folder::names(std::string_view relative) const {
   return sorted;
 }
 
+void Folder::walk(const Walk& how, int depth) const {
+  for (const std::string& name : names()) {
+    if (how.skips && how.skips(*this, name)) continue;
+    Entry entry{*this, name, how, depth};
+    if (::fstatat(fd(), name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) {
+      how.visit(entry);
+    } else if (!is_absent(errno)) {
+      throw errno_error("examine", (path_ / name).native());
+    }
+  }
+}
+
+void Folder::Entry::enter() const {
+  if (!S_ISDIR(status.st_mode) || depth >= kDeepest) return;
+  if (const std::optional<Folder> folder = parent.step(name)) folder->walk(how, depth + 1);
+}
+
 bool Folder::remove_file(std::string_view relative) const {
   return in_parent(relative, [](const Folder& parent, const std::string& name) {
     if (::unlinkat(parent.fd(), name.c_str(), 0) == 0) return true;

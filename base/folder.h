@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,16 @@ namespace headroom {
 /// `false`; other failures throw.
 class Folder {
  public:
+  struct Entry;
+  /// How many levels of folders a walk enters. Each keeps a descriptor open.
+  static constexpr int kDeepest = 200;
+
+  struct Walk {
+    std::function<void(const Entry&)> visit;
+    /// If given, what it accepts is not even examined.
+    std::function<bool(const Folder& parent, const std::string& name)> skips;
+  };
+
   /// Opens a path that the operator or an engine's API named. It may hold symlinks and mounts.
   static std::optional<Folder> open(const Path& path);
   /// Opens an absolute path of which a job may own a part. It may hold mounts, but a symlink counts as absent.
@@ -40,6 +51,9 @@ class Folder {
   /// The entries of the folder at `relative`, in the order of their inodes, which is the fastest to read from a disk.
   std::vector<std::string> names(std::string_view relative = {}) const;
 
+  /// Visits each entry that is still there, in the order of `names`. The visitor decides what to `enter`.
+  void walk(const Walk& how, int depth = 0) const;
+
   /// Unlinks an entry that is not a directory.
   bool remove_file(std::string_view relative) const;
 
@@ -54,6 +68,18 @@ class Folder {
   Fd fd_;
   Path path_;
   std::uint64_t mount_;
+};
+
+/// What a walk has come to. It lasts for the visit only.
+struct Folder::Entry {
+  const Folder& parent;
+  const std::string& name;
+  const Walk& how;
+  int depth;
+  struct stat status;
+
+  /// Walks what is in it. Does nothing for a file, a symlink, another mount, or a folder that lies too deep.
+  void enter() const;
 };
 
 inline TimePoint modified_at(const struct stat& status) {

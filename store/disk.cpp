@@ -188,9 +188,11 @@ Bytes size_on_disk(const Path& path) {
   const std::optional<struct stat> status = status_of(path);
   if (!status) return {};
   Bytes total = allocated(*status);
-  if (S_ISDIR(status->st_mode)) {
-    for (const std::string& name : names_in(path)) total += size_on_disk(path / name);
-  }
+  const auto add = [&](const Folder::Entry& entry) {
+    total += allocated(entry.status);
+    entry.enter();
+  };
+  if (const std::optional<Folder> folder = Folder::open(path)) folder->walk({add});
   return total;
 }
 

@@ -17,9 +17,6 @@
 namespace headroom {
 namespace {
 
-/// Each level keeps a descriptor open.
-constexpr int kDeepest = 200;
-
 /// Engines clone files when they copy them on xfs and btrfs, so sharing must be looked for. That takes an open and an
 /// ioctl, several times the cost of a stat. Clones come by the folder: large files are all asked, and small ones once
 /// one of a sample turns out shared.
@@ -80,7 +77,7 @@ void find_sharing(const Folder& folder, std::vector<Entry>& entries, const Files
 }
 
 /// Walks on several threads. Each goes depth first, and hands over a folder when another has nothing to do.
-class Walk {
+class ParallelWalk {
  public:
   void add(Totals& totals) { queue_.push_back({&totals, std::nullopt, {}, 0}); }
 
@@ -139,8 +136,9 @@ class Walk {
 
   void descend(Task task, const struct stat& status) {
     if (!task.folder) return;  // Gone, or another mount.
-    if (task.depth > kDeepest) {
-      throw Error{ErrorKind::failed, fmt::format("{} nests more than {} folders", task.totals->layer.key(), kDeepest)};
+    if (task.depth > Folder::kDeepest) {
+      throw Error{ErrorKind::failed,
+                  fmt::format("{} nests more than {} folders", task.totals->layer.key(), Folder::kDeepest)};
     }
     {
       const std::lock_guard lock{task.totals->mutex};
@@ -159,15 +157,14 @@ class Walk {
     const std::string from_root = (layer.path.empty() ? "" : layer.path + "/") + task.prefix;
     std::vector<Entry> files;
     std::vector<Entry> folders;
-    for (std::string& name : task.folder->names()) {
-      if (!layer.except.empty() && std::ranges::count(layer.except, from_root + name) > 0) continue;
-      Entry entry{std::move(name)};
-      if (::fstatat(task.folder->fd(), entry.name.c_str(), &entry.status, AT_SYMLINK_NOFOLLOW) == 0) {
-        (S_ISDIR(entry.status.st_mode) ? folders : files).push_back(std::move(entry));
-      } else if (errno != ENOENT) {
-        throw errno_error("examine", (task.folder->path() / entry.name).native());
-      }
-    }
+    // One level only: its files are judged together, and its folders may go to other threads.
+    const auto collect = [&](const Folder::Entry& entry) {
+      (S_ISDIR(entry.status.st_mode) ? folders : files).push_back({entry.name, entry.status});
+    };
+    const auto is_excepted = [&](const Folder&, const std::string& name) {
+      return !layer.except.empty() && std::ranges::count(layer.except, from_root + name) > 0;
+    };
+    task.folder->walk({collect, is_excepted});
     // Our own databases are not opened: closing any descriptor of one ends this process's SQLite locks on it.
     const bool ours = layer.owner == "state" || layer.owner == "cache";
     if (totals.filesystem.shares_extents() && !ours) find_sharing(*task.folder, files, totals.filesystem);
@@ -206,7 +203,7 @@ class Walk {
 
 std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers) {
   std::vector<std::unique_ptr<Totals>> totals;
-  Walk walk;
+  ParallelWalk walk;
   for (const auto& [layer, filesystem] : layers) {
     walk.add(*totals.emplace_back(new Totals{*layer, *filesystem}));
   }

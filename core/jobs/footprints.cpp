@@ -13,7 +13,6 @@ namespace headroom {
 namespace {
 
 constexpr std::size_t kPartsKept = 10;
-constexpr int kDeepest = 200;
 
 void keep_largest(std::vector<Part>& parts) {
   std::ranges::stable_sort(parts, std::greater{}, &Part::bytes);
@@ -99,16 +98,13 @@ class Divider {
 };
 
 /// Going by the times of change needs no walk when the job starts, which has to be quick.
-Space changed_since(const Folder& folder, TimePoint since, int depth) {
+Space changed_since(const Folder& folder, TimePoint since) {
   Space sum;
-  for (const std::string& name : folder.names()) {
-    const std::optional<struct stat> status = folder.stat(name);
-    if (!status) continue;
-    if (changed_at(*status) >= since)
-      sum += {{allocated(*status).count / (S_ISDIR(status->st_mode) ? 1 : std::max<nlink_t>(status->st_nlink, 1))}, 1};
-    if (!S_ISDIR(status->st_mode) || depth >= kDeepest) continue;
-    if (const std::optional<Folder> inner = folder.child(name)) sum += changed_since(*inner, since, depth + 1);
-  }
+  folder.walk({[&](const Folder::Entry& entry) {
+    const nlink_t links = S_ISDIR(entry.status.st_mode) ? 1 : std::max<nlink_t>(entry.status.st_nlink, 1);
+    if (changed_at(entry.status) >= since) sum += {{allocated(entry.status).count / links}, 1};
+    entry.enter();
+  }});
   return sum;
 }
 
@@ -130,7 +126,7 @@ void add_workspace(const Lease& lease, JobFootprint& footprint) {
     if (!status || !lease.admitted || (lease.user != 0 && status->st_uid != lease.user)) return;
     if (filesystem.place == filesystem.mount) return;
     // File times come from a clock that lags by up to a tick.
-    const Space written = changed_since(*folder, *lease.admitted - std::chrono::milliseconds{10}, 0);
+    const Space written = changed_since(*folder, *lease.admitted - std::chrono::milliseconds{10});
     footprint.by_mount[filesystem.mount] += written;
     footprint.parts.push_back({"workspace", lease.workspace, written.bytes});
     keep_largest(footprint.parts);

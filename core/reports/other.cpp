@@ -11,8 +11,6 @@
 namespace headroom {
 namespace {
 
-/// Each level keeps a descriptor open.
-constexpr int kDeepest = 200;
 constexpr Bytes kSmallestListed = mib(1);
 /// A folder is listed if it has this part of the whole, which bounds the list.
 constexpr std::uint64_t kParts = 40;
@@ -49,8 +47,7 @@ class OtherWalk {
     gaps_.insert(filesystem_.mount);
     for (const std::string& start : gaps_) {
       if (is_owned(start)) continue;
-      trees.push_back(walk(
-          start, [&] { return open_here(start); }, 0));
+      trees.push_back(gather(start, [&] { walk_from(start); }));
       result_.total += trees.back().size;
     }
     const Bytes least = std::max(kSmallestListed, Bytes{result_.total.bytes.count / kParts});
@@ -62,39 +59,36 @@ class OtherWalk {
  private:
   bool is_owned(const Path& path) const { return owned_.contains(path) || path.filename() == Ballast::kFolder; }
 
-  /// Nothing for a place that is on another filesystem.
-  std::optional<Folder> open_here(const Path& path) {
-    const bool here = filesystems_.all()[filesystems_.add(path)].id == filesystem_.id;
-    return here ? Folder::open_without_symlinks(path) : std::nullopt;
+  void walk_from(const Path& start) {
+    if (filesystems_.all()[filesystems_.add(start)].id != filesystem_.id) return;
+    const auto skips = [&](const Folder& parent, const std::string& name) {
+      return stop_.stop_requested() || is_owned(parent.path() / name);
+    };
+    const std::optional<Folder> folder = Folder::open_without_symlinks(start);
+    if (folder) folder->walk({[&](const Folder::Entry& entry) { add(entry); }, skips});
   }
 
-  Tree walk(const Path& path, const std::function<std::optional<Folder>()>& open, int depth) {
-    Tree tree{path};
+  /// What `walk` finds in one folder.
+  Tree gather(const Path& path, const std::function<void()>& walk) {
+    open_.push_back({path});
     try {
-      const std::optional<Folder> folder = open();
-      if (!folder || depth > kDeepest) return tree;
-      for (const std::string& name : folder->names()) {
-        if (stop_.stop_requested()) break;
-        add_entry(*folder, name, depth, tree);
-      }
+      walk();
     } catch (const Error&) {
       ++result_.unreadable_folders;
     }
+    Tree tree = std::move(open_.back());
+    open_.pop_back();
     return tree;
   }
 
-  void add_entry(const Folder& folder, const std::string& name, int depth, Tree& tree) {
-    const Path path = folder.path() / name;
-    const std::optional<struct stat> status = is_owned(path) ? std::nullopt : folder.stat(name);
-    if (!status) return;
-    const bool is_folder = S_ISDIR(status->st_mode);
-    if (!is_folder && status->st_nlink > 1 && !linked_.insert(status->st_ino).second) return;
-    tree.size += {allocated(*status) + filesystem_.inode_cost(), 1};
-    if (!is_folder || gaps_.contains(path)) return;
-    Tree child = walk(
-        path, [&] { return folder.child(name); }, depth + 1);
-    tree.size += child.size;
-    if (child.size.bytes >= kSmallestListed) tree.children.push_back(std::move(child));
+  void add(const Folder::Entry& entry) {
+    const bool is_folder = S_ISDIR(entry.status.st_mode);
+    if (!is_folder && entry.status.st_nlink > 1 && !linked_.insert(entry.status.st_ino).second) return;
+    open_.back().size += {allocated(entry.status) + filesystem_.inode_cost(), 1};
+    if (!is_folder || gaps_.contains(entry.parent.path() / entry.name)) return;
+    Tree child = gather(entry.parent.path() / entry.name, [&] { entry.enter(); });
+    open_.back().size += child.size;
+    if (child.size.bytes >= kSmallestListed) open_.back().children.push_back(std::move(child));
   }
 
   /// Lists the deepest folders that are large enough, and returns how much of the tree is listed.
@@ -112,6 +106,7 @@ class OtherWalk {
   std::unordered_set<std::string> owned_;
   std::set<std::string> gaps_;
   std::unordered_set<ino_t> linked_;
+  std::vector<Tree> open_;  ///< The folders that the walk is in, the innermost last.
   OtherUsage result_;
 };
 

@@ -9,9 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Each level keeps a descriptor open.
-constexpr int kDeepest = 200;
-
 TimePoint believable(const timespec& time, const struct stat& status) {
   const TimePoint now = wall_time();
   if (time.tv_sec > (now + 1h).time_since_epoch() / 1s) return changed_at(status);
@@ -19,24 +16,25 @@ TimePoint believable(const timespec& time, const struct stat& status) {
   return stated <= now ? stated : std::max(now, changed_at(status));
 }
 
-TimePoint newest_in(const Folder& parent, std::string_view relative, int depth) {
-  const std::optional<struct stat> status = parent.stat(relative);
-  if (!status) return {};
-  TimePoint newest = written_at(*status);
-  // Not a folder's access time, which this walk itself renews.
-  if (S_ISREG(status->st_mode)) newest = std::max(newest, believable(status->st_atim, *status));
-  const std::optional<Folder> folder =
-      S_ISDIR(status->st_mode) && depth < kDeepest ? parent.child(relative) : std::nullopt;
-  if (!folder) return newest;
-  for (const std::string& name : folder->names()) newest = std::max(newest, newest_in(*folder, name, depth + 1));
-  return newest;
-}
-
 }  // namespace
 
 TimePoint written_at(const struct stat& status) { return believable(status.st_mtim, status); }
 
-TimePoint last_touched(const Folder& parent, std::string_view relative) { return newest_in(parent, relative, 0); }
+TimePoint last_touched(const Folder& parent, std::string_view relative) {
+  TimePoint newest;
+  const auto note = [&](const struct stat& status) {
+    newest = std::max(newest, written_at(status));
+    // Not a folder's access time, which this walk itself renews.
+    if (S_ISREG(status.st_mode)) newest = std::max(newest, believable(status.st_atim, status));
+  };
+  const auto visit = [&](const Folder::Entry& entry) {
+    note(entry.status);
+    entry.enter();
+  };
+  if (const std::optional<struct stat> status = parent.stat(relative)) note(*status);
+  if (const std::optional<Folder> folder = parent.child(relative)) folder->walk({visit});
+  return newest;
+}
 
 std::optional<Hold> hold_until_idle(TimePoint last_used, Duration idle, std::string_view key) {
   const Duration so_far = std::max(wall_time() - last_used, Duration{});

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "base/error.h"
 #include "tests/support/scratch.h"
 
@@ -28,6 +30,24 @@ TEST(Folder, NoPathLeadsOutOfIt) {
   EXPECT_TRUE(folder.names("link").empty());
   EXPECT_TRUE(folder.remove_file("file-link"));
   EXPECT_TRUE(std::filesystem::exists(secret));
+}
+
+TEST(Folder, WalkFollowsNoSymlinkAndEndsAtItsDepth) {
+  const Scratch scratch;
+  Path deep = "inside";
+  for (int level = 0; level < Folder::kDeepest + 5; ++level) deep /= "d";
+  for (const Path& file : {deep / "file", Path{"outside/secret"}, Path{"inside/skipped/file"}})
+    put(scratch.path() / file, "x");
+  std::filesystem::create_symlink(scratch / "outside", scratch / "inside/link");
+
+  std::map<std::string, int> seen;
+  const auto count = [&](const Folder::Entry& entry) {
+    ++seen[entry.name];
+    entry.enter();
+  };
+  const auto skips = [](const Folder&, const std::string& name) { return name == "skipped"; };
+  Folder::open(scratch / "inside")->walk({count, skips});
+  EXPECT_EQ(seen, (std::map<std::string, int>{{"d", Folder::kDeepest + 1}, {"link", 1}}));
 }
 
 TEST(Folder, RefusesToReadPastALimit) {
