@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
-#include <iconv.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
+#include <codecvt>
+#include <cstring>
+#include <locale>
 
 namespace headroom {
 namespace {
@@ -38,19 +41,15 @@ std::size_t printable_length(std::string_view text) {
   return byte(1) >= lowest && byte(1) <= highest ? length : 0;
 }
 
+/// Not iconv, which loads UTF-16 from a shared module that a static program cannot count on.
 std::string from_utf16(std::string_view saved) {
-  std::string input{saved};
-  std::string output(saved.size() * 2, '\0');
-  char* from = input.data();
-  char* to = output.data();
-  std::size_t from_left = input.size();
-  std::size_t to_left = output.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return input;
-  iconv(converter, &from, &from_left, &to, &to_left);
-  iconv_close(converter);
-  output.resize(output.size() - to_left);
-  return from_left == 0 ? output : input;  // What does not convert is left for the parser to refuse.
+  std::u16string units(saved.size() / 2, u'\0');
+  std::memcpy(units.data(), saved.data(), units.size() * 2);
+  if (units.front() != u'\ufeff') ::swab(saved.data(), units.data(), std::ssize(units) * 2);
+  std::wstring_convert<std::codecvt_utf8_utf16<char16_t>, char16_t> converter{""};
+  const std::string text = converter.to_bytes(units.erase(0, 1));
+  // What does not convert is left for the parser to refuse.
+  return 2 + converter.converted() * 2 == saved.size() ? text : std::string{saved};
 }
 
 }  // namespace

@@ -20,6 +20,13 @@ TEST(Text, NamesCannotSteerATerminalOrACiLog) {
 TEST(Text, IsTheSameHoweverAnEditorSavedIt) {
   EXPECT_EQ(normalize_text("\xef\xbb\xbfx\r\ny\r\n"), "x\ny\n");
   EXPECT_EQ(normalize_text({"\xff\xfex\0\r\0\n\0\xe9\0", 10}), "x\n\u00e9");
+  EXPECT_EQ(normalize_text({"\xfe\xff\0x\xd8\x3d\xde\0", 8}), "x\U0001f600");
+  EXPECT_EQ(normalize_text("\xff\xfe"), "");
+}
+
+TEST(Text, KeepsTheBytesThatItCannotDecode) {
+  for (const char* saved : {"caf\xe9", "\xff\xfex", "\xff\xfexx\x3d\xd8", "\xff\xfe\x3d\xd8xx", "\xff\xfe\x01\xdexx"})
+    EXPECT_EQ(normalize_text(saved), saved);
 }
 
 TEST(Durations, AreReadAsPeopleTypeThem) {
