@@ -10,6 +10,7 @@
 #include "base/toml.h"
 #include "core/config/config.h"
 #include "oci/reference.h"
+#include "os/resources.h"
 
 namespace headroom {
 namespace {
@@ -178,6 +179,23 @@ std::set<Path> HttpConfig::secret_files() const {
     if (!mirror.user.empty()) files.insert(mirror.password_file);
   }
   return files;
+}
+
+bool HttpConfig::may_keep(const std::string& repository) const {
+  const std::size_t slash = repository.find('/');
+  const auto is_mirrored = [&](const MirrorConfig& mirror) {
+    return is_under(repository.substr(slash + 1), mirror.prefix);
+  };
+  if (std::ranges::any_of(mirrors, is_mirrored)) return false;
+
+  const std::string address = to_lower(repository.substr(0, slash));
+  const std::size_t colon = address.ends_with(']') ? std::string::npos : address.rfind(':');
+  const std::string name = address.substr(0, colon);
+  const bool is_here = name == "localhost" || name.starts_with("127.") || name == "[::1]" || name == listen.ip ||
+                       std::ranges::count(hosts, name) > 0 || name.substr(0, name.find('.')) == to_lower(host_name());
+  // containerd does not record the port. From the network, any name may lead here.
+  if (colon == std::string::npos || listen.port == 0) return is_here;
+  return parse_unsigned(address.substr(colon + 1)) == listen.port && (is_here || !listen.is_loopback());
 }
 
 HttpConfig read_http_config(const TomlTable& table) {

@@ -66,6 +66,8 @@ struct HttpConfig {
   std::vector<MirrorConfig> mirrors;
 
   std::set<Path> secret_files() const;
+  /// Whether an image's "host:port/path" may be one that this registry keeps, rather than mirrors.
+  bool may_keep(const std::string& repository) const;
   bool operator==(const HttpConfig&) const = default;
 };
 

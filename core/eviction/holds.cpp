@@ -97,7 +97,9 @@ MaybeHold is_the_only_copy(const Case& of) {
   };
   if (!of.is_only_copy() || (!of.item.names.empty() && std::ranges::all_of(of.item.names, is_expendable)))
     return std::nullopt;
-  return Hold{Kind::only_copy, "no registry is known to have it"};
+  return Hold{Kind::only_copy, of.item.repositories.empty()
+                                   ? "no registry is known to have it"
+                                   : "only headroom's own cache is known to have it, and may drop it"};
 }
 
 MaybeHold job_holds_it(const Case& of) {

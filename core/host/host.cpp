@@ -24,6 +24,16 @@ void record_samples(const Inventory& inventory, Index& index) {
   }
 }
 
+/// The cache drops what it has to, so it does not count as a registry that has an image.
+void discount_own_registry(const HttpConfig& http, Inventory& inventory) {
+  for (Item& item : inventory.items) {
+    if (item.restore != Restore::pull || item.names.empty() || item.repositories.empty()) continue;
+    if (!std::ranges::all_of(item.repositories, std::bind_front(&HttpConfig::may_keep, &http))) continue;
+    item.restore = Restore::never;
+    item.pushed_by_build = false;
+  }
+}
+
 }  // namespace
 
 Host::Host(Config config, Path state_folder)
@@ -52,6 +62,7 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   index_.return_to_disk();
   const std::vector<Path> usual_roots = config_.discover ? std::vector<Path>{"/var/lib/docker"} : std::vector<Path>{};
   Inventory inventory = headroom::scan(sources_, index_, {purpose, state_folder_, also, usual_roots}, reported);
+  if (config_.http) discount_own_registry(*config_.http, inventory);
   for (const auto& [source, uses] : reported) {
     for (const auto& [used, time] : uses) note(source, {used, time});
   }
