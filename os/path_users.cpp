@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "os/open_files.h"
 
 namespace headroom {
 namespace {
@@ -74,6 +75,18 @@ void PathUsers::add(const RunningProcess& process) {
 std::optional<std::string> PathUsers::user_of(const Path& path) const {
   const std::string* user = at_or_below(users_, own_mounts_.locate(path));
   return user != nullptr ? std::optional{*user} : std::nullopt;
+}
+
+PathMap mounted_in_containers() {
+  const std::string own_root = MountTable::own().locate("/");
+  PathMap mounted;
+  std::set<std::string> roots_seen;
+  for (const RunningProcess& process : running_processes()) {
+    const MountTable mounts = mounts_of(process.pid);
+    if (mounts.locate("/") == own_root || !roots_seen.insert(mounts.holding("/").id).second) continue;
+    for (const Mount& mount : mounts.all()) mounted.emplace(mounts.locate(mount.point), process.describe());
+  }
+  return mounted;
 }
 
 }  // namespace headroom

@@ -28,4 +28,8 @@ class PathUsers {
   std::map<std::string, std::string> users_;  ///< By `MountTable::locate`.
 };
 
+/// What is mounted where a process has another root than this one, by `MountTable::locate`. That covers the running
+/// containers of any engine.
+PathMap mounted_in_containers();
+
 }  // namespace headroom

@@ -37,7 +37,8 @@ void carry_out(Pool& pool, const SharingPlan& plan, Executor execute, bool dry_r
   result.freed += before - used();
 }
 
-void dedupe_pool(Pool& pool, bool dry_run, XfsEstimate estimate, DedupeReport::OnFilesystem& result) {
+void dedupe_pool(Pool& pool, const Inventory& inventory, bool dry_run, XfsEstimate estimate,
+                 DedupeReport::OnFilesystem& result) {
   if (result.shares_extents) {
     plan_in_rounds(pool, [&](const SharingPlan& plan) { carry_out(pool, plan, share_extents, dry_run, result); });
     return;
@@ -48,7 +49,7 @@ void dedupe_pool(Pool& pool, bool dry_run, XfsEstimate estimate, DedupeReport::O
   } else {
     hash_candidates(pool);
   }
-  carry_out(pool, plan_links(pool), make_links, dry_run, result);
+  carry_out(pool, plan_links(pool, inventory), make_links, dry_run, result);
   result.xfs_would_free = on_xfs - result.planned;
 }
 
@@ -63,7 +64,7 @@ DedupeReport dedupe(const Inventory& inventory, Index& index, bool dry_run, cons
     DedupeReport::OnFilesystem result{filesystem.mount, filesystem.type, can_share_extents(filesystem)};
     const bool only_layouts = !result.shares_extents && estimate == XfsEstimate::skip;
     Pool pool{index, Filesystem{filesystem}, committed_layers(inventory, i, only_layouts), stop};
-    dedupe_pool(pool, dry_run, estimate, result);
+    dedupe_pool(pool, inventory, dry_run, estimate, result);
 
     report.planned += result.planned;
     report.freed += result.freed;

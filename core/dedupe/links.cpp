@@ -10,6 +10,7 @@
 
 #include "base/folder.h"
 #include "core/dedupe/hashes.h"
+#include "os/path_users.h"
 
 namespace headroom {
 namespace {
@@ -62,6 +63,25 @@ void plan_blob(const std::map<ino_t, Inode>& inodes, SharingPlan& plan) {
   }
 }
 
+/// What containers can see now, or will when they are started.
+class ContainersView {
+ public:
+  explicit ContainersView(const Inventory& inventory) : sees_all_{inventory.engine_never_seen.has_value()} {
+    for (const auto& [path, container] : inventory.mounted) seen_.emplace(mounts_.locate(path), container);
+    // Any volume may be mounted next.
+    for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {
+      for (const Path& root : filesystem.engine_roots) seen_.emplace(mounts_.locate(real_path(root)), "");
+    }
+  }
+
+  bool sees(const Path& path) const { return sees_all_ || at_or_above(seen_, mounts_.locate(path)) != nullptr; }
+
+ private:
+  bool sees_all_;
+  MountTable mounts_ = MountTable::own();
+  PathMap seen_ = mounted_in_containers();
+};
+
 class Linker {
  public:
   explicit Linker(Pool& pool) : pool_{pool} {}
@@ -109,12 +129,15 @@ class Linker {
 
 }  // namespace
 
-SharingPlan plan_links(const Pool& pool) {
+SharingPlan plan_links(const Pool& pool, const Inventory& inventory) {
+  std::optional<ContainersView> containers;
   using Kind = std::tuple<std::string, std::uint64_t, uid_t, gid_t, mode_t>;
   std::map<Kind, std::map<ino_t, Inode>> kinds;
   for (std::uint32_t position = 0; position < pool.layers.size() && !pool.stopped(); ++position) {
     const Layer& layer = *pool.layers[position];
     if (layer.form != LayerForm::layout_blob) continue;
+    if (!containers) containers.emplace(inventory);
+    if (containers->sees(layer.key())) continue;
     const std::vector<FileRecord> files = pool.files(position);
     const std::optional<std::uint64_t> content = files.empty() ? std::nullopt : content_of(files.front());
     const std::optional<Folder> root = content ? Folder::open_without_symlinks(layer.root) : std::nullopt;
