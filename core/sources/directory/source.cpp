@@ -1,13 +1,12 @@
 #include "core/sources/directory/source.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/toml.h"
 #include "core/sources/directory/busy_runners.h"
 #include "core/sources/directory/set_aside.h"
+#include "core/sources/directory/vital_paths.h"
 #include "core/sources/idle.h"
 #include "core/sources/layer_folder.h"
 #include "core/sources/pattern.h"
@@ -78,18 +77,6 @@ Item item_at(const Folder& root, const std::string& path, Listing& listing) {
   return item;
 }
 
-/// Every match is deleted as root, so a slip of the pen must not name the system itself.
-std::string parse_scratch_pattern(const std::string& text) {
-  std::string pattern = parse_absolute(text);
-  for (const char* vital : {"/", "/bin", "/boot", "/etc", "/home", "/lib", "/opt", "/root", "/srv", "/tmp", "/usr",
-                            "/usr/bin", "/usr/lib", "/usr/local", "/var", "/var/lib", "/var/lib/dpkg", "/etc/passwd"}) {
-    if (::fnmatch(pattern.c_str(), vital, FNM_PATHNAME) != 0) continue;
-    throw Error{ErrorKind::usage, fmt::format("\"{}\" would let a prune delete {}", text, vital),
-                Hint{"name scratch folders only, like /home/runner/_work/*/*"}};
-  }
-  return pattern;
-}
-
 void read_table(const TomlTable& table, SourceConfig& source) {
   table.allow_only({"kind", "path", "idle", "during_jobs"});
   source.path = read_source_path(table, "/srv/scratch/*");
@@ -117,6 +104,7 @@ Survey DirectorySource::survey(Purpose purpose) {
       if (purpose == Purpose::decide && item.restore != Restore::unneeded) {
         item.last_used = last_touched(*matches.folder, path);
         item.hold = hold_until_idle(item.last_used, config_.idle, "this source's idle");
+        if (!item.hold && touches_engine_root(item.id)) item.hold = in_use("it has the files of an engine's root");
       }
     } catch (const Error& error) {
       item.hold = in_use(error.describe());
