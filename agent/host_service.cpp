@@ -63,7 +63,7 @@ std::optional<Reply> HostService::answer(const Request& request, const ucred& ca
                   monitor_.observe(host, host.scan(Purpose::account));
                   reply = {page_html(*monitor_.overview())};
                 } else {
-                  reply = carry_out(host, request, token);
+                  reply = carry_out(host, request, caller.uid, token);
                 }
               });
   if (!is_query(request)) background_.scan_soon();

@@ -69,7 +69,7 @@ Reply perform(const Arguments& arguments, const std::string& operation, const Js
     if (!config) config = load_config({});
     if (const std::optional<StateLock> lock = StateLock::try_take(state)) {
       Host host{std::move(*config), state};
-      return carry_out(host, request);
+      return carry_out(host, request, ::geteuid());
     }
     if (waited.elapsed() > kLongestWait) {
       throw Error{ErrorKind::failed,

@@ -33,6 +33,7 @@ struct Call {
   Host& host;
   const Json& arguments;
   bool json;
+  uid_t user;
   const std::stop_token& stop;
 };
 
@@ -157,7 +158,7 @@ Reply use(const Call& call) {
   std::vector<std::string> used = call.arguments["contents"].strings();
   for (const std::string& image : call.arguments["images"].strings()) used.push_back(familiar_name(image));
   const TimePoint now = wall_time();
-  for (const std::string& each : used) call.host.note(std::string{kAnySource}, {each, now});
+  for (const std::string& each : used) call.host.note_use_by(call.user, {each, now});
   call.host.scan(Purpose::account);
   return {};
 }
@@ -216,8 +217,8 @@ const Operation& operation_for(const Request& request) {
 
 }  // namespace
 
-Reply carry_out(Host& host, const Request& request, const std::stop_token& stop) {
-  return operation_for(request).run({host, request.arguments, request.json, stop});
+Reply carry_out(Host& host, const Request& request, uid_t user, const std::stop_token& stop) {
+  return operation_for(request).run({host, request.arguments, request.json, user, stop});
 }
 
 bool is_query(const Request& request) {

@@ -54,6 +54,15 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   }
   sources_ = std::move(found);
 
+  for (const std::shared_ptr<Source>& source : sources_) {
+    std::map<uid_t, bool> trusted;
+    for (const auto& [user, activity] : claimed_uses_) {
+      if (!trusted.contains(user)) trusted[user] = user == ::geteuid() || may_use(user, source->name());
+      if (trusted[user]) note(source->name(), activity);
+    }
+  }
+  claimed_uses_.clear();
+
   ReportedUses reported;
   {
     const std::lock_guard lock{reported_mutex_};

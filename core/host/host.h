@@ -54,12 +54,16 @@ class Host {
 
   /// Notes a use that a source reported; the next scan matches it to an item. Safe from any thread.
   void note(const std::string& source, const Activity& activity);
+  /// Notes a use of whatever has this name, in the sources that the user could have used it in. Anyone else could keep
+  /// everything young for good.
+  void note_use_by(uid_t user, const Activity& activity) { claimed_uses_.emplace_back(user, activity); }
 
  private:
   Config config_;
   Path state_folder_;
   Index index_;
   std::vector<std::shared_ptr<Source>> sources_;
+  std::vector<std::pair<uid_t, Activity>> claimed_uses_;
   std::mutex reported_mutex_;
   ReportedUses reported_;
 };

@@ -114,7 +114,7 @@ std::optional<Lease> complete(const JobContext& context, const JobEnd& end, cons
   context.with_host(stop, [&](Host& host) {
     // No engine reports that a build has read its base.
     const Lease ended = ledger.find_lease(*id).value_or(Lease{});
-    for (const std::string& image : ended.claims.images) host.note(std::string{kAnySource}, {image, *ended.ended});
+    for (const std::string& image : ended.claims.images) host.note_use_by(ended.user, {image, *ended.ended});
     observe_jobs(host, host.scan(Purpose::catch_up));
   });
   return ledger.find_lease(*id);

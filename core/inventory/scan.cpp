@@ -149,14 +149,12 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   ClockSteps clock{index, boot_id(), boot_time(), surveyed};
   Assembler assembler{answers};
   std::vector<Sighting> sightings;
-  const std::map<std::string, TimePoint> anywhere = std::exchange(reported[std::string{kAnySource}], {});
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Index::Batch batch{index};
     const std::string name = sources[i]->name();
     Survey& survey = answers[i].survey;
     if (!survey.problem) {
       index.save_listing(name, survey.listing);
-      apply_reports(anywhere, survey.listing);
       apply_reports(std::exchange(reported[name], {}), survey.listing);
       clock.move_uses(name, survey.listing.items);
       std::ranges::move(record_uses(index, name, survey.listing.items, started), std::back_inserter(sightings));

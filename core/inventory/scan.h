@@ -13,9 +13,6 @@ namespace headroom {
 /// The latest reported use of each name or id, by source.
 using ReportedUses = std::map<std::string, std::map<std::string, TimePoint>>;
 
-/// In place of a source's name: a use of whatever goes by that name, in every source.
-constexpr std::string_view kAnySource = "*";
-
 struct ScanRequest {
   Purpose purpose = Purpose::account;
   Path state_folder;

@@ -3,18 +3,8 @@
 #include <algorithm>
 
 #include "core/jobs/ownership.h"
-#include "os/users.h"
 
 namespace headroom {
-namespace {
-
-/// Whether a user can build in a source, and so remove its images too. Its name is its socket's address or its root.
-bool may_use(uid_t user, const Inventory::SourceFacts& source) {
-  constexpr std::string_view kScheme = "unix://";
-  return may_write(user, source.name.substr(source.name.starts_with(kScheme) ? kScheme.size() : 0));
-}
-
-}  // namespace
 
 void note_pushed_images(Ledger& ledger, const Inventory& inventory) {
   if (std::ranges::none_of(inventory.items, &Item::pushed_by_build)) return;
@@ -32,7 +22,7 @@ void note_built_images(Ledger& ledger, const Inventory& inventory, const std::ve
         return item.arrived >= span.from && item.arrived <= span.to;
       };
       return is_named(item, lease->claims.built) && std::ranges::any_of(lease->claims.builds, during) &&
-             may_use(lease->user, inventory.sources[item.source]);
+             may_use(lease->user, inventory.sources[item.source].name);
     };
     if (std::ranges::any_of(owners_of(item, item.arrived, leases).leases, built_it)) ledger.add_built_image(item.id);
   }

@@ -9,4 +9,10 @@ std::vector<Removal> Source::remove_all(const std::vector<const Item*>& items) {
   return removals;
 }
 
+bool may_use(uid_t user, const std::string& source) {
+  constexpr std::string_view kScheme = "unix://";
+  const std::size_t scheme = source.find(kScheme);
+  return user == 0 || may_write(user, source.substr(scheme == std::string::npos ? 0 : scheme + kScheme.size()));
+}
+
 }  // namespace headroom

@@ -71,6 +71,10 @@ class Source {
   virtual void follow(const std::stop_token& /*stop*/, const std::function<void(const Activity&)>& /*report*/) {}
 };
 
+/// Whether a user can run and build in the source of this name, and so keep or remove its items without headroom. An
+/// engine's name ends in its socket's address, or is its root.
+bool may_use(uid_t user, const std::string& source);
+
 /// `SourceKind::open` for a kind whose tables each stand for one source.
 template <typename Implementation>
 std::vector<std::shared_ptr<Source>> open_one(const SourceConfig& config) {
