@@ -38,10 +38,15 @@ class Executor {
  private:
   Source& source_of(std::size_t item) const { return *site_.sources.at(inventory_.items[item].source); }
 
-  /// Jobs are admitted, and claim images, while a prune runs. If the ledger cannot be read now, as on a full disk,
-  /// the leases last read still stand.
-  void read_rules() try { rules_ = read_keep_rules(site_.config, site_.state_folder); } catch (const Error& error) {
-    if (error.kind() == ErrorKind::corrupt) rules_.ledger_problem = "the ledger is damaged";
+  /// Jobs are admitted, and claim images, while a prune runs. On a full disk, the ledger may need room to be read.
+  void read_rules() {
+    do {
+      try {
+        rules_ = read_keep_rules(site_.config, site_.state_folder);
+      } catch (const Error& error) {
+        rules_.ledger_problem = error.kind() == ErrorKind::corrupt ? "the ledger is damaged" : error.what();
+      }
+    } while (rules_.ledger_problem && release_ballast(true));
   }
 
   std::optional<std::string> obstacle_to(std::size_t item) const {
