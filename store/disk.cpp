@@ -196,11 +196,11 @@ Bytes size_on_disk(const Path& path) {
   return total;
 }
 
-void require_room(const Path& folder) {
+void require_room(const Path& folder, Bytes more) {
   struct statvfs disk {};
   if (::statvfs(folder.c_str(), &disk) != 0) throw errno_error("examine", folder.native());
   const Bytes spared = std::min(mib(256), Bytes{disk.f_blocks * disk.f_frsize / 50});
-  if (Bytes{disk.f_bavail * disk.f_frsize} >= spared) return;
+  if (Bytes{disk.f_bavail * disk.f_frsize} >= spared + more) return;
   throw Error{ErrorKind::disk_full,
               fmt::format("cannot write to {}: less than {} is free", folder.native(), to_string(spared)),
               Hint{"free some space on that filesystem"}};

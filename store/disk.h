@@ -111,9 +111,9 @@ std::vector<std::string> names_in(const Path& folder);
 /// The blocks of a file, or of a folder with all that is in it.
 Bytes size_on_disk(const Path& path);
 
-/// Throws a `disk_full` error if the filesystem is nearly full. Work that can wait must not take the last that jobs
-/// have.
-void require_room(const Path& folder);
+/// Throws a `disk_full` error if the filesystem is nearly full, or would be with so much `more`. Work that can wait
+/// must not take the last that jobs have.
+void require_room(const Path& folder, Bytes more = {});
 
 std::string random_uuid();
 

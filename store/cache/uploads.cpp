@@ -45,7 +45,7 @@ class Uploads::Open : public Upload {
 
   void append(std::string_view data) override {
     const bool ends_a_step = size_ % kWritebackStep.count + data.size() >= kWritebackStep.count;
-    if (ends_a_step) require_room(uploads_.root_.path());  // The last of the disk is for jobs.
+    require_room(uploads_.root_.path(), {data.size()});  // The last of the disk is for jobs.
     file_.value().append(data);
     if (progress_.size == size_) {
       progress_.hasher.add(data);
@@ -110,6 +110,7 @@ Path Uploads::path_of(const Repository& repository, std::string_view id) const {
 
 std::unique_ptr<Upload> Uploads::begin(const Repository& repository) {
   root_.make();
+  require_room(root_.path());
   if (names_in(root_.uploads()).size() >= kMostUploads) {
     throw Error{ErrorKind::busy, fmt::format("the cache has {} unfinished uploads", kMostUploads),
                 Hint{"wait for them to end or expire, or run headroom cache gc --grace 0"}};
