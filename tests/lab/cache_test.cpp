@@ -2,8 +2,10 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/cache_contents.h"
+#include "tests/support/docker_host.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"
+#include "tests/support/served_cache.h"
 
 namespace headroom::test {
 namespace {
@@ -46,6 +48,29 @@ TEST(CacheOnAFullDisk, PartlyUsedPacksAreStillCompacted) {
     const Json verification = headroom.json({"cache", "verify"});
     EXPECT_EQ(verification["blobs"].integer(), 3);
   }
+}
+
+TEST(CacheOnAFullDisk, SmallBlobsLeaveTheReserveToJobs) {
+  const LoopFilesystem disk{"ext4", mib(100)};
+  const std::string address = free_address();
+  const Headroom headroom{
+      fmt::format("ballast = 0\n[cache]\npath = '{}'\nlimit = '100%'\n[http]\nlisten = '{}'\nanonymous_push = true",
+                  (disk / "cache").native(), address)};
+  const RunningAgent agent{headroom};
+  const Bytes reserve = (disk.used() + disk.available()).bytes.scaled(0.02);
+  std::uint64_t seed = 0;
+  for (const Bytes size : {mib(3), kib(300), kib(20)}) {
+    for (bool stored = true; stored;) {
+      const std::string blob = noise(size, ++seed);
+      stored =
+          send({.method = "POST",
+                .url = fmt::format("http://{}/v2/app/blobs/uploads/?digest={}", address, Digest::of(blob).string()),
+                .body = blob})
+              .ok();
+    }
+  }
+  EXPECT_GT(seed, 20);
+  EXPECT_GT(disk.available().bytes, reserve.scaled(0.8));
 }
 
 TEST(CacheArchives, DockerLoadsWhatItSavedAfterATripThroughTheCache) {

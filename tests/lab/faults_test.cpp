@@ -225,6 +225,32 @@ TEST(Faults, LedgerThatIsDamagedBetweenThePlanAndItsStepStopsThePrune) {
   EXPECT_TRUE(fs::exists(site.idle / "data"));
 }
 
+TEST(Faults, LedgerThatCannotBeReadBetweenThePlanAndItsStepStopsThePrune) {
+  const Site site;
+  Host host{parse_config("discover = false\n" + site.config, "config"), site.headroom.state()};
+  const Inventory inventory = host.scan(Purpose::decide);
+  const PrunePlan plan = plan_prune(inventory, Usage{inventory}, host.holds(inventory), {{{gib(1)}}});
+  // A newer headroom, which may have admitted any job.
+  Database{site.headroom.state() / Ledger::kFileName, Ledger::migrations(), Database::Durability::whole}.run(
+      "PRAGMA user_version = 1000");
+
+  EXPECT_THAT(host.execute(plan, inventory, {}).left.at(0).reason, HasSubstr("it is not known what jobs hold"));
+  EXPECT_TRUE(fs::exists(site.idle / "data"));
+}
+
+TEST(Faults, WhyShowsEveryHoldOnAnItem) {
+  Site site;
+  site.headroom.configure("min_age = '30d'\n" + path_source("directory", site.disk / "work/*"));
+  const Process user{{.arguments = {"sleep", "600"}, .folder = site.pinned}};
+  const auto reason = [](const Json& hold) { return hold["reason"].string(); };
+  EXPECT_THAT(
+      Json::array(site.headroom.json({"why", site.pinned})["items"].elements().at(0)["holds"].elements(), reason)
+          .strings(),
+      ElementsAre(HasSubstr("used by sleep"), HasSubstr("pinned by"), HasSubstr("within min_age")));
+  EXPECT_THAT(site.headroom.run({"why", site.pinned}).out,
+              testing::ContainsRegex("stays: used by.*also: pinned.*also: used"));
+}
+
 class Swaps : public testing::Test {
  protected:
   LoopFilesystem disk{"ext4", mib(64)};

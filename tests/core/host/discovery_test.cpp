@@ -51,10 +51,13 @@ TEST(SourceConfig, MistakesAreRefusedByName) {
   EXPECT_THAT(complaint_about("kind = 'docker'\nremove_idle.builder = '1d'"), HasSubstr("builders"));
   EXPECT_THAT(complaint_about("kind = 'layout'\npath = '/srv/a/*'\nidle = '1d'"), HasSubstr("idle"));
   EXPECT_THAT(complaint_about("kind = 'directory'"), HasSubstr("path"));
-  for (const std::string pattern : {"/", "/*", "/tmp", "/tmp/", "/usr/*", "/var/lib/*", "/srv/a/../../e*"}) {
+  for (const std::string pattern :
+       {"/", "/*", "/tmp", "/tmp/", "/usr/*", "/var/lib/*", "/srv/a/../../e*", "/usr/lib/*", "/home/*", "/home/*/*",
+        "/var/lib/docker", "/var/lib/docker/*", "/usr/bin/*", "/etc/*"}) {
     EXPECT_THAT(complaint_about("kind = 'directory'\npath = '" + pattern + "'"), HasSubstr("would let a prune delete"));
   }
-  EXPECT_EQ(complaint_about("kind = 'directory'\npath = '/tmp/*'"), "accepted");
+  for (const std::string pattern : {"/tmp/*", "/usr/lib/jvm", "/usr/share/dotnet", "/home/*/_work/*"})
+    EXPECT_EQ(complaint_about("kind = 'directory'\npath = '" + pattern + "'"), "accepted");
 }
 
 TEST(SourceConfig, ExamplesAreValid) {
