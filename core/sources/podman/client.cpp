@@ -89,15 +89,18 @@ std::vector<std::string> PodmanClient::program() const {
   return words;
 }
 
-std::optional<std::string> PodmanClient::remove(const std::string& name_or_id) const {
+std::optional<std::string> PodmanClient::remove(const std::string& name_or_id, bool is_list) const {
   ProcessResult result;
   if (socket_.empty()) {
-    result = local_client(program())({"rmi", "--no-prune", "--ignore", "--", name_or_id}, kRemovalTimeout);
+    const ClientProgram podman = local_client(program());
+    result = is_list ? podman({"manifest", "rm", "--", name_or_id}, kRemovalTimeout)
+                     : podman({"rmi", "--no-prune", "--ignore", "--", name_or_id}, kRemovalTimeout);
   } else {
     // Not the Docker-compatible call, which ignores `noprune` in some versions.
-    const Json report =
-        ask(OwnersSocket{socket_, owner_}.path(), "DELETE",
-            "/images/remove?noprune=true&ignore=true&images=" + url_encode(name_or_id), kRemovalTimeout);
+    const Json report = ask(OwnersSocket{socket_, owner_}.path(), "DELETE",
+                            fmt::format("/images/remove?noprune=true&ignore=true&lookupManifest={}&images={}", is_list,
+                                        url_encode(name_or_id)),
+                            kRemovalTimeout);
     result = {.exit_code = static_cast<int>(report["ExitCode"].integer()),
               .err = join(report["Errors"].strings(), "; ")};
   }

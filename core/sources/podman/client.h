@@ -21,8 +21,9 @@ class PodmanClient {
   void check_service() const;
 
   /// Drops a name, and with the last one or the id the image. Never by force, and never its parents. Returns
-  /// Podman's reason if it refuses because the image is in use.
-  std::optional<std::string> remove(const std::string& name_or_id) const;
+  /// Podman's reason if it refuses because the image is in use. Unless told that it `is_list`, Podman takes a
+  /// manifest list to mean its image for this platform, and removes that.
+  std::optional<std::string> remove(const std::string& name_or_id, bool is_list) const;
   void tag(const std::string& id, const std::string& name) const;
   ContainerFacts container(const std::string& id) const;
 

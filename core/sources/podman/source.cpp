@@ -24,15 +24,15 @@ bool serves_kubelet(const Folder& root) {
 }
 
 /// Podman refuses an id while several names remain. If it refuses the last step, the image gets its names back.
-Removal remove_image(const PodmanClient& podman, const Item& image) {
+Removal remove_image(const PodmanClient& podman, const Item& image, bool is_list) {
   const std::string id = image.id.substr(image.id.find(':') + 1);
   std::vector<std::string> dropped;
   std::optional<std::string> refusal;
   for (std::size_t i = 1; i < image.names.size() && !refusal; ++i) {
-    refusal = podman.remove(image.names[i]);
+    refusal = podman.remove(image.names[i], is_list);
     if (!refusal && image.names[i].find('@') == std::string::npos) dropped.push_back(image.names[i]);
   }
-  if (!refusal) refusal = podman.remove(id);
+  if (!refusal) refusal = podman.remove(id, is_list);
   if (!refusal) return {};
   for (const std::string& name : dropped) podman.tag(id, name);
   return {refusal};
@@ -75,7 +75,9 @@ Folder PodmanSource::open_store() {
 
 Survey PodmanSource::survey(Purpose purpose) {
   const Folder root = open_store();
-  Survey survey{read_podman_store(root), Engine{EngineKind::podman, root.path() / "overlay", "/var/tmp", "/var/tmp"}};
+  PodmanContents contents = read_podman_store(root);
+  Survey survey{std::move(contents.listing),
+                Engine{EngineKind::podman, root.path() / "overlay", "/var/tmp", "/var/tmp"}};
   survey.engine->containers = root.path() / "overlay-containers";
   survey.engine->find_container = [podman = PodmanClient{root, config_.socket}](const std::string& id) {
     return podman.container(id);
@@ -99,7 +101,8 @@ Survey PodmanSource::survey(Purpose purpose) {
 
 Removal PodmanSource::remove(const Item& item) {
   const Folder root = open_store();
-  const std::vector<Item> images = read_podman_store(root).items;
+  const PodmanContents contents = read_podman_store(root);
+  const std::vector<Item>& images = contents.listing.items;
   const auto now = std::ranges::find(images, item.id, &Item::id);
   const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
   if (now == images.end()) return {};
@@ -110,7 +113,7 @@ Removal PodmanSource::remove(const Item& item) {
   if (std::ranges::any_of(images, needs_it)) return {"another image was built on it"};
 
   try {
-    return remove_image({root, config_.socket}, *now);
+    return remove_image({root, config_.socket}, *now, contents.manifest_lists.contains(item.id));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::disk_full && config_.socket.empty()) {
       failure_ = {fmt::format("{}; enable podman.socket for the store's owner", error.what()), {}};

@@ -52,7 +52,7 @@ class PodmanStore {
  public:
   explicit PodmanStore(const Folder& root) : root_{root}, overlay_{root.path() / "overlay"} {}
 
-  Listing read() {
+  PodmanContents read() {
     // Holders first: what they name was written before them, so it is in the lists that are read later.
     const std::vector<Json> containers = records("overlay-containers", "containers.json");
     const std::vector<Json> images = records("overlay-images", "images.json");
@@ -64,7 +64,7 @@ class PodmanStore {
     }
     for (const Json& container : containers) add_container(container);
     add_rest();
-    return std::move(listing_);
+    return std::move(contents_);
   }
 
  private:
@@ -147,8 +147,9 @@ class PodmanStore {
     // Podman keeps no time of use, but reads this file whenever it puts a container on the image.
     const std::optional<Folder> overlay = top.empty() ? std::nullopt : Folder::open(overlay_);
     if (overlay) image.last_used = std::max(image.last_used, last_touched(*overlay, top + "/link"));
-    listing_.items.push_back(std::move(image));
     lineages_.push_back(read_lineage(folder, top));
+    if (!lineages_.back().instances.empty()) contents_.manifest_lists.insert(image.id);
+    listing_.items.push_back(std::move(image));
   }
 
   /// The manifest of a pulled image names compressed layers, and that of a built one plain tars.
@@ -223,7 +224,8 @@ class PodmanStore {
 
   const Folder& root_;
   Path overlay_;  ///< A root of its own, as Podman mounts it on itself whenever it runs.
-  Listing listing_;
+  PodmanContents contents_;
+  Listing& listing_ = contents_.listing;
   std::map<std::string, StoredLayer> layers_;
   std::set<std::string> in_images_;
   std::set<std::string> listed_;
@@ -232,7 +234,7 @@ class PodmanStore {
 
 }  // namespace
 
-Listing read_podman_store(const Folder& root) {
+PodmanContents read_podman_store(const Folder& root) {
   const std::optional<struct stat> overlay = root.stat("overlay");
   if (overlay ? S_ISDIR(overlay->st_mode) : root.stat("overlay-layers").has_value()) return PodmanStore{root}.read();
   throw Error{ErrorKind::failed, fmt::format("{} is not a Podman store with the overlay driver", root.path().native()),

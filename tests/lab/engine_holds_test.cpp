@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "tests/support/program.h"
+#include "tests/support/stores.h"
+
+namespace headroom::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class EngineHolds : public testing::Test {
+ protected:
+  std::string publish(const std::string& name, std::uint64_t seed) const {
+    return push(runnable_image(mib(1), seed), registry.host() + "/" + name);
+  }
+
+  void configure(const std::string& more) { headroom.configure("min_age = 0\n" + more); }
+  std::string kept(const std::string& name) const { return item_named(headroom.json({"du"}), name)["kept"].string(); }
+
+  /// The report of a prune of all that may go. Any client that headroom runs leads to `engine`.
+  Json prune_all(const LabDaemon& engine) const {
+    const ProcessResult result =
+        run_process(engine.aimed_here(headroom.invocation({"--json", "prune", "--free", "100%"})));
+    EXPECT_NE(result.out, "") << result.err;
+    return Json::parse(result.out, "the report");
+  }
+
+  LoopFilesystem disk{"ext4-in-memory", mib(200)};
+  LabRegistry registry;
+  Scratch scratch;
+  Headroom headroom;
+};
+
+std::string source_without_socket(const Path& root) {
+  return fmt::format("[[source]]\nkind = \"podman\"\nroot = \"{}\"\n", root.native());
+}
+
+class PodmanHolds : public EngineHolds, public testing::WithParamInterface<PodmanRelease> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == PodmanRelease::current && !lab_has("podman5")) GTEST_SKIP() << "Podman 5 could not be had";
+    podman.emplace(GetParam(), disk / "podman");
+  }
+
+  std::optional<LabPodman> podman;
+};
+
+INSTANTIATE_TEST_SUITE_P(Releases, PodmanHolds, testing::Values(PodmanRelease::debian, PodmanRelease::current),
+                         [](const auto& each) { return each.param == PodmanRelease::debian ? "debian" : "current"; });
+
+TEST_P(PodmanHolds, ManifestListGoesWithoutItsImages) {
+  const std::string member = publish("member:1", 1);
+  podman->run({"pull", member});
+  headroom.json({"pin", member});
+  for (const std::string& source : {podman->source(), source_without_socket(podman->root())}) {
+    podman->run({"manifest", "create", "list", "containers-storage:" + member});
+    podman->run({"tag", "list", "list:2"});
+    configure("prune_unpushed = [\"localhost/list\"]\n" + source);
+
+    EXPECT_THAT(removed_names(prune_all(*podman)), ElementsAre(HasSubstr("localhost/list")));
+    ASSERT_EQ(podman->run({"images", "--format", "{{.Repository}}:{{.Tag}}"}), member + "\n");
+  }
+}
+
+}  // namespace
+}  // namespace headroom::test
