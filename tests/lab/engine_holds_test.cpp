@@ -65,5 +65,58 @@ TEST_P(PodmanHolds, ManifestListGoesWithoutItsImages) {
   }
 }
 
+class PodmanFolderHolds : public EngineHolds {
+ protected:
+  void SetUp() override {
+    if (!lab_has("podman5")) GTEST_SKIP() << "Podman 5 could not be had";
+    podman.emplace(PodmanRelease::current, disk / "podman");
+  }
+
+  std::optional<LabPodman> podman;
+};
+
+TEST_F(PodmanFolderHolds, TransientContainerHoldsItsImage) {
+  const std::string used = publish("used:1", 1);
+  podman->run({"pull", used});
+  podman->run({"--transient-store", "create", "--name=web", used, "/bin/busybox"});
+  for (const std::string& source : {podman->source(), source_without_socket(podman->root())}) {
+    const std::string unused = publish("unused:1", 2);
+    podman->run({"pull", unused});
+    configure(source);
+    ASSERT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
+  }
+}
+
+TEST_F(PodmanFolderHolds, NothingGoesWhileTransientContainersCannotBeFound) {
+  const std::string used = publish("used:1", 1);
+  podman->run({"--transient-store", "create", used, "/bin/busybox"});
+  configure(source_without_socket(podman->root()));
+  Invocation without_podman = headroom.invocation({"--json", "du"});
+  without_podman.environment["PATH"] = scratch.path();
+
+  const Json du = Json::parse(run_process(without_podman).out, "the report");
+  EXPECT_THAT(du["warnings"].strings(), ElementsAre(HasSubstr("transient containers")));
+  EXPECT_THAT(item_named(du, used)["kept"].string(), HasSubstr("cannot be read"));
+}
+
+TEST_F(PodmanFolderHolds, FolderThatACrashedContainerLeftHoldsNothing) {
+  const std::string unused = publish("unused:1", 1);
+  podman->run({"pull", unused});
+  put(podman->root() / "overlay-containers" / std::string(64, 'a') / "userdata/ctr.log", "");
+  configure(podman->source());
+  EXPECT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
+}
+
+TEST_F(PodmanFolderHolds, NeitherHalfOfAStoreWithAnImagestoreIsPruned) {
+  podman->run({"pull", publish("earlier:1", 1)});
+  podman->run({"--imagestore", disk / "images", "create", publish("used:1", 2), "/bin/busybox"});
+  for (const Path& root : {podman->root(), disk / "images"}) {
+    configure(source_without_socket(root));
+    const Json report = prune_all(*podman);
+    EXPECT_THAT(removed_names(report), IsEmpty());
+    EXPECT_THAT(report["warnings"].strings(), testing::Contains(HasSubstr("imagestore")));
+  }
+}
+
 }  // namespace
 }  // namespace headroom::test

@@ -89,6 +89,17 @@ std::vector<std::string> PodmanClient::program() const {
   return words;
 }
 
+Path PodmanClient::run_root() const {
+  const Json info =
+      socket_.empty()
+          ? Json::parse(
+                checked_output(local_client(program())({"info", "--format", "json"}, kQuestionTimeout), "podman info"),
+                "Podman's answer")
+          : ask(OwnersSocket{socket_, owner_}.path(), "GET", "/info", kQuestionTimeout);
+  if (Path path = info["store"]["runRoot"].string(); path.is_absolute()) return path;
+  throw Error{ErrorKind::corrupt, "Podman names no runRoot"};
+}
+
 std::optional<std::string> PodmanClient::remove(const std::string& name_or_id, bool is_list) const {
   ProcessResult result;
   if (socket_.empty()) {

@@ -20,6 +20,9 @@ class PodmanClient {
   /// Throws unless the socket's service works on this store: ids are the same in every store.
   void check_service() const;
 
+  /// Where Podman keeps what ends with a reboot. Slow.
+  Path run_root() const;
+
   /// Drops a name, and with the last one or the id the image. Never by force, and never its parents. Returns
   /// Podman's reason if it refuses because the image is in use. Unless told that it `is_list`, Podman takes a
   /// manifest list to mean its image for this platform, and removes that.

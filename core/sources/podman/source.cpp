@@ -8,7 +8,6 @@
 #include "base/toml.h"
 #include "core/sources/daemon.h"
 #include "core/sources/podman/client.h"
-#include "core/sources/podman/store.h"
 #include "model/naming.h"
 #include "os/processes.h"
 
@@ -16,6 +15,7 @@ namespace headroom {
 namespace {
 
 constexpr Duration kRetryAfter = std::chrono::minutes{10};
+constexpr std::string_view kNotPruned = "it is counted, but not pruned: ";
 
 /// CRI-O keeps a kubelet's images in root's store.
 bool serves_kubelet(const Folder& root) {
@@ -73,9 +73,45 @@ Folder PodmanSource::open_store() {
               Hint{"add a podman source whose root is the graphRoot that `podman info` shows"}};
 }
 
+void PodmanSource::note_failure(const Error& error) {
+  if (error.kind() == ErrorKind::disk_full || !config_.socket.empty()) return;
+  failure_ = {fmt::format("{}; enable podman.socket for the store's owner", error.what()), {}};
+}
+
+std::optional<Folder> PodmanSource::open_run_root(const PodmanFolders& folders) {
+  if (!run_root_) {
+    if (!folders.has_unlisted_container()) return std::nullopt;
+    if (failure_ && failure_->second.elapsed() < kRetryAfter) throw Error{ErrorKind::failed, failure_->first};
+    try {
+      run_root_ = PodmanClient{folders.root, config_.socket}.run_root();
+    } catch (const Error& error) {
+      note_failure(error);
+      throw;
+    }
+  }
+  // The path is the word of the store's owner, so root looks only into a folder of theirs.
+  std::optional<Folder> folder = Folder::open(*run_root_);
+  if (!folder || folder->stat("").value().st_uid == folders.root.stat("").value().st_uid) return folder;
+  throw Error{ErrorKind::denied, fmt::format("{} does not belong to the store's owner", run_root_->native()),
+              Hint{"correct runroot in that user's storage.conf"}};
+}
+
+PodmanContents PodmanSource::read_store(PodmanFolders& folders) {
+  std::optional<std::string> problem;
+  try {
+    folders.run_root = open_run_root(folders);
+  } catch (const Error& error) {
+    problem = "it may have transient containers, whose list cannot be found: " + error.describe();
+  }
+  PodmanContents contents = read_podman_store(folders);
+  if (problem) contents.problem = problem;
+  return contents;
+}
+
 Survey PodmanSource::survey(Purpose purpose) {
-  const Folder root = open_store();
-  PodmanContents contents = read_podman_store(root);
+  PodmanFolders folders{open_store()};
+  const Folder& root = folders.root;
+  PodmanContents contents = read_store(folders);
   Survey survey{std::move(contents.listing),
                 Engine{EngineKind::podman, root.path() / "overlay", "/var/tmp", "/var/tmp"}};
   survey.engine->containers = root.path() / "overlay-containers";
@@ -84,7 +120,8 @@ Survey PodmanSource::survey(Purpose purpose) {
   };
   surveyed_ = survey.listing.items;
   carry_uses_to_parents(survey.listing.items);
-  if (purpose != Purpose::decide || surveyed_.empty()) return survey;
+  if (contents.problem) survey.problem = std::string{kNotPruned} + *contents.problem;
+  if (purpose != Purpose::decide || surveyed_.empty() || survey.problem) return survey;
 
   if (!config_.prune_kubernetes && serves_kubelet(root)) {
     for (Item& image : survey.listing.items) image.hold = in_use("CRI-O uses this store (see prune_kubernetes)");
@@ -95,13 +132,14 @@ Survey PodmanSource::survey(Purpose purpose) {
   } catch (const Error& error) {
     survey.problem = error.describe();
   }
-  if (survey.problem) survey.problem->insert(0, "it is counted, but not pruned: ");
+  if (survey.problem) survey.problem->insert(0, kNotPruned);
   return survey;
 }
 
 Removal PodmanSource::remove(const Item& item) {
-  const Folder root = open_store();
-  const PodmanContents contents = read_podman_store(root);
+  PodmanFolders folders{open_store()};
+  const PodmanContents contents = read_store(folders);
+  if (contents.problem) return {contents.problem};
   const std::vector<Item>& images = contents.listing.items;
   const auto now = std::ranges::find(images, item.id, &Item::id);
   const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
@@ -113,11 +151,9 @@ Removal PodmanSource::remove(const Item& item) {
   if (std::ranges::any_of(images, needs_it)) return {"another image was built on it"};
 
   try {
-    return remove_image({root, config_.socket}, *now, contents.manifest_lists.contains(item.id));
+    return remove_image({folders.root, config_.socket}, *now, contents.manifest_lists.contains(item.id));
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::disk_full && config_.socket.empty()) {
-      failure_ = {fmt::format("{}; enable podman.socket for the store's owner", error.what()), {}};
-    }
+    note_failure(error);
     throw;
   }
 }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "base/error.h"
 #include "base/folder.h"
 #include "core/config/config.h"
+#include "core/sources/podman/store.h"
 #include "core/sources/source.h"
 
 namespace headroom {
@@ -24,9 +26,14 @@ class PodmanSource : public Source {
 
  private:
   Folder open_store();
+  /// Nothing unless a container may be listed there. Throws if one may, and Podman does not say where that is.
+  std::optional<Folder> open_run_root(const PodmanFolders& folders);
+  PodmanContents read_store(PodmanFolders& folders);
+  void note_failure(const Error& error);
 
   SourceConfig config_;
   std::optional<Path> root_ = config_.root;  ///< Asked of the socket unless given.
+  std::optional<Path> run_root_;
   std::vector<Item> surveyed_;
   /// Why podman last failed to run, and when. Until it is tried again, plans are made without this source.
   std::optional<std::pair<std::string, Stopwatch>> failure_;

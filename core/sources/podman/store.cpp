@@ -50,13 +50,13 @@ std::vector<std::string> aliases_of(const Json& record) {
 
 class PodmanStore {
  public:
-  explicit PodmanStore(const Folder& root) : root_{root}, overlay_{root.path() / "overlay"} {}
+  explicit PodmanStore(const PodmanFolders& folders) : folders_{folders} {}
 
   PodmanContents read() {
     // Holders first: what they name was written before them, so it is in the lists that are read later.
-    const std::vector<Json> containers = records("overlay-containers", "containers.json");
-    const std::vector<Json> images = records("overlay-images", "images.json");
-    for (const Json& layer : records("overlay-layers", "layers.json")) add_layer_record(layer);
+    const std::vector<Json> containers = folders_.records("containers");
+    const std::vector<Json> images = folders_.records("images");
+    for (const Json& layer : folders_.records("layers")) add_layer_record(layer);
     for (const Json& image : images) add_image(image);
     link_images();
     for (const auto& [id, layer] : layers_) {
@@ -64,6 +64,7 @@ class PodmanStore {
     }
     for (const Json& container : containers) add_container(container);
     add_rest();
+    contents_.problem = folders_.split_store();
     return std::move(contents_);
   }
 
@@ -82,16 +83,6 @@ class PodmanStore {
     std::string history_before;
     std::string instances;  ///< Of a manifest list: text that names the images in it.
   };
-
-  std::vector<Json> records(const std::string& folder, const std::string& file) const {
-    std::vector<Json> all;
-    for (const std::string& path : {fmt::format("{}/{}", folder, file), fmt::format("{}/volatile-{}", folder, file)}) {
-      const std::string text = root_.read(path).value_or("");
-      if (text.empty()) continue;
-      std::ranges::copy(Json::parse(text, (root_.path() / path).native()).elements(), std::back_inserter(all));
-    }
-    return all;
-  }
 
   std::size_t add_own(const std::string& path, const char* owner, const std::string& stamp) {
     listed_.insert(path);
@@ -222,8 +213,9 @@ class PodmanStore {
     listing_.roots = {root_.path()};
   }
 
-  const Folder& root_;
-  Path overlay_;  ///< A root of its own, as Podman mounts it on itself whenever it runs.
+  const PodmanFolders& folders_;
+  const Folder& root_ = folders_.root;
+  Path overlay_ = root_.path() / "overlay";  ///< A root of its own, as Podman mounts it on itself whenever it runs.
   PodmanContents contents_;
   Listing& listing_ = contents_.listing;
   std::map<std::string, StoredLayer> layers_;
@@ -234,9 +226,10 @@ class PodmanStore {
 
 }  // namespace
 
-PodmanContents read_podman_store(const Folder& root) {
+PodmanContents read_podman_store(const PodmanFolders& folders) {
+  const Folder& root = folders.root;
   const std::optional<struct stat> overlay = root.stat("overlay");
-  if (overlay ? S_ISDIR(overlay->st_mode) : root.stat("overlay-layers").has_value()) return PodmanStore{root}.read();
+  if (overlay ? S_ISDIR(overlay->st_mode) : root.stat("overlay-layers").has_value()) return PodmanStore{folders}.read();
   throw Error{ErrorKind::failed, fmt::format("{} is not a Podman store with the overlay driver", root.path().native()),
               Hint{"name the graphRoot that `podman info` shows; other drivers cannot be read"}};
 }

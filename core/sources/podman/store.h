@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 
-#include "base/folder.h"
+#include "core/sources/podman/records.h"
 #include "model/listing.h"
 
 namespace headroom {
@@ -11,10 +12,11 @@ namespace headroom {
 struct PodmanContents {
   Listing listing;
   std::set<std::string> manifest_lists;  ///< The ids of the items that are such.
+  std::optional<std::string> problem;    ///< Why some of it could not be read, with the remedy.
 };
 
 /// Lists the images, layers and containers of a containers/storage root with the overlay driver, which Podman and
-/// Buildah share. Its owner may have written anything into it, so no name in it leads out of `root`.
-PodmanContents read_podman_store(const Folder& root);
+/// Buildah share. Its owner may have written anything into it, so no name in it leads out of `folders`.
+PodmanContents read_podman_store(const PodmanFolders& folders);
 
 }  // namespace headroom
