@@ -28,6 +28,14 @@ class EngineHolds : public testing::Test {
     return Json::parse(result.out, "the report");
   }
 
+  /// A folder that `scratch_source` would remove.
+  std::string idle_folder(const std::string& name) const {
+    put(disk / "work" / name / "file", noise(kib(64), 1));
+    make_old(disk / "work" / name);
+    return disk / "work" / name;
+  }
+  std::string scratch_source() const { return path_source("directory", disk / "work/*"); }
+
   LoopFilesystem disk{"ext4-in-memory", mib(200)};
   LabRegistry registry;
   Scratch scratch;
@@ -65,6 +73,28 @@ TEST_P(PodmanHolds, ManifestListGoesWithoutItsImages) {
   }
 }
 
+TEST_P(PodmanHolds, FoldersThatStoppedContainersMountStay) {
+  const std::string image = publish("app:1", 1);
+  podman->run({"run", "--volume", idle_folder("ended") + ":/work", image, "/bin/busybox", "true"});
+  podman->run({"create", "--volume", idle_folder("bound") + "/file:/a", "--volume", idle_folder("overlaid") + ":/b:O",
+               image, "/bin/busybox"});
+  podman->run({"create", "--rootfs", idle_folder("root"), "/bin/busybox"});
+  const std::string unused = idle_folder("unused");
+  configure(podman->source() + scratch_source());
+  EXPECT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
+}
+
+TEST_P(PodmanHolds, NothingGoesWithoutTheDatabaseThatSaysWhatIsMounted) {
+  podman->run({"create", publish("app:1", 1), "/bin/busybox"});
+  podman->run({"pull", publish("unused:1", 2)});
+  configure(podman->source());
+  const Path database = podman->root() / (GetParam() == PodmanRelease::debian ? "libpod/bolt_state.db" : "db.sql");
+  std::filesystem::rename(database, disk / "elsewhere");
+  EXPECT_THAT(headroom.json({"du"})["warnings"].strings(), ElementsAre(HasSubstr("static_dir")));
+  put(database, noise(kib(64), 1));
+  EXPECT_THAT(headroom.json({"du"})["warnings"].strings(), ElementsAre(HasSubstr(database.native())));
+}
+
 class PodmanFolderHolds : public EngineHolds {
  protected:
   void SetUp() override {
@@ -75,14 +105,14 @@ class PodmanFolderHolds : public EngineHolds {
   std::optional<LabPodman> podman;
 };
 
-TEST_F(PodmanFolderHolds, TransientContainerHoldsItsImage) {
+TEST_F(PodmanFolderHolds, TransientContainerHoldsItsImageAndFolders) {
   const std::string used = publish("used:1", 1);
   podman->run({"pull", used});
-  podman->run({"--transient-store", "create", "--name=web", used, "/bin/busybox"});
+  podman->run({"--transient-store", "create", "--volume", idle_folder("bound") + ":/work", used, "/bin/busybox"});
   for (const std::string& source : {podman->source(), source_without_socket(podman->root())}) {
     const std::string unused = publish("unused:1", 2);
     podman->run({"pull", unused});
-    configure(source);
+    configure(source + scratch_source());
     ASSERT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
   }
 }

@@ -118,6 +118,7 @@ Survey PodmanSource::survey(Purpose purpose) {
   survey.engine->find_container = [podman = PodmanClient{root, config_.socket}](const std::string& id) {
     return podman.container(id);
   };
+  survey.containers = std::move(contents.containers);
   surveyed_ = survey.listing.items;
   carry_uses_to_parents(survey.listing.items);
   if (contents.problem) survey.problem = std::string{kNotPruned} + *contents.problem;

@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "core/sources/idle.h"
 #include "core/sources/layer_folder.h"
+#include "core/sources/podman/database.h"
 #include "oci/digest.h"
 #include "oci/reference.h"
 #include "store/state/ballast.h"
@@ -48,6 +49,12 @@ std::vector<std::string> aliases_of(const Json& record) {
   return aliases;
 }
 
+/// Buildah notes nothing of its containers here, and CRI-O other things.
+bool is_podmans(const Json& container) {
+  const std::string notes = container["metadata"].string();
+  return notes.find(R"("created-at")") != std::string::npos && notes.find(R"("pod-id")") == std::string::npos;
+}
+
 class PodmanStore {
  public:
   explicit PodmanStore(const PodmanFolders& folders) : folders_{folders} {}
@@ -65,6 +72,12 @@ class PodmanStore {
     for (const Json& container : containers) add_container(container);
     add_rest();
     contents_.problem = folders_.split_store();
+    try {
+      add_mounts(root_);
+      if (folders_.run_root) add_mounts(*folders_.run_root);
+    } catch (const Error& error) {
+      contents_.problem = "what its containers mount cannot be told: " + error.describe();
+    }
     return std::move(contents_);
   }
 
@@ -193,6 +206,16 @@ class PodmanStore {
     if (image == listing_.items.end()) return;
     const std::vector<std::string> names = record["names"].strings();
     image->hold = in_use("used by container " + (names.empty() ? id_in(record, "id").substr(0, 12) : names.front()));
+  }
+
+  void add_mounts(const Folder& place) {
+    if (std::ranges::none_of(records_in(place, "containers"), is_podmans)) return;
+    std::optional<std::vector<PodmanContainer>> containers = read_podman_databases(place);
+    if (!containers) {
+      throw Error{ErrorKind::failed, fmt::format("Podman's database is not in {}", place.path().native()),
+                  Hint{"leave static_dir unset in containers.conf, and use transient_store only with SQLite"}};
+    }
+    for (PodmanContainer& container : *containers) contents_.containers.push_back(std::move(container.facts));
   }
 
   void add_rest() {

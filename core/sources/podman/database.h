@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/folder.h"
+#include "model/engine.h"
+
+namespace headroom {
+
+struct PodmanContainer {
+  ContainerFacts facts;
+};
+
+/// The containers in the databases that Podman has in `place`, its graph root or its run root. Only these say what a
+/// container mounts before it has run. Nothing if there is no database.
+std::optional<std::vector<PodmanContainer>> read_podman_databases(const Folder& place);
+
+}  // namespace headroom
