@@ -119,10 +119,8 @@ void SocketServer::serve(const Fd& socket, const std::stop_token& stop) const {
   std::future<std::string> answer = std::async(std::launch::async, [&] {
     try {
       return encode(handler_(decode_request(text), peer_of(socket), cancel.get_token()));
-    } catch (const Error& error) {
-      return encode(error);
     } catch (const std::exception& error) {
-      return encode(Error{ErrorKind::failed, error.what()});
+      return encode(Error::of(error));
     }
   });
   for (Stopwatch silent; answer.wait_for(kHangUpCheck) != std::future_status::ready;) {

@@ -10,6 +10,11 @@ namespace headroom {
 Error::Error(ErrorKind kind, const std::string& message, Hint hint)
     : std::runtime_error{message}, kind_{kind}, hint_{std::move(hint.text)} {}
 
+Error Error::of(const std::exception& thrown) {
+  const auto* error = dynamic_cast<const Error*>(&thrown);
+  return error != nullptr ? *error : Error{ErrorKind::failed, thrown.what()};
+}
+
 std::string Error::describe() const { return hint_.empty() ? what() : fmt::format("{}; {}", what(), hint_); }
 
 Error Error::within(std::string_view context) const {

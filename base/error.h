@@ -29,6 +29,9 @@ class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message, Hint hint = {});
 
+  /// Any exception as one.
+  static Error of(const std::exception& thrown);
+
   ErrorKind kind() const { return kind_; }
   const std::string& hint() const { return hint_; }
   ExitCode exit_code() const { return kind_ == ErrorKind::usage ? ExitCode::usage : ExitCode::failed; }

@@ -187,6 +187,11 @@ double Json::number() const { return expect(value_->is_number(), "a number") ? v
 
 bool Json::boolean() const { return expect(value_->is_boolean(), "true or false") && value_->get<bool>(); }
 
+Space Json::space() const {
+  const std::vector<Json> pair = elements();
+  return pair.size() == 2 ? Space{pair[0].bytes(), pair[1].bytes().count} : Space{};
+}
+
 Bytes Json::bytes() const {
   const std::int64_t count = integer();
   expect(count >= 0, "a size");

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +44,7 @@ class Json {
   Json(std::int64_t value);
   Json(std::string_view value);
   Json(const std::vector<std::string>& values);
+  Json(const std::set<std::string>& values) : Json{std::vector<std::string>{values.begin(), values.end()}} {}
   Json(const std::string& value) : Json{std::string_view{value}} {}
   Json(const char* value) : Json{std::string_view{value}} {}
   Json(Bytes value) : Json{value.count} {}
@@ -67,6 +69,9 @@ class Json {
   bool boolean() const;
   /// An integer that must not be negative.
   Bytes bytes() const;
+  /// A pair of bytes and inodes, which is how messages and the state have a `Space`.
+  Space space() const;
+  static Json pair(Space space) { return array({space.bytes, space.inodes}); }
 
   /// A copy of this object with one member added or replaced.
   Json with(std::string_view key, const Json& value) const;

@@ -30,10 +30,8 @@ void Worker::run(const std::stop_token& stop) {
     lock.unlock();
     try {
       job_(stop);
-    } catch (const Error& error) {
-      log::write(log::Level::error, error.describe());
     } catch (const std::exception& error) {
-      log::write(log::Level::error, error.what());
+      log::write(log::Level::error, Error::of(error).describe());
     }
     lock.lock();
     running_ = false;

@@ -24,11 +24,9 @@ int main(int argc, char** argv) {
       throw errno_error("write", "the output");
     }
     return static_cast<int>(reply.exit_code);
-  } catch (const Error& error) {
+  } catch (const std::exception& thrown) {
+    const Error error = Error::of(thrown);
     log::write(log::Level::error, error.describe());
     return static_cast<int>(error.exit_code());
-  } catch (const std::exception& error) {
-    log::write(log::Level::error, error.what());
-    return static_cast<int>(ExitCode::failed);
   }
 }

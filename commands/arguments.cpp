@@ -28,6 +28,11 @@ std::vector<std::string> Arguments::all(const std::string& name) const {
   return has(name) ? given_.at(name) : std::vector<std::string>{};
 }
 
+std::vector<Path> Arguments::paths(const std::string& name) const {
+  const std::vector<std::string> texts = all(name);
+  return {texts.begin(), texts.end()};
+}
+
 std::optional<std::string> Arguments::value(const std::string& name) const {
   if (!has(name)) return std::nullopt;
   return given_.at(name).back();

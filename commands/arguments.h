@@ -30,6 +30,7 @@ class Arguments {
 
   bool has(const std::string& name) const { return given_.contains(name); }
   std::vector<std::string> all(const std::string& name) const;
+  std::vector<Path> paths(const std::string& name) const;
   /// The last value, if any.
   std::optional<std::string> value(const std::string& name) const;
 

@@ -13,11 +13,10 @@ Reply run_doctor(const Arguments& arguments) {
   const std::string builder = chosen_builder(arguments);
   const Reply of_host = perform(arguments, arguments.has("--repair") ? "doctor-repair" : "doctor",
                                 Json::object({{"builder", builder}, {"isolated", is_isolated(builder)}}));
-  const std::vector<std::string> runners = arguments.all("--runner");
   Findings findings = examine(
       Surroundings{arguments.value("--config"),
                    agent_socket(arguments.has("--state") ? std::optional{state_folder_of(arguments)} : std::nullopt),
-                   {runners.begin(), runners.end()}});
+                   arguments.paths("--runner")});
   std::ranges::move(findings_from(of_host.output), std::back_inserter(findings));
   const bool sound = std::ranges::count(findings, Finding::Level::problem, &Finding::level) == 0;
   return {arguments.has("--json") ? doctor_json(findings) : doctor_text(findings),

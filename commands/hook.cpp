@@ -31,10 +31,8 @@ Reply shielded(Duration limit, const std::function<Reply()>& work,
   }
   try {
     return result.get();
-  } catch (const Error& error) {
-    on_trouble(error.describe());
   } catch (const std::exception& error) {
-    on_trouble(error.what());
+    on_trouble(Error::of(error).describe());
   }
   return {};
 }
@@ -109,10 +107,9 @@ Reply run_hook_install(const Arguments& arguments) {
     return std::filesystem::absolute(arguments.value("--dir").value_or(fallback)).lexically_normal();
   };
   const std::string system = to_lower(*arguments.value("CI"));
-  const std::vector<std::string> runners = arguments.all("--runner");
   std::string text;
   if (system == "github")
-    text = install_github_hooks(commands, folder("/etc/headroom/hooks"), {runners.begin(), runners.end()},
+    text = install_github_hooks(commands, folder("/etc/headroom/hooks"), arguments.paths("--runner"),
                                 socket_group(load_config(arguments.value("--config")).group));
   if (system == "buildkite") text = install_buildkite_hooks(commands, folder("/etc/buildkite-agent/hooks"));
   if (system == "gitlab") text = gitlab_hook_settings(commands);

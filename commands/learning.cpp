@@ -63,48 +63,30 @@ MeasuredRun run_of(const Lease& lease) {
           ended - lease.admitted.value_or(lease.asked), lease.filled()};
 }
 
-std::vector<Path> history_files(const Arguments& arguments) {
-  const std::vector<std::string> files = arguments.all("--history");
-  return {files.begin(), files.end()};
-}
-
 }  // namespace
 
 BuildSpec build_of(const EngineCommand& command) { return read_build(flags_of(command)); }
 
 BuildLearner::BuildLearner(const Arguments& arguments, const EngineCommand& command)
-    : arguments_{arguments},
-      request_{request_of(command)},
-      registries_{registry_settings(arguments)},
-      store_{plan_store_folders(arguments)},
-      history_{store_, history_files(arguments)},
-      plan_{plan_now()} {}
-
-Plan BuildLearner::plan_now() {
-  return make_plan(request_,
-                   {host_asker(arguments_), arguments_.has("--offline") ? nullptr : &registries_, store_, history_});
-}
+    : request_{request_of(command)}, planner_{arguments}, plan_{planner_.plan(request_)} {}
 
 void BuildLearner::learn_from(const Lease& lease) {
   // A build that failed for another reason stopped at some unknown point.
   if (lease.exit_code != 0 && !lease.filled()) return;
-  const Plan after = plan_now();
-  for (const BuildRecord& record : learn(plan_, run_of(lease), &after)) history_.add(record);
-  if (arguments_.has("--history")) history_.write(*arguments_.value("--history"));
+  const Plan after = planner_.plan(request_);
+  for (const BuildRecord& record : learn(plan_, run_of(lease), &after)) planner_.history.add(record);
+  if (const auto file = planner_.arguments.value("--history")) planner_.history.write(*file);
 }
 
 void learn_afterwards(const Arguments& arguments, const Lease& lease, const Path& history_file) {
   try {
-    RegistryClient registries{registry_settings(arguments)};
-    PlanStore store{plan_store_folders(arguments)};
-    BuildHistory history{store, {history_file}};
+    CallersPlanner planner{arguments};
     PlanRequest request{.specs = {read_build(arguments)}, .free = Amount{kUnlimited}};
     const std::string builder = chosen_builder(arguments);
     request.engine = ask_facts(host_asker(arguments), builder, {}).runner.builder.kind;
     request.emulates = request.specs.front().platforms;  // It has run here.
-    const Plan plan = make_plan(request, {host_asker(arguments), &registries, store, history});
-    for (const BuildRecord& record : learn(plan, run_of(lease))) history.add(record);
-    history.write(history_file);
+    for (const BuildRecord& record : learn(planner.plan(request), run_of(lease))) planner.history.add(record);
+    planner.history.write(history_file);
   } catch (const Error& error) {
     log::warning("{} was not written: {}", history_file.native(), error.describe());
   }

@@ -2,9 +2,8 @@
 
 #include <optional>
 
-#include "commands/arguments.h"
+#include "commands/planning.h"
 #include "core/jobs/engine_command.h"
-#include "core/planner/planner.h"
 #include "model/lease.h"
 
 namespace headroom {
@@ -19,13 +18,8 @@ class BuildLearner {
   void learn_from(const Lease& lease);
 
  private:
-  Plan plan_now();
-
-  const Arguments& arguments_;
   PlanRequest request_;
-  RegistryClient registries_;
-  PlanStore store_;
-  BuildHistory history_;
+  CallersPlanner planner_;
   Plan plan_;
 };
 

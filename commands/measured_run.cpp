@@ -72,10 +72,8 @@ class Gauges {
 void despite_trouble(const char* consequence, const std::function<void()>& step) {
   try {
     step();
-  } catch (const Error& error) {
-    log::warning("{}: {}", consequence, error.describe());
   } catch (const std::exception& error) {
-    log::warning("{}: {}", consequence, error.what());
+    log::warning("{}: {}", consequence, Error::of(error).describe());
   }
 }
 

@@ -150,12 +150,7 @@ Reply run_plan(const Arguments& arguments) {
   PlanRequest request = read_request(arguments, bake, format);
   std::vector<std::string> left_out;
   request.pool = read_pool(arguments, left_out);
-  RegistryClient registries{registry_settings(arguments)};
-  PlanStore store{plan_store_folders(arguments)};
-  const std::vector<std::string> files = arguments.all("--history");
-  BuildHistory history{store, {files.begin(), files.end()}};
-  Plan plan =
-      make_plan(request, {host_asker(arguments), arguments.has("--offline") ? nullptr : &registries, store, history});
+  Plan plan = CallersPlanner{arguments}.plan(request);
   plan.warnings.insert(plan.warnings.begin(), left_out.begin(), left_out.end());
 
   Reply reply{.warnings = plan.warnings,

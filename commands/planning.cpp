@@ -121,11 +121,17 @@ RegistrySettings registry_settings(const Arguments& arguments) {
   return RegistrySettings::load(std::move(config.registries), config.discover);
 }
 
-std::vector<Path> plan_store_folders(const Arguments& arguments) {
-  std::vector<Path> folders{state_folder_of(arguments)};
-  // Where --state is a root agent's folder, other users keep their own.
-  if (::geteuid() != 0) folders.push_back(default_state_folder());
-  return folders;
+// Where --state is a root agent's folder, other users keep a store in their own.
+CallersPlanner::CallersPlanner(const Arguments& given)
+    : arguments{given},
+      registries{registry_settings(given)},
+      store{::geteuid() == 0 ? std::vector{state_folder_of(given)}
+                             : std::vector{state_folder_of(given), default_state_folder()}},
+      history{store, given.paths("--history")} {}
+
+Plan CallersPlanner::plan(const PlanRequest& request) {
+  return make_plan(request,
+                   {host_asker(arguments), arguments.has("--offline") ? nullptr : &registries, store, history});
 }
 
 AskHost host_asker(const Arguments& arguments) {

@@ -30,9 +30,17 @@ bool is_isolated(const std::string& builder);
 /// From the configuration and the caller's Docker settings.
 RegistrySettings registry_settings(const Arguments& arguments);
 
-/// Where the caller's `PlanStore` may lie: `--state`, else the caller's own state folder.
-std::vector<Path> plan_store_folders(const Arguments& arguments);
-
 AskHost host_asker(const Arguments& arguments);
+
+/// The caller's registries, store and history of builds, as `--state`, `--history` and `--offline` name them.
+struct CallersPlanner {
+  explicit CallersPlanner(const Arguments& given);
+  Plan plan(const PlanRequest& request);
+
+  const Arguments& arguments;
+  RegistryClient registries;
+  PlanStore store;
+  BuildHistory history;
+};
 
 }  // namespace headroom

@@ -5,8 +5,6 @@
 namespace headroom {
 namespace {
 
-Json json_of(Space space) { return Json::array({space.bytes, space.inodes}); }
-Json json_of(const std::set<std::string>& names) { return std::vector<std::string>{names.begin(), names.end()}; }
 Json json_of(std::optional<TimePoint> time) { return time ? Json{unix_nanos(*time)} : Json{}; }
 
 Json json_of(const std::vector<Part>& parts) {
@@ -15,13 +13,13 @@ Json json_of(const std::vector<Part>& parts) {
 
 Json json_of(const JobDisk& disk) {
   return Json::object({{"mount", disk.mount.native()},
-                       {"need", json_of(disk.need)},
-                       {"used_before", json_of(disk.used_before)},
+                       {"need", Json::pair(disk.need)},
+                       {"used_before", Json::pair(disk.used_before)},
                        {"available_before", disk.available_before},
-                       {"written", json_of(disk.written)},
-                       {"used_at_scan", json_of(disk.used_at_scan)},
-                       {"recent", json_of(disk.recent)},
-                       {"peak", json_of(disk.peak)},
+                       {"written", Json::pair(disk.written)},
+                       {"used_at_scan", Json::pair(disk.used_at_scan)},
+                       {"recent", Json::pair(disk.recent)},
+                       {"peak", Json::pair(disk.peak)},
                        {"filled", disk.filled},
                        {"apart", disk.apart}});
 }
@@ -31,11 +29,6 @@ std::vector<Json> tuple_in(const Json& json, std::size_t size) {
   std::vector<Json> elements = json.elements();
   elements.resize(size);
   return elements;
-}
-
-Space space_in(const Json& json) {
-  const std::vector<Json> pair = tuple_in(json, 2);
-  return {pair[0].bytes(), pair[1].bytes().count};
 }
 
 std::set<std::string> names_in(const Json& json) {
@@ -83,9 +76,9 @@ Json to_json(const Lease& lease) {
                        {"expires", json_of(lease.expires)},
                        {"disks", Json::array(lease.disks, [](const JobDisk& disk) { return json_of(disk); })},
                        {"memory_need", lease.memory_need},
-                       {"images", json_of(lease.claims.images)},
-                       {"built", json_of(lease.claims.built)},
-                       {"pushed", json_of(lease.claims.pushed)},
+                       {"images", lease.claims.images},
+                       {"built", lease.claims.built},
+                       {"pushed", lease.claims.pushed},
                        {"builds", Json::array(lease.claims.builds, span_json)},
                        {"is_command", lease.is_command},
                        {"is_build", lease.is_build},
@@ -134,9 +127,9 @@ Lease lease_from(const Json& json) {
   }
   if (!json["exit_code"].is_null()) lease.exit_code = static_cast<int>(json["exit_code"].integer());
   for (const Json& disk : json["disks"].elements()) {
-    lease.disks.push_back({disk["mount"].string(), space_in(disk["need"]), space_in(disk["used_before"]),
-                           disk["available_before"].bytes(), space_in(disk["written"]), space_in(disk["used_at_scan"]),
-                           space_in(disk["recent"]), space_in(disk["peak"]), disk["filled"].boolean(),
+    lease.disks.push_back({disk["mount"].string(), disk["need"].space(), disk["used_before"].space(),
+                           disk["available_before"].bytes(), disk["written"].space(), disk["used_at_scan"].space(),
+                           disk["recent"].space(), disk["peak"].space(), disk["filled"].boolean(),
                            disk["apart"].boolean()});
   }
   for (const Json& element : json["builds"].elements()) {

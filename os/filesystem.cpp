@@ -95,4 +95,10 @@ std::size_t Filesystems::add(const Path& path) {
   return found_.size() - 1;
 }
 
+Filesystem filesystem_at(const Path& path) {
+  Filesystems filesystems;
+  const std::size_t position = filesystems.add(path);
+  return filesystems.all().at(position);
+}
+
 }  // namespace headroom

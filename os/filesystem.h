@@ -43,4 +43,6 @@ class Filesystems {
   std::vector<Filesystem> found_;
 };
 
+Filesystem filesystem_at(const Path& path);
+
 }  // namespace headroom

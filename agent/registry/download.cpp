@@ -27,10 +27,8 @@ Download::Download(Upstream& upstream, std::string repository, Digest digest, st
     std::optional<Error> failure;
     try {
       fetch(upstream, repository, *upload);
-    } catch (const Error& error) {
-      failure = error;
     } catch (const std::exception& error) {
-      failure = Error{ErrorKind::failed, error.what()};
+      failure = Error::of(error);
     }
     upload.reset();
     publish([&] {

@@ -41,9 +41,7 @@ std::vector<CollectedCache> collected_caches(const Inventory& inventory) {
         size += layer.size.bytes;
       }
     }
-    Filesystems found;
-    found.add(source.engine->snapshots);
-    caches.push_back({source.name, source.engine->collectors, found.all().front(), size});
+    caches.push_back({source.name, source.engine->collectors, filesystem_at(source.engine->snapshots), size});
   }
   return caches;
 }

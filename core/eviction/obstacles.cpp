@@ -11,27 +11,16 @@
 namespace headroom {
 namespace {
 
-std::string describe(Hold::Kind kind) {
-  switch (kind) {
-    case Hold::Kind::source_unreadable:
-      return "in a source that cannot be read";
-    case Hold::Kind::in_use:
-      return "in use";
-    case Hold::Kind::pinned:
-      return "pinned";
-    case Hold::Kind::only_copy:
-      return "in no registry";
-    case Hold::Kind::leased:
-      return "held by jobs";
-    case Hold::Kind::may_fail_a_build:
-      return "kept until a running build ends";
-    case Hold::Kind::young:
-      return "used within min_age";
-    case Hold::Kind::required:
-      break;
-  }
-  return "needed by items that stay";
-}
+/// By `Hold::Kind`.
+constexpr std::array kHeldBecause{"in a source that cannot be read",
+                                  "in use",
+                                  "pinned",
+                                  "in no registry",
+                                  "held by jobs",
+                                  "kept until a running build ends",
+                                  "used within min_age",
+                                  "needed by items that stay"};
+static_assert(kHeldBecause.size() == static_cast<std::size_t>(Hold::Kind::required) + 1);
 
 }  // namespace
 
@@ -47,7 +36,8 @@ std::vector<Obstacle> find_obstacles(const Inventory& inventory, const Usage& us
       if (holds[holder] && (!firmest || holds[holder]->kind < holds[*firmest]->kind)) firmest = holder;
     }
     if (!firmest && !chunk.held) continue;
-    const std::string what = describe(firmest ? holds[*firmest]->kind : Hold::Kind::in_use);
+    const std::string what =
+        kHeldBecause.at(static_cast<std::size_t>(firmest ? holds[*firmest]->kind : Hold::Kind::in_use));
     found[what].size += chunk.size;
     if (chunk.size.bytes <= largest[what]) continue;
     largest[what] = chunk.size.bytes;

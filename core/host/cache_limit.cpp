@@ -19,9 +19,8 @@ constexpr std::size_t kLeastRounds = 16;
 /// As a scan would find it, but without the index.
 Inventory inventory_of(CacheSource& source) {
   Survey survey = source.survey(Purpose::decide);
-  Filesystems filesystems;
-  filesystems.add(source.name());
-  Inventory inventory{wall_time(), {{filesystems.all().front()}}, {{&kCacheKind, source.name(), {}, survey.problem}}};
+  Inventory inventory{
+      wall_time(), {{filesystem_at(source.name())}}, {{&kCacheKind, source.name(), {}, survey.problem}}};
   for (Layer& layer : survey.listing.layers) {
     const Space size{layer.path.empty() ? Bytes{} : cache::size_on_disk(layer.key())};
     inventory.layers.push_back({std::move(layer), 0, 0, size});
@@ -44,9 +43,7 @@ PrunePlan plan_round(const Inventory& inventory, KeepRules rules, Bytes wanted) 
 }  // namespace
 
 Bytes cache_limit(const CacheConfig& config, const Path& folder) {
-  Path existing = folder;
-  while (!cache::status_of(existing) && existing.has_relative_path()) existing = existing.parent_path();
-  return config.limit.of(Bytes{std::filesystem::space(existing).capacity});
+  return config.limit.of(filesystem_at(folder).size.bytes);
 }
 
 Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_folder, const std::stop_token& stop) {

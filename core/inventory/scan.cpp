@@ -29,10 +29,8 @@ struct Answer {
 Answer ask(Source& source, Purpose purpose) {
   try {
     return {source.survey(purpose)};
-  } catch (const Error& error) {
-    return {{.problem = error.describe()}, true};
   } catch (const std::exception& error) {
-    return {{.problem = error.what()}, true};
+    return {{.problem = Error::of(error).describe()}, true};
   }
 }
 

@@ -117,9 +117,7 @@ std::map<std::int64_t, JobFootprint> find_footprints(const Inventory& inventory,
 void add_workspace(const Lease& lease, JobFootprint& footprint) {
   try {
     if (lease.workspace.empty()) return;
-    Filesystems filesystems;
-    const std::size_t position = filesystems.add(lease.workspace);  // First, as it gives up on a dead mount.
-    const Filesystem& filesystem = filesystems.all()[position];
+    const Filesystem filesystem = filesystem_at(lease.workspace);  // First, as it gives up on a dead mount.
     const std::optional<Folder> folder = Folder::open(lease.workspace);
     const std::optional<struct stat> status = folder ? folder->stat(".") : std::nullopt;
     // The path is the job's word, so root looks only into a folder of that job's user, and never into a whole disk.

@@ -29,8 +29,6 @@ std::optional<std::string> optional_name_in(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional{name_in(json)};
 }
 
-Json json_of(const std::set<std::string>& names) { return std::vector<std::string>{names.begin(), names.end()}; }
-
 std::set<std::string> names_in(const Json& json) {
   std::set<std::string> names;
   for (const Json& name : json.elements()) {
@@ -52,9 +50,9 @@ Json to_json(const JobStart& start) {
                        {"need_memory", start.need_memory},
                        {"planned", json_of(start.planned)},
                        {"wait", start.wait.count()},
-                       {"images", json_of(start.claims.images)},
-                       {"built", json_of(start.claims.built)},
-                       {"pushed", json_of(start.claims.pushed)},
+                       {"images", start.claims.images},
+                       {"built", start.claims.built},
+                       {"pushed", start.claims.pushed},
                        {"is_command", start.is_command},
                        {"builds", start.builds}});
 }

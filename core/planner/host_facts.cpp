@@ -18,13 +18,6 @@ using ItemFacts = Inventory::ItemFacts;
 
 constexpr const char* kUsualRoot = "/var/lib/docker";
 
-Json space_json(Space space) { return Json::array({space.bytes, space.inodes}); }
-
-Space space_of(const Json& json) {
-  const std::vector<Json> pair = json.elements();
-  return pair.size() == 2 ? Space{pair[0].bytes(), pair[1].bytes().count} : Space{};
-}
-
 /// Numbers the filesystems that the answer mentions.
 class DiskList {
  public:
@@ -36,7 +29,7 @@ class DiskList {
       return Json::object({{"id", filesystem.id},
                            {"mount", filesystem.mount.native()},
                            {"type", filesystem.type},
-                           {"available", space_json(available)}});
+                           {"available", Json::pair(available)}});
     });
   }
 
@@ -72,7 +65,7 @@ Json record_json(const Inventory& inventory, const ItemFacts& record) {
   return Json::object({{"id", record.id},
                        {"description", record.description},
                        {"parents", parents},
-                       {"size", space_json(size)},
+                       {"size", Json::pair(size)},
                        {"compressed", compressed},
                        {"last_used", unix_nanos(record.last_used)}});
 }
@@ -82,7 +75,7 @@ Json image_json(const Inventory& inventory, const ItemFacts& image) {
   for (const std::size_t index : image.layers) {
     const Inventory::LayerFacts& layer = inventory.layers[index];
     if (layer.form == LayerForm::snapshot && !layer.content.empty())
-      snapshots.emplace_back(layer.content, space_json(layer.size));
+      snapshots.emplace_back(layer.content, Json::pair(layer.size));
   }
   return Json::object({{"names", image.names}, {"snapshots", Json::object(snapshots)}});
 }
@@ -119,16 +112,16 @@ EngineState engine_of(const Json& json) {
                      {present.begin(), present.end()}};
   for (const Json& record : json["records"].elements()) {
     const std::string description = record["description"].string();
-    if (description.starts_with("local source for ")) engine.contexts.push_back(space_of(record["size"]).bytes);
+    if (description.starts_with("local source for ")) engine.contexts.push_back(record["size"].space().bytes);
     engine.present.insert(record["id"].string());
     engine.records.push_back({record["id"].string(), step_text(description), record["parents"].strings(),
-                              space_of(record["size"]), record["compressed"].bytes(),
+                              record["size"].space(), record["compressed"].bytes(),
                               from_unix_nanos(record["last_used"].integer())});
   }
   std::ranges::stable_sort(engine.records, std::greater{}, &CacheRecord::last_used);
   for (const Json& image : json["images"].elements()) {
     std::vector<EngineState::Snapshot> snapshots;
-    for (const auto& [chain, size] : image["snapshots"].members()) snapshots.push_back({chain, space_of(size)});
+    for (const auto& [chain, size] : image["snapshots"].members()) snapshots.push_back({chain, size.space()});
     for (const std::string& name : image["names"].strings()) {
       if (const std::optional<Reference> reference = Reference::try_parse(name))
         engine.images[reference->string()] = snapshots;
@@ -227,7 +220,7 @@ ThisHost ask_facts(const AskHost& ask, const std::string& builder, std::optional
                 .problems = facts["problems"].strings()};
   for (const Json& disk : facts["disks"].elements()) {
     host.runner.disks.push_back(
-        {disk["id"].string(), disk["mount"].string(), space_of(disk["available"]), disk["type"].string() == "xfs"});
+        {disk["id"].string(), disk["mount"].string(), disk["available"].space(), disk["type"].string() == "xfs"});
   }
   choose_engines(facts["engines"].elements(), builder, kind, host.runner);
   return host;
@@ -245,8 +238,8 @@ Json answer_prune(Host& host, const Json& parameters) {
   PruneGoal goal;
   Json::Members by_id;
   for (std::size_t i = 0; i < inventory.filesystems.size(); ++i) {
-    goal.wanted.push_back(space_of(parameters["wanted"][inventory.filesystems[i].id]));
-    by_id.emplace_back(inventory.filesystems[i].id, space_json(most[i]));
+    goal.wanted.push_back(parameters["wanted"][inventory.filesystems[i].id].space());
+    by_id.emplace_back(inventory.filesystems[i].id, Json::pair(most[i]));
   }
   const auto removal_json = [&](const PrunePlan::Step& step) {
     const RemovalRecord removal = record_of(step, inventory);
@@ -254,7 +247,7 @@ Json answer_prune(Host& host, const Json& parameters) {
                          {"kind", to_string(removal.kind)},
                          {"id", removal.id},
                          {"name", removal.name},
-                         {"planned", space_json(removal.planned)},
+                         {"planned", Json::pair(removal.planned)},
                          {"reason", removal.reason}});
   };
   return Json::object({{"most", Json::object(by_id)},
@@ -264,18 +257,17 @@ Json answer_prune(Host& host, const Json& parameters) {
 PruneOffer ask_prune(const AskHost& ask, const Runner& runner, const std::set<std::string>& keep,
                      const std::vector<Space>& wanted) {
   Json::Members by_id;
-  for (std::size_t i = 0; i < wanted.size(); ++i) by_id.emplace_back(runner.disks[i].id, space_json(wanted[i]));
-  const Json answer = ask(kPruneOperation, Json::object({{"keep", std::vector<std::string>{keep.begin(), keep.end()}},
-                                                         {"wanted", Json::object(by_id)}}));
+  for (std::size_t i = 0; i < wanted.size(); ++i) by_id.emplace_back(runner.disks[i].id, Json::pair(wanted[i]));
+  const Json answer = ask(kPruneOperation, Json::object({{"keep", keep}, {"wanted", Json::object(by_id)}}));
   PruneOffer offer;
-  for (const Disk& disk : runner.disks) offer.most.push_back(space_of(answer["most"][disk.id]));
+  for (const Disk& disk : runner.disks) offer.most.push_back(answer["most"][disk.id].space());
   for (const Json& removal : answer["removals"].elements()) {
     offer.removals.push_back({{},
                               removal["source"].string(),
                               parse_item_kind(removal["kind"].string()),
                               removal["id"].string(),
                               removal["name"].string(),
-                              space_of(removal["planned"]),
+                              removal["planned"].space(),
                               removal["reason"].string()});
   }
   return offer;

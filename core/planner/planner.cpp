@@ -34,8 +34,7 @@ std::vector<Target> load_targets(const std::vector<BuildSpec>& specs) {
 }
 
 Runner what_if(const PlanRequest& request) {
-  Filesystems filesystems;
-  const Bytes size = request.free->percent ? filesystems.all()[filesystems.add(".")].size.bytes : Bytes{};
+  const Bytes size = request.free->percent ? filesystem_at(".").size.bytes : Bytes{};
   const Bytes free = request.free->of(size);
   Runner runner =
       Runner::empty(fmt::format("a {} runner", to_string(Platform::native())),

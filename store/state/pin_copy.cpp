@@ -25,7 +25,7 @@ std::set<std::string> PinCopy::read() const try {
 }
 
 void PinCopy::write(const std::set<std::string>& pins) const {
-  write_file(file_, Json{std::vector<std::string>{pins.begin(), pins.end()}}.pretty() + "\n");
+  write_file(file_, Json{pins}.pretty() + "\n");
   ::chmod(file_.c_str(), 0600);
 }
 

@@ -158,11 +158,7 @@ void Brake::act_on(DiskBrake& disk) {
 }
 
 void Brake::adopt(const Inventory& inventory) {
-  Filesystems filesystems;
-  const auto id_of = [&](const Path& path) {
-    const std::size_t position = filesystems.add(path);
-    return filesystems.all()[position].id;
-  };
+  const auto id_of = [](const Path& path) { return filesystem_at(path).id; };
   std::vector<EngineDisks> engines;
   for (const Inventory::SourceFacts& source : inventory.sources) {
     if (source.engine)
@@ -266,9 +262,7 @@ void Brake::report_to(Lease& lease, bool afresh) {
   for (const JobDisk& disk : lease.disks) {
     if (job_disks_.contains(disk.mount)) continue;
     lock.unlock();  // A job's own mount may hang.
-    Filesystems found;
-    found.add(disk.mount);
-    const Filesystem& filesystem = found.all().front();
+    const Filesystem filesystem = filesystem_at(disk.mount);
     lock.lock();
     job_disks_[disk.mount] = filesystem.id;
     if (counts_writes(filesystem)) disks_.try_emplace(filesystem.id, config_, Inventory::FilesystemFacts{filesystem});

@@ -13,12 +13,6 @@ namespace {
 constexpr std::string_view kSocketScheme = "unix://";
 constexpr std::size_t kContainersNamed = 5;
 
-Filesystem filesystem_at(const Path& path) {
-  Filesystems filesystems;
-  const std::size_t position = filesystems.add(path);
-  return filesystems.all().at(position);
-}
-
 std::vector<Inventory::SourceFacts> readable_dockers(const Inventory& inventory) {
   std::vector<Inventory::SourceFacts> found;
   std::ranges::copy_if(inventory.sources, std::back_inserter(found), [](const auto& source) {
