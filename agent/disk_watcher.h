@@ -6,7 +6,7 @@
 
 #include "core/eviction/brake/brake.h"
 #include "core/eviction/collector_lead.h"
-#include "core/eviction/pressure.h"
+#include "core/eviction/room.h"
 #include "model/lease.h"
 
 namespace headroom {

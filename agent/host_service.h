@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "agent/background_work.h"
-#include "agent/registry/cache_maintenance.h"
+#include "agent/registry/maintenance_threads.h"
 #include "commands/message.h"
 #include "core/eviction/brake/turn.h"
 
@@ -38,7 +38,7 @@ class HostService {
   DiskWatcher disks_{config_, brake_, dry_run_};
   JobWatcher jobs_{context_, disks_, dry_run_};
   BackgroundWork background_{shared_, disks_, brake_, jobs_, monitor_, dry_run_};
-  registry::CacheMaintenance cache_maintenance_;
+  registry::MaintenanceThreads cache_maintenance_;
 };
 
 }  // namespace headroom

@@ -42,4 +42,8 @@ std::string printable(std::string_view text);
 /// not UTF-8 stay as they are, as they may be part of a file name or a password.
 std::string normalize_text(std::string_view saved);
 
+/// Text that a POSIX shell reads as exactly this one word, or these words.
+std::string shell_word(const std::string& word);
+std::string shell_line(const std::vector<std::string>& words);
+
 }  // namespace headroom

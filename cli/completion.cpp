@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "base/shell.h"
 #include "base/text.h"
 #include "cli/reference.h"
 

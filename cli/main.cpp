@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/parser.h"
-#include "render/paint.h"
 #include "render/terminal.h"
 
 int main(int argc, char** argv) {

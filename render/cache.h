@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/host/cache_tidying.h"
+#include "core/host/cache_maintenance.h"
 #include "store/cache/holdings.h"
 #include "store/cache/verify.h"
 

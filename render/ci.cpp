@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/shell.h"
 #include "base/text.h"
 #include "render/table.h"
 

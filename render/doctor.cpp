@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/text.h"
-#include "render/paint.h"
 #include "render/table.h"
+#include "render/terminal.h"
 
 namespace headroom {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "render/paint.h"
 #include "render/table.h"
+#include "render/terminal.h"
 
 namespace headroom {
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "render/markdown.h"
 #include "render/markup.h"
 #include "render/pauses.h"
 #include "render/table.h"

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "render/markdown.h"
-#include "render/paint.h"
+#include "render/markup.h"
 #include "render/table.h"
+#include "render/terminal.h"
 
 namespace headroom {
 namespace {

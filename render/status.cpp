@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "core/inventory/accounts.h"
-#include "render/paint.h"
 #include "render/pauses.h"
 #include "render/table.h"
+#include "render/terminal.h"
 
 namespace headroom {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "render/paint.h"
+#include "render/terminal.h"
 
 namespace headroom {
 namespace {

@@ -37,4 +37,12 @@ class Ticker {
   std::jthread thread_;
 };
 
+enum class Colour { bold = 1, faint = 2, red = 31, green = 32, yellow = 33 };
+
+std::string paint(Colour colour, std::string_view text);
+std::string without_colour(std::string_view text);
+
+/// "[#####.....]", for a share from 0 to 1.
+std::string bar(double share, std::size_t width, Colour colour);
+
 }  // namespace headroom

@@ -10,12 +10,22 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/files.h"
-#include "core/config/cache_config.h"
+#include "base/toml.h"
 #include "core/config/http_config.h"
 #include "core/config/source_config.h"
 #include "oci/registry_settings.h"
+#include "store/cache/graces.h"
 
 namespace headroom {
+
+/// The `[cache]` table.
+struct CacheConfig {
+  std::optional<Path> path;
+  Amount limit{.percent = 20};  ///< Of the cache's filesystem.
+  Graces graces;
+
+  Path folder(const Path& state_folder) const { return path.value_or(state_folder / "cache"); }
+};
 
 struct Watermarks {
   Amount low{.percent = 15};

@@ -5,6 +5,26 @@
 #include "core/jobs/leases.h"
 
 namespace headroom {
+namespace {
+
+/// With less than this part of the low watermark left, the disk is about to fill at any rate.
+constexpr std::uint64_t kBrink = 5;
+
+/// The figures of a `Room`, in bytes or in inodes.
+struct Levels {
+  std::uint64_t wanted = 0;
+  std::uint64_t fallback = 0;
+  std::uint64_t urgent = 0;
+};
+
+Levels levels_for(std::uint64_t available, std::uint64_t low, std::uint64_t high, std::uint64_t coming) {
+  const bool about_to_fill = available < std::max(coming, low / kBrink);
+  if (available >= low && !about_to_fill) return {};
+  // A burst can promise more than the disk has; it must not cost the whole cache.
+  return {std::max(high, std::min(coming, 2 * high)), low, about_to_fill ? low : 0};
+}
+
+}  // namespace
 
 bool PruneReport::reached_goal() const {
   return std::ranges::all_of(filesystems, [](const Outcome& outcome) { return outcome.missing.empty(); });
@@ -33,6 +53,34 @@ std::optional<Room> with_reservations(std::optional<Room> room, const Filesystem
   if (shortfall(filesystem, reserved).empty()) return room;
   if (!room) room = Room{.fallback = Space{}};
   room->wanted = larger_of(room->wanted, reserved);
+  return room;
+}
+
+void FillRate::look(Duration at, Space used) { looks_ = {looks_[1], looks_[2], Look{at, used}}; }
+
+Space FillRate::within(Duration horizon) const {
+  if (!looks_[0]) return {};
+  const auto projected = [&](const Look& from, const Look& to) {
+    const double scale = to.at > from.at ? to_seconds(horizon) / to_seconds(to.at - from.at) : 0;
+    const Space added = to.used - from.used;
+    return Space{added.bytes.scaled(scale), static_cast<std::uint64_t>(static_cast<double>(added.inodes) * scale)};
+  };
+  const Space earlier = projected(*looks_[0], *looks_[1]);
+  const Space later = projected(*looks_[1], *looks_[2]);
+  return {std::min(earlier.bytes, later.bytes), std::min(earlier.inodes, later.inodes)};
+}
+
+std::optional<Room> room_to_make(const Filesystem& filesystem, const Watermarks& marks, Space coming,
+                                 Bytes ballast_due) {
+  const Space low = marks.low_of(filesystem.size);
+  const Space high = marks.high_of(filesystem.size);
+  const Space available = filesystem.available;
+  const Levels bytes = levels_for(available.bytes.count, low.bytes.count, high.bytes.count, coming.bytes.count);
+  const Levels inodes = levels_for(available.inodes, low.inodes, high.inodes, coming.inodes);
+  const Room room{{Bytes{bytes.wanted} + (bytes.wanted > 0 ? ballast_due : Bytes{}), inodes.wanted},
+                  Space{{bytes.fallback}, inodes.fallback},
+                  {{bytes.urgent}, inodes.urgent}};
+  if (shortfall(filesystem, room.wanted).empty()) return std::nullopt;
   return room;
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/host/sources.h"
+#include "core/host/configuration.h"
 #include "core/inventory/accounts.h"
 #include "core/sources/cache/source.h"
 

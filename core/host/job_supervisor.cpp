@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "core/eviction/brake/turn.h"
-#include "core/eviction/pressure.h"
+#include "core/eviction/room.h"
 #include "core/host/job_context.h"
 #include "core/host/sampler.h"
 

@@ -1,8 +1,7 @@
-#include "core/inventory/engine_memory.h"
-
 #include <algorithm>
 
 #include "base/log.h"
+#include "core/inventory/scan_steps.h"
 #include "core/sources/docker/stores.h"
 
 namespace headroom {

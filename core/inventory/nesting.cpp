@@ -1,8 +1,7 @@
-#include "core/inventory/nesting.h"
-
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/inventory/scan_steps.h"
 #include "os/mounts.h"
 
 namespace headroom {

@@ -1,10 +1,9 @@
-#include "core/inventory/recording.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/json.h"
+#include "core/inventory/scan_steps.h"
 #include "core/inventory/timing.h"
 
 namespace headroom {

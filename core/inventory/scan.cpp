@@ -7,11 +7,7 @@
 
 #include "base/parallel.h"
 #include "core/inventory/clock_steps.h"
-#include "core/inventory/engine_memory.h"
-#include "core/inventory/nesting.h"
-#include "core/inventory/recording.h"
-#include "core/inventory/sizing.h"
-#include "core/inventory/stages.h"
+#include "core/inventory/scan_steps.h"
 #include "core/inventory/timing.h"
 #include "core/inventory/uses.h"
 #include "core/sources/cache/source.h"

@@ -1,5 +1,3 @@
-#include "core/inventory/sizing.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "base/log.h"
 #include "core/inventory/measure.h"
+#include "core/inventory/scan_steps.h"
 #include "core/inventory/shares.h"
 
 namespace headroom {

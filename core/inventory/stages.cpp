@@ -1,8 +1,7 @@
-#include "core/inventory/stages.h"
-
 #include <algorithm>
 
 #include "core/inventory/lists.h"
+#include "core/inventory/scan_steps.h"
 
 namespace headroom {
 

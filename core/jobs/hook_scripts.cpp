@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/folder.h"
-#include "base/shell.h"
 #include "base/text.h"
 
 namespace headroom {

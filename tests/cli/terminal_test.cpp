@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "base/shell.h"
 #include "base/text.h"
 #include "store/state/state_folder.h"
 #include "tests/support/lab.h"

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "base/shell.h"
 #include "base/text.h"
 #include "tests/support/docker_host.h"
 

@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "base/shell.h"
 #include "base/text.h"
 
 namespace headroom::test {

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/folder.h"
-#include "base/shell.h"
 #include "base/socket.h"
+#include "base/text.h"
 #include "core/host/configuration.h"
 #include "core/jobs/hook_scripts.h"
 #include "core/reports/doctor/checks.h"

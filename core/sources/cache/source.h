@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/config/cache_config.h"
+#include "core/config/config.h"
 #include "core/sources/source.h"
 #include "store/cache/holdings.h"
 

@@ -1,6 +1,6 @@
-#include "core/eviction/pressure.h"
-
 #include <gtest/gtest.h>
+
+#include "core/eviction/room.h"
 
 namespace headroom {
 namespace {

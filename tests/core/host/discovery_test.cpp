@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/socket.h"
 #include "core/host/configuration.h"
-#include "core/host/sources.h"
 #include "tests/support/program.h"
 
 namespace headroom::test {

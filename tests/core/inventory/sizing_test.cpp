@@ -1,9 +1,8 @@
-#include "core/inventory/sizing.h"
-
 #include <gmock/gmock.h>
 
 #include "base/process.h"
 #include "base/text.h"
+#include "core/inventory/scan_steps.h"
 #include "core/inventory/shares.h"
 #include "core/inventory/usage.h"
 #include "tests/support/scratch.h"

@@ -1,4 +1,4 @@
-#include "agent/registry/cache_maintenance.h"
+#include "agent/registry/maintenance_threads.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "core/host/cache_limit.h"
+#include "core/host/cache_maintenance.h"
 
 namespace headroom::registry {
 namespace {
@@ -31,14 +31,14 @@ void be_nice(int nice) {
 
 }  // namespace
 
-CacheMaintenance::CacheMaintenance(Cache& cache, const Config& config, Path state_folder)
+MaintenanceThreads::MaintenanceThreads(Cache& cache, const Config& config, Path state_folder)
     : cache_{cache},
       config_{config},
       state_folder_{std::move(state_folder)},
-      deduplicator_{std::bind_front(&CacheMaintenance::deduplicate, this)},
-      collector_{std::bind_front(&CacheMaintenance::collect, this)} {}
+      deduplicator_{std::bind_front(&MaintenanceThreads::deduplicate, this)},
+      collector_{std::bind_front(&MaintenanceThreads::collect, this)} {}
 
-void CacheMaintenance::tick(Traffic& traffic, bool jobs_running) {
+void MaintenanceThreads::tick(Traffic& traffic, bool jobs_running) {
   if (changed_.exchange(false)) traffic.stored = true;
   const bool transferred = traffic.moved.exchange(false);
   if (transferred || jobs_running) since_busy_ = {};
@@ -59,7 +59,7 @@ void CacheMaintenance::tick(Traffic& traffic, bool jobs_running) {
   }
 }
 
-void CacheMaintenance::deduplicate(const std::stop_token& stop) {
+void MaintenanceThreads::deduplicate(const std::stop_token& stop) {
   be_nice(kDeduplicationNice);
   use_idle_io_priority();
   may_have_grown_ = true;
@@ -72,7 +72,7 @@ void CacheMaintenance::deduplicate(const std::stop_token& stop) {
   }
 }
 
-void CacheMaintenance::collect(const std::stop_token& stop) {
+void MaintenanceThreads::collect(const std::stop_token& stop) {
   be_nice(kCollectionNice);
   const bool collects = collection_due_.exchange(false);
   Collection collection = collects ? cache_.collect(stop) : Collection{};

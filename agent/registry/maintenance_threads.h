@@ -12,9 +12,9 @@ namespace headroom::registry {
 /// The cache's background work: deduplicating what came in, collecting what nothing needs, and keeping its limit.
 ///
 /// It gives way to jobs twice. Work starts in a lull, unless it has waited for long; and it runs at low priority.
-class CacheMaintenance {
+class MaintenanceThreads {
  public:
-  CacheMaintenance(Cache& cache, const Config& config, Path state_folder);
+  MaintenanceThreads(Cache& cache, const Config& config, Path state_folder);
 
   /// Starts whatever is due, and does not wait for it. Call it from one thread, a few times a second.
   void tick(Traffic& traffic, bool jobs_running);

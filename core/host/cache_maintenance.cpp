@@ -1,16 +1,49 @@
-#include "core/host/cache_tidying.h"
+#include "core/host/cache_maintenance.h"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "base/text.h"
+#include "core/eviction/executor.h"
+#include "core/sources/cache/source.h"
 #include "store/cache/collect.h"
 #include "store/cache/deduplicate.h"
 #include "store/cache/holdings.h"
+#include "store/disk.h"
 
 namespace headroom {
 namespace {
+
+/// Going well below the limit makes trimming rare.
+constexpr double kTrimmedShare = 0.9;
+/// Compaction frees more than whole files, by an amount that only trying tells. So each round takes few tags.
+constexpr std::size_t kLeastRounds = 16;
+
+/// As a scan would find it, but without the index.
+Inventory inventory_of(CacheSource& source) {
+  Survey survey = source.survey(Purpose::decide);
+  Inventory inventory{
+      wall_time(), {{filesystem_at(source.name())}}, {{&kCacheKind, source.name(), {}, survey.problem}}};
+  for (Layer& layer : survey.listing.layers) {
+    const Space size{layer.path.empty() ? Bytes{} : cache::size_on_disk(layer.key())};
+    inventory.layers.push_back({std::move(layer), 0, 0, size});
+  }
+  for (Item& item : survey.listing.items) inventory.items.push_back({std::move(item)});
+  return inventory;
+}
+
+/// The next few removals towards freeing `wanted`.
+PrunePlan plan_round(const Inventory& inventory, KeepRules rules, Bytes wanted) {
+  const auto latest = std::ranges::max_element(inventory.items, {}, &Item::last_used);
+  rules.needed = {static_cast<std::size_t>(latest - inventory.items.begin())};
+  PrunePlan plan = plan_prune(inventory, Usage{inventory}, find_holds(inventory, rules), {{{wanted}}});
+  std::size_t end = std::min(plan.steps.size(), inventory.items.size() / kLeastRounds + 1);
+  while (end < plan.steps.size() && plan.steps[end].group == plan.steps[end - 1].group) ++end;
+  plan.steps.resize(end);
+  return plan;
+}
 
 void deduplicate_all(Cache::Parts& parts, Tidying& tidying, const Progress& progress) {
   const std::vector<Digest> pending = cache::pending_blobs(parts);
@@ -51,6 +84,38 @@ std::vector<CacheName> meant_by(Cache& cache, const std::vector<CacheTag>& tags,
 }
 
 }  // namespace
+
+Bytes cache_limit(const CacheConfig& config, const Path& folder) {
+  return config.limit.of(filesystem_at(folder).size.bytes);
+}
+
+Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_folder, const std::stop_token& stop) {
+  const Path folder = config.cache.folder(state_folder);
+  const Bytes limit = cache_limit(config.cache, folder);
+  Trimming trimming;
+  if (cache::size_on_disk(folder) <= limit) return trimming;
+  trimming.collection = cache.collect(stop);
+  const auto source = std::make_shared<CacheSource>(folder, config.cache.graces);
+  for (bool goes_on = true; goes_on && !stop.stop_requested();) {
+    const Inventory inventory = inventory_of(*source);
+    const Bytes wanted = cache::size_on_disk(folder) - limit.scaled(kTrimmedShare);
+    const PrunePlan plan = plan_round(inventory, read_keep_rules(config, state_folder), wanted);
+    goes_on = false;
+    for (const RemovalRecord& removal : execute(plan, inventory, {config, state_folder, {source}}, stop).removed) {
+      if (removal.kind == ItemKind::cache_tag) trimming.tags.push_back(removal.name);
+      goes_on = goes_on || removal.kind == ItemKind::cache_tag;
+    }
+  }
+  trimming.collection += source->collected();
+
+  if (const Bytes size = cache::size_on_disk(folder); size > limit) {
+    trimming.collection.warnings.push_back(
+        fmt::format("the cache takes {}, more than its limit of {}, as the rest is pinned or was used lately; raise "
+                    "limit in [cache]",
+                    to_string(size), to_string(limit)));
+  }
+  return trimming;
+}
 
 Tidying tidy_cache(Cache& cache, const Config& config, const Path& state_folder, const Progress& progress) {
   Tidying tidying;
