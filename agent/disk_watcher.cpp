@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "core/host/job_context.h"
 #include "store/state/ballast.h"
 
 namespace headroom {

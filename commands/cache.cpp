@@ -1,7 +1,5 @@
 #include "render/cache.h"
 
-#include <fmt/core.h>
-
 #include "commands/commands.h"
 #include "core/host/configuration.h"
 #include "render/table.h"

@@ -8,7 +8,6 @@
 #include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/learning.h"
-#include "commands/planning.h"
 #include "core/host/configuration.h"
 #include "core/jobs/hook_scripts.h"
 #include "render/jobs.h"

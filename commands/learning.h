@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "commands/planning.h"
 #include "core/jobs/engine_command.h"
 #include "model/lease.h"

@@ -20,7 +20,6 @@
 #include "render/prune.h"
 #include "render/status.h"
 #include "render/table.h"
-#include "store/state/ledger.h"
 #include "store/state/pin_copy.h"
 
 namespace headroom {

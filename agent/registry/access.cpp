@@ -5,8 +5,6 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
-#include <algorithm>
-
 #include "agent/registry/responses.h"
 #include "base/http.h"
 #include "base/text.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "core/dedupe/pool.h"
 #include "oci/digest.h"

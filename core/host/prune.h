@@ -3,7 +3,6 @@
 #include <functional>
 #include <stop_token>
 #include <string>
-#include <vector>
 
 #include "core/eviction/collector_lead.h"
 #include "core/eviction/plan.h"

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/text.h"

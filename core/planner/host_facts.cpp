@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "core/eviction/executor.h"
 #include "core/planner/steps/step_text.h"
-#include "core/sources/buildkit/cache_records.h"
 #include "oci/reference.h"
 #include "os/resources.h"
 

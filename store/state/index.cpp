@@ -1,7 +1,5 @@
 #include "store/state/index.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 

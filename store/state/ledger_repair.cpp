@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/scope_exit.h"
 #include "base/text.h"
 #include "store/disk.h"

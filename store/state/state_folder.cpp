@@ -1,7 +1,6 @@
 #include "store/state/state_folder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 

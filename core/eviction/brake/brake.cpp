@@ -1,6 +1,5 @@
 #include "core/eviction/brake/brake.h"
 
-#include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <algorithm>

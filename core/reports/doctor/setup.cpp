@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <set>
-
 #include "base/folder.h"
 #include "base/socket.h"
 #include "base/text.h"
