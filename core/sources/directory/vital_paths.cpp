@@ -80,7 +80,14 @@ bool touches_engine_root(const Path& path) {
   }
   const std::optional<Folder> folder = Folder::open_without_symlinks(path);
   bool found = false;
-  // WALK
+  const auto visit = [&](const Folder::Entry& entry) {
+    const auto is_engine_file = [&](std::string_view file) {
+      return file.ends_with(entry.name) && (entry.parent.path() / entry.name).native().ends_with(file);
+    };
+    found = found || std::ranges::any_of(kEngineFiles, is_engine_file);
+    if (!found) entry.enter();
+  };
+  if (folder) folder->walk({visit});
   return found;
 }
 
