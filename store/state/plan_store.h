@@ -21,7 +21,6 @@ class PlanStore {
     tag = 1,         ///< The digest that a tag last had.
     layer_size = 2,  ///< By the blob's digest.
     history = 3,     ///< The records of one build.
-    pull_rate = 4,   ///< By registry.
   };
 
   /// The most that the entries of each kind take together. The least recently used go first.

@@ -172,16 +172,9 @@ void BuildHistory::write(const Path& file) const {
 }
 
 std::optional<Bytes> BuildHistory::pull_rate(const std::string& registry) {
-  const Bytes rate =
-      carried_rates_.contains(registry)
-          ? carried_rates_.at(registry)
-          : Bytes{parse_unsigned(store_.get(PlanStore::Kind::pull_rate, registry).value_or("")).value_or(0)};
-  return rate.count > 0 ? std::optional{rate} : std::nullopt;
-}
-
-void BuildHistory::add_pull_rate(const std::string& registry, Bytes per_second) {
-  store_.put(PlanStore::Kind::pull_rate, registry, std::to_string(per_second.count));
-  carried_rates_[registry] = per_second;
+  return carried_rates_.contains(registry) && carried_rates_.at(registry) > Bytes{}
+             ? std::optional{carried_rates_.at(registry)}
+             : std::nullopt;
 }
 
 }  // namespace headroom

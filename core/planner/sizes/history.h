@@ -54,9 +54,8 @@ class BuildHistory {
   /// Writes what the files had, together with what was added.
   void write(const Path& file) const;
 
-  /// Bytes per second, as the latest real pull from a registry had it.
+  /// Bytes per second, as a history file gives it for a registry.
   std::optional<Bytes> pull_rate(const std::string& registry);
-  void add_pull_rate(const std::string& registry, Bytes per_second);
 
  private:
   void read(const Path& file);
