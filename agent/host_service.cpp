@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "commands/job_operations.h"
 #include "commands/operations.h"
 #include "render/page/page.h"
 

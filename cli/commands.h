@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,5 +26,12 @@ std::vector<Command> operator_commands();
 
 /// The whole command line: the global options, and every command.
 Command program();
+
+/// Runs the command that the arguments name, or answers `--help` and `--version`. Bad usage throws.
+Reply dispatch(const Command& program, std::span<char*> argv);
+
+std::string manual_page(const Command& program);
+std::string bash_completion(const Command& program);
+std::string zsh_completion(const Command& program);
 
 }  // namespace headroom

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/parser.h"
 #include "render/terminal.h"
 
 int main(int argc, char** argv) {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/version.h"
-#include "cli/reference.h"
+#include "cli/commands.h"
 
 namespace headroom {
 namespace {

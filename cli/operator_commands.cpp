@@ -3,7 +3,6 @@
 #include "agent/agent.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/reference.h"
 #include "commands/agent_client.h"
 #include "commands/commands.h"
 

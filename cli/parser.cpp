@@ -1,10 +1,9 @@
-#include "cli/parser.h"
-
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
 #include "base/log.h"
 #include "base/version.h"
+#include "cli/commands.h"
 
 namespace headroom {
 namespace {

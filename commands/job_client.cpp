@@ -8,7 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "commands/agent_client.h"
-#include "commands/job_operations.h"
+#include "commands/operations.h"
 #include "core/host/configuration.h"
 #include "store/state/state_folder.h"
 

@@ -1,6 +1,5 @@
-#include "commands/job_operations.h"
-
 #include "base/log.h"
+#include "commands/operations.h"
 
 namespace headroom {
 namespace {

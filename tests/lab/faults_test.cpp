@@ -9,7 +9,7 @@
 #include <future>
 
 #include "commands/agent_client.h"
-#include "commands/job_operations.h"
+#include "commands/operations.h"
 #include "core/eviction/executor.h"
 #include "core/host/configuration.h"
 #include "core/sources/directory/set_aside.h"
