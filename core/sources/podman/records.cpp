@@ -47,9 +47,13 @@ std::optional<std::string> PodmanFolders::split_store() const {
     return name.ends_with(kHeaders) && !overlay->stat(name.substr(0, name.size() - kHeaders.size())) &&
            root.stat("overlay-layers/" + name);  // Not removed meanwhile.
   };
-  if (!overlay || std::ranges::none_of(root.names("overlay-layers"), is_elsewhere)) return std::nullopt;
-  return "some of its images are in an imagestore, which headroom cannot read; put graphroot on that disk instead, "
-         "or, if no imagestore is set, repair the store with `podman system check --repair`";
+  const std::vector<std::string> names = overlay ? root.names("overlay-layers") : std::vector<std::string>{};
+  const auto stray = std::ranges::find_if(names, is_elsewhere);
+  if (stray == names.end()) return std::nullopt;
+  return fmt::format(
+      "some of its images are in an imagestore, which headroom cannot read; put graphroot on that disk "
+      "instead, or, if no imagestore is in use, delete the leftover overlay-layers/{}",
+      *stray);
 }
 
 }  // namespace headroom
