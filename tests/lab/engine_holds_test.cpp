@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "core/sources/docker/source.h"
 #include "tests/support/program.h"
 #include "tests/support/stores.h"
 
@@ -95,6 +96,17 @@ TEST_P(PodmanHolds, NothingGoesWithoutTheDatabaseThatSaysWhatIsMounted) {
   EXPECT_THAT(headroom.json({"du"})["warnings"].strings(), ElementsAre(HasSubstr(database.native())));
 }
 
+TEST_P(PodmanHolds, MountedImagesStay) {
+  const std::string app = publish("app:1", 1);
+  const std::string unused = publish("unused:1", 2);
+  podman->run({"pull", unused, publish("team/data:latest", 3), publish("moved:1", 4)});
+  podman->run({"create", "--mount=type=image,src=data,dst=/data", app, "/bin/busybox"});
+  podman->run({"run", "--detach", "--mount=type=image,src=moved:1,dst=/data", app, "/bin/busybox", "sleep", "600"});
+  podman->run({"pull", publish("moved:1", 5)});
+  configure(podman->source());
+  EXPECT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
+}
+
 class PodmanFolderHolds : public EngineHolds {
  protected:
   void SetUp() override {
@@ -146,6 +158,52 @@ TEST_F(PodmanFolderHolds, NeitherHalfOfAStoreWithAnImagestoreIsPruned) {
     EXPECT_THAT(removed_names(report), IsEmpty());
     EXPECT_THAT(report["warnings"].strings(), testing::Contains(HasSubstr("imagestore")));
   }
+}
+
+class DockerHolds : public EngineHolds, public testing::WithParamInterface<DockerStore> {
+ protected:
+  void SetUp() override {
+    if (!lab_has("sid")) GTEST_SKIP() << "today's Docker could not be had";
+    docker.emplace(GetParam(), disk.path());
+  }
+
+  std::string pull(const std::string& name, std::uint64_t seed) const {
+    std::string image = publish(name, seed);
+    docker->run({"pull", image});
+    return image;
+  }
+
+  std::optional<LabDocker> docker;
+};
+
+INSTANTIATE_TEST_SUITE_P(Stores, DockerHolds,
+                         testing::Values(DockerStore::current_classic, DockerStore::current_containerd),
+                         [](const auto& each) { return name_of(each.param); });
+
+TEST_P(DockerHolds, MountedImageStaysAlthoughItsNameMovesOn) {
+  const std::string app = pull("app:1", 1);
+  const std::string data = pull("data:1", 2);
+  docker->run({"tag", data, "moved"});
+  docker->run({"create", "--network=none", "--mount=type=image,src=moved,dst=/data", app, "/bin/busybox"});
+  const std::string unused = pull("unused:1", 3);
+  docker->run({"tag", unused, "moved"});
+  configure(docker->source());
+
+  EXPECT_THAT(kept(data), HasSubstr("used by container"));
+  EXPECT_THAT(removed_names(prune_all(*docker)), ElementsAre(unused));
+}
+
+TEST_P(DockerHolds, ImageThatIsMountedAfterTheScanStays) {
+  const std::string app = pull("app:1", 1);
+  const std::string data = pull("data:1", 2);
+  DockerSource source{{.socket = docker->socket()}};
+  const std::vector<Item> items = source.survey(Purpose::decide).listing.items;
+  docker->run(
+      {"create", "--name=web", "--network=none", "--mount=type=image,dst=/data,src=" + data, app, "/bin/busybox"});
+
+  const auto item = std::ranges::find(items, data, &Item::name);
+  ASSERT_NE(item, items.end());
+  EXPECT_EQ(source.remove(*item).left, "container web came to use it");
 }
 
 }  // namespace

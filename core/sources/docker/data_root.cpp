@@ -36,6 +36,13 @@ void add_volumes(const LayerFolder& place, Listing& listing) {
   }
 }
 
+/// Null if the container is gone.
+Json stored_settings(const Path& containers, const std::string& id) {
+  const std::optional<Folder> folder = Folder::open(containers);
+  const std::optional<std::string> text = folder ? folder->read(id + "/config.v2.json") : std::nullopt;
+  return text ? Json::parse(*text, "the settings of container " + id) : Json{};
+}
+
 }  // namespace
 
 void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing) {
@@ -47,10 +54,8 @@ void list_docker_root(const Folder& root, std::vector<std::string> except, Listi
 }
 
 std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id) {
-  const std::optional<Folder> folder = Folder::open(containers);
-  const std::optional<std::string> text = folder ? folder->read(id + "/config.v2.json") : std::nullopt;
-  if (!text) return std::nullopt;
-  const Json stored = Json::parse(*text, "the settings of container " + id);
+  const Json stored = stored_settings(containers, id);
+  if (stored.is_null()) return std::nullopt;
   const std::string name = stored["Name"].string();
   // In whole seconds, as the API lists it.
   const TimePoint created =
@@ -65,6 +70,16 @@ std::optional<ContainerFacts> read_container(const Path& containers, const std::
   for (const auto& [inside, mount] : stored["MountPoints"].members())
     facts.mounts.emplace_back(mount["Source"].string());
   return facts;
+}
+
+std::vector<std::string> images_of(const DockerContainer& container, const Path& root) {
+  const auto is_image = [](const Json& mount) { return mount["Type"].string() == "image"; };
+  std::vector<std::string> ids{container.image_id};
+  if (std::ranges::none_of(container.summary["Mounts"].elements(), is_image)) return ids;
+  for (const auto& [inside, mount] : stored_settings(root / "containers", container.id)["MountPoints"].members()) {
+    if (is_image(mount)) ids.push_back(mount["Spec"]["Source"].string());
+  }
+  return ids;
 }
 
 void sort_image_names(Item& image) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "core/sources/buildkit/cache_records.h"
+#include "core/sources/docker/stores.h"
 #include "model/naming.h"
 #include "oci/reference.h"
 
@@ -18,12 +19,14 @@ std::string image_path(const std::string& name) { return "/images/" + url_encode
 /// Empty if there is no such image.
 std::string id_of(DockerApi& api, const std::string& name) { return api.inspect(image_path(name))["Id"].string(); }
 
-std::optional<std::string> why_it_stays(DockerApi& api, const Item& image, const Json& described, TimePoint surveyed) {
+std::optional<std::string> why_it_stays(DockerApi& api, const Path& root, const Item& image, const Json& described,
+                                        TimePoint surveyed) {
   for (const std::string& tag : described["RepoTags"].strings()) {
     if (std::ranges::count(image.names, familiar_name(tag)) == 0) return "it was tagged " + tag + " meanwhile";
   }
   for (const DockerContainer& container : api.containers()) {
-    if (container.image_id == image.id) return "container " + container.name + " came to use it";
+    if (std::ranges::count(images_of(container, root), image.id) > 0)
+      return "container " + container.name + " came to use it";
   }
   if (reported_use(image, api.uses_since(surveyed))) return "it was used meanwhile";
   return std::nullopt;
@@ -50,10 +53,11 @@ void restore_tags(DockerApi& api, const Item& image, const std::vector<std::stri
 
 }  // namespace
 
-Removal remove_image(DockerApi& api, const Item& image, TimePoint surveyed) {
+Removal remove_image(DockerApi& api, const Path& root, const Item& image, TimePoint surveyed) {
   const Json described = api.inspect(image_path(image.id));
   if (described.is_null()) return {};
-  if (std::optional<std::string> reason = why_it_stays(api, image, described, surveyed)) return {std::move(reason)};
+  if (std::optional<std::string> reason = why_it_stays(api, root, image, described, surveyed))
+    return {std::move(reason)};
 
   // By id, no other image can be hit, but the engine refuses that while several names remain.
   std::vector<std::string> dropped;

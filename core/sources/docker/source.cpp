@@ -58,21 +58,24 @@ ContainerFacts facts_of(const DockerContainer& container) {
   return facts;
 }
 
-void add_image_uses(const std::vector<DockerContainer>& containers, std::map<std::string, TimePoint> uses,
-                    std::vector<Item>& items) {
+void add_image_uses(const std::vector<DockerContainer>& containers, const Path& root,
+                    std::map<std::string, TimePoint> uses, Survey& survey) {
   std::map<std::string, std::string> users;
   for (const DockerContainer& container : containers) {
-    users[container.image_id] = container.name;
-    uses[container.image_id] = std::max(uses[container.image_id], container.created);
+    // With a problem the files may be out of reach, and nothing is removed.
+    for (const std::string& id : survey.problem ? std::vector{container.image_id} : images_of(container, root)) {
+      users[id] = container.name;
+      uses[id] = std::max(uses[id], container.created);
+    }
   }
-  for (Item& item : items) {
+  for (Item& item : survey.listing.items) {
     if (item.kind != ItemKind::image) continue;
     if (item.names.empty()) item.description = fmt::format("untagged {}", item.id.substr(item.id.find(':') + 1, 12));
     if (const auto user = users.find(item.id); user != users.end())
       item.hold = in_use("used by container " + user->second);
     item.last_used = std::max(item.last_used, reported_use(item, uses).value_or(TimePoint{}));
   }
-  carry_uses_to_parents(items);
+  carry_uses_to_parents(survey.listing.items);
 }
 
 RemoveIdle read_remove_idle(const TomlTable& table) {
@@ -137,7 +140,7 @@ Survey DockerSource::survey(Purpose purpose) {
         fmt::format("its sizes are the engine's estimates and nothing of it is pruned: {}", error.describe());
   }
   std::ranges::transform(containers, std::back_inserter(survey.containers), facts_of);
-  add_image_uses(containers, api_.uses_since(TimePoint{1s}), survey.listing.items);
+  add_image_uses(containers, root, api_.uses_since(TimePoint{1s}), survey);
   return survey;
 }
 
@@ -224,7 +227,7 @@ std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& it
   build_leases_may_remain_ = false;
   std::vector<Removal> removals;
   removals.reserve(items.size());
-  for (const Item* image : items) removals.push_back(remove_image(api_, *image, surveyed_));
+  for (const Item* image : items) removals.push_back(remove_image(api_, root_, *image, surveyed_));
   return removals;
 }
 

@@ -48,6 +48,10 @@ Json settings_of(const Daemon& dockerd);
 /// A container as its folder in `containers` describes it, which is much quicker than the API.
 std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id);
 
+/// The ids of the container's own image and of those that it mounts, of which the API has only a name that may have
+/// moved on. The engine itself does not refuse to remove a mounted one.
+std::vector<std::string> images_of(const DockerContainer& container, const Path& root);
+
 /// The root of the containerd that the engine at `socket` uses. Neither daemon's API tells it.
 Path find_containerd_root(const Path& socket, const Folder& root, const Json& info);
 

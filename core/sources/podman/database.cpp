@@ -31,6 +31,8 @@ PodmanContainer container_of(std::string_view settings_text, std::string_view st
     for (const Json& mount : mounts.elements()) facts.mounts.emplace_back(mount["source"].string());
   }
   std::erase_if(facts.mounts, [](const Path& source) { return !source.is_absolute(); });  // "proc", "tmpfs"
+  for (const Json& mount : settings["ctrImageVolumes"].elements())
+    container.mounted_images.push_back(mount["source"].string());
   return container;
 }
 

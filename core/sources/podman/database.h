@@ -11,6 +11,7 @@ namespace headroom {
 
 struct PodmanContainer {
   ContainerFacts facts;
+  std::vector<std::string> mounted_images;  ///< As `--mount type=image` named them. Each start looks them up again.
 };
 
 /// The containers in the databases that Podman has in `place`, its graph root or its run root. Only these say what a

@@ -11,6 +11,7 @@
 #include "core/sources/idle.h"
 #include "core/sources/layer_folder.h"
 #include "core/sources/podman/database.h"
+#include "model/naming.h"
 #include "oci/digest.h"
 #include "oci/reference.h"
 #include "store/state/ballast.h"
@@ -36,10 +37,10 @@ std::string id_in(const Json& record, std::string_view key) {
 }
 
 /// Podman finds an image by any tail of a name, "app:1" for "localhost/app:1", and by the digest that it pulled.
-std::vector<std::string> aliases_of(const Json& record) {
+std::vector<std::string> aliases_of(const Json& record, std::string_view names) {
   std::vector<std::string> aliases;
   const std::optional<Digest> manifest = Digest::parse(record["digest"].string());
-  for (const std::string& name : record["names"].strings()) {
+  for (const std::string& name : record[names].strings()) {
     for (std::size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
       aliases.push_back(name.substr(slash + 1));
     }
@@ -47,6 +48,14 @@ std::vector<std::string> aliases_of(const Json& record) {
     if (reference && manifest) aliases.push_back(reference->at(*manifest).string());
   }
   return aliases;
+}
+
+/// Whether Podman can take `word` to mean this image, by one of the record's `names` or by the start of its id.
+bool means(const std::string& word, const Json& record, std::string_view names) {
+  const Item image{
+      .id = "sha256:" + record["id"].string(), .names = record[names].strings(), .aliases = aliases_of(record, names)};
+  return image.id.starts_with(word.starts_with("sha256:") ? word : "sha256:" + word) ||
+         std::ranges::count(words_for(image), familiar_name(word)) > 0;
 }
 
 /// Buildah notes nothing of its containers here, and CRI-O other things.
@@ -73,8 +82,8 @@ class PodmanStore {
     add_rest();
     contents_.problem = folders_.split_store();
     try {
-      add_mounts(root_);
-      if (folders_.run_root) add_mounts(*folders_.run_root);
+      add_mounts(root_, images);
+      if (folders_.run_root) add_mounts(*folders_.run_root, images);
     } catch (const Error& error) {
       contents_.problem = "what its containers mount cannot be told: " + error.describe();
     }
@@ -135,7 +144,7 @@ class PodmanStore {
     const std::string folder = "overlay-images/" + id;
     const std::string top = id_in(record, "layer");
     Item image{.kind = ItemKind::image, .id = "sha256:" + id, .names = record["names"].strings()};
-    image.aliases = aliases_of(record);
+    image.aliases = aliases_of(record, "names");
     image.layers = {add_own(folder, "images", "")};
     std::vector<std::string> tops = record["mapped-layers"].strings();
     tops.push_back(top);
@@ -208,14 +217,23 @@ class PodmanStore {
     image->hold = in_use("used by container " + (names.empty() ? id_in(record, "id").substr(0, 12) : names.front()));
   }
 
-  void add_mounts(const Folder& place) {
+  void add_mounts(const Folder& place, const std::vector<Json>& images) {
     if (std::ranges::none_of(records_in(place, "containers"), is_podmans)) return;
     std::optional<std::vector<PodmanContainer>> containers = read_podman_databases(place);
     if (!containers) {
       throw Error{ErrorKind::failed, fmt::format("Podman's database is not in {}", place.path().native()),
                   Hint{"leave static_dir unset in containers.conf, and use transient_store only with SQLite"}};
     }
-    for (PodmanContainer& container : *containers) contents_.containers.push_back(std::move(container.facts));
+    for (PodmanContainer& container : *containers) {
+      for (const std::string& word : container.mounted_images) {
+        for (std::size_t i = 0; i < images.size(); ++i) {
+          // The name may have moved on since a running container looked it up.
+          if (means(word, images[i], "names") || (container.facts.running && means(word, images[i], "names-history")))
+            listing_.items[i].hold = in_use("used by container " + container.facts.name);
+        }
+      }
+      contents_.containers.push_back(std::move(container.facts));
+    }
   }
 
   void add_rest() {
