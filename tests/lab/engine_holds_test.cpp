@@ -206,5 +206,70 @@ TEST_P(DockerHolds, ImageThatIsMountedAfterTheScanStays) {
   EXPECT_EQ(source.remove(*item).left, "container web came to use it");
 }
 
+/// The containerd 2 of today's Docker, in a namespace that is not Docker's.
+class ContainerdHolds : public EngineHolds {
+ protected:
+  void SetUp() override {
+    if (!lab_has("sid")) GTEST_SKIP() << "containerd 2 could not be had";
+    docker.emplace(DockerStore::current_containerd, disk.path());
+    configure(source());
+  }
+
+  std::string source() const {
+    return fmt::format("[[source]]\nkind = \"containerd\"\nhost = \"{}/containerd.sock\"\n", docker->folder().native());
+  }
+  std::string ctr(std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(), "ctr");
+    return output_of(docker->aimed_here({arguments}));
+  }
+  std::string pull(const std::string& name, std::uint64_t seed) const {
+    std::string image = publish(name, seed);
+    ctr({"images", "pull", "--plain-http", image});
+    return image;
+  }
+
+  std::optional<LabDocker> docker;
+};
+
+TEST_F(ContainerdHolds, ImageStaysWhileItsRemovalWouldTakeAHeldOneAlong) {
+  const std::string expired = "containerd.io/gc.expire=2020-01-01T00:00:00Z";
+  const std::string keeper = pull("keeper:1", 1);
+  const std::string named = pull("named:1", 2);
+  const std::string owner = pull("owner:1", 3);
+  const std::string attached = pull("attached:1", 4);
+  ctr({"images", "label", keeper, "containerd.io/gc.ref.image.0=" + named});
+  ctr({"images", "label", named, expired});
+  ctr({"images", "label", attached, "containerd.io/gc.bref.image=" + owner, expired});
+  headroom.json({"pin", named, attached});
+  EXPECT_THAT(removed_names(prune_all(*docker)), IsEmpty());
+
+  headroom.json({"unpin", attached});
+  EXPECT_THAT(removed_names(prune_all(*docker)), ElementsAre(attached, owner));
+}
+
+TEST_F(ContainerdHolds, ImageThatAContainersLabelNamesStays) {
+  const std::string data = pull("data:1", 1);
+  ctr({"containers", "create", "--label=containerd.io/gc.ref.image=" + data, pull("app:1", 2), "web", "/bin/busybox"});
+  EXPECT_THAT(kept(data), HasSubstr("keeps it for web"));
+}
+
+TEST_F(ContainerdHolds, PlanFollowsBackReferences) {
+  const std::string image = pull("image:1", 1);
+  const std::string app = pull("app:1", 2);
+  ctr({"containers", "create", app, "web", "/bin/busybox"});
+  const std::string content = noise(mib(8), 3);
+  const std::string blob = Digest::of(content).string();
+  output_of(docker->aimed_here(
+      {{"sh", "-c", R"(ctr content ingest --expected-digest "$0" blob <"$1")", blob, put(scratch / "blob", content)}}));
+  ctr({"content", "label", blob, "containerd.io/gc.bref.image=" + image, "containerd.io/gc.root="});
+  const Digest shared = noise_layer(mib(1), 1).blob.descriptor.digest;
+  ctr({"content", "label", shared.string(), "containerd.io/gc.bref.container=web"});
+
+  const Json report = prune_all(*docker);
+  EXPECT_THAT(removed_names(report), ElementsAre(image));
+  EXPECT_NEAR(report["planned_bytes"].number(), mib(9).real(), kib(300).real()) << "its snapshot, and the blob";
+  EXPECT_NEAR(report["planned_bytes"].number(), report["freed_bytes"].number(), kib(300).real());
+}
+
 }  // namespace
 }  // namespace headroom::test

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
 #include "base/toml.h"
-#include "core/sources/containerd/store.h"
+#include "core/sources/containerd/images.h"
 #include "core/sources/daemon.h"
 #include "core/sources/layer_folder.h"
+#include "model/naming.h"
 #include "oci/digest.h"
 #include "os/processes.h"
 #include "store/state/ballast.h"
@@ -21,8 +21,8 @@ using Holder = ContainerdHolder;
 
 constexpr std::string_view kKubernetesNamespace = "k8s.io";
 
-bool is_dockers(const Holder& holder) {
-  return holder.name_space.starts_with("moby") || holder.name_space == "plugins.moby";
+bool is_dockers(const std::string& name_space) {
+  return name_space.starts_with("moby") || name_space == "plugins.moby";
 }
 
 /// A kubelet that is being restarted still owns its images, so its pods count as much as its process.
@@ -44,34 +44,29 @@ bool runs(const Holder& container, const Holder& image) {
 /// Tags first, then digests, then the bare ids that CRI adds.
 int rank_of(const std::string& name) { return Digest::parse(name) ? 2 : name.find('@') != std::string::npos ? 1 : 0; }
 
-/// containerd has a record for each name. An image is all those of one namespace with one target.
 void add_images(const std::vector<Holder>& holders, Listing& listing) {
   std::vector<const Holder*> containers;
   for (const Holder& holder : holders) {
     if (holder.kind == Holder::Kind::container) containers.push_back(&holder);
   }
-  std::map<std::string, std::size_t> positions;
-  for (const Holder& holder : holders) {
-    if (holder.kind != Holder::Kind::image || is_dockers(holder)) continue;
-    const std::string id = holder.name_space + "/" + holder.target;
-    const auto [known, added] = positions.try_emplace(id, listing.items.size());
-    if (added) listing.items.push_back({.kind = ItemKind::image, .id = id, .layers = holder.layers});
-    Item& image = listing.items[known->second];
-    image.names.push_back(holder.name);
-    std::ranges::stable_sort(image.names, {}, rank_of);
-    image.last_used = std::max(image.last_used, holder.updated);
-    if (image.arrived == TimePoint{} || holder.updated < image.arrived) image.arrived = holder.updated;
-    if (holder.from_registry) image.restore = Restore::pull;
-    if (holder.labels.contains("io.cri-containerd.pinned")) image.hold = in_use("pinned in containerd");
-    for (const Holder* container : containers) {
-      if (runs(*container, holder)) image.hold = in_use("used by container " + container->name);
+  for (const auto& [position, records] : add_containerd_images(holders, std::not_fn(is_dockers), listing)) {
+    Item& image = listing.items[position];
+    image.id.insert(0, records.front()->name_space + "/");
+    for (const Holder* record : records) {
+      image.names.push_back(record->name);
+      if (record->labels.contains("io.cri-containerd.pinned")) image.hold = in_use("pinned in containerd");
+      for (const Holder* container : containers) {
+        if (runs(*container, *record)) image.hold = in_use("used by container " + container->name);
+      }
     }
+    std::ranges::stable_sort(image.names, {}, rank_of);
   }
+  carry_uses_to_parents(listing.items);
 }
 
 void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
   for (const Holder& holder : holders) {
-    if (holder.kind == Holder::Kind::image && !is_dockers(holder)) continue;
+    if (holder.kind == Holder::Kind::image && !is_dockers(holder.name_space)) continue;
     for (const std::size_t position : holder.layers) {
       Layer& layer = listing.layers[position];
       (holder.name_space.starts_with("moby") ? layer.foreign : layer.held) = true;
@@ -82,7 +77,7 @@ void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
     if (layer.path.empty()) layer.except.emplace_back(Ballast::kFolder);
   }
   for (const Holder& holder : holders) {
-    if (holder.kind != Holder::Kind::container || is_dockers(holder)) continue;
+    if (holder.kind != Holder::Kind::container || is_dockers(holder.name_space)) continue;
     for (const std::size_t top : holder.tops) listing.layers[top].owner = "containers";
   }
 }
@@ -176,6 +171,8 @@ Removal ContainerdSource::remove(const Item& item) {
   if (then == surveyed_.end() || now->names != then->names || now->last_used > then->last_used) {
     return {"it was pulled or tagged meanwhile"};
   }
+  const auto needs_it = [&](const Item& other) { return std::ranges::count(other.parents, now - images.begin()) > 0; };
+  if (std::ranges::any_of(images, needs_it)) return {"another image would go with it"};
   std::vector<std::string> arguments{"--namespace", namespace_of(item), "images", "delete", "--sync", "--"};
   arguments.insert(arguments.end(), now->names.begin(), now->names.end());
   checked_output(ctr_(arguments, kRemovalTimeout), "ctr images delete");

@@ -8,35 +8,32 @@
 
 #include "base/error.h"
 #include "core/sources/bolt.h"
+#include "core/sources/containerd/graph.h"
 #include "core/sources/layer_folder.h"
 #include "oci/digest.h"
 
 // Under v1/<namespace>/, the metadata database has:
 //   images/<name>/{target/digest, updatedat, labels}    content/blob/<digest>/labels
-//   leases/<id>/{labels, content, snapshots/<snapshotter>}    containers/<id>/{snapshotKey, image, labels}
-//   snapshots/<snapshotter>/<key>/{name, parent, labels}
+//   leases/<id>/{labels, content, images, snapshots/<snapshotter>}    containers/<id>/{snapshotKey, image, labels}
+//   snapshots/<snapshotter>/<key>/{name, parent, labels}    sandboxes/<id>/labels
 // and the snapshotter's own has v1/snapshots/<name>/{id, kind}, where the id names the folder.
 
 namespace headroom {
 namespace {
 
+using Kind = ContainerdHolder::Kind;
+using Node = ContainerdGraph::Node;
+using Type = ContainerdGraph::Type;
 using Labels = std::map<std::string, std::string>;
 
 constexpr std::string_view kActiveSnapshot = "\x02";
+constexpr std::string_view kExpiryLabel = "containerd.io/gc.expire";
 
 Labels labels_of(const BoltBucket& object) {
   Labels labels;
   for (const BoltBucket::Entry& label : object["labels"].entries()) labels.emplace(label.key, label.value);
   return labels;
 }
-
-/// A blob or a snapshot in one namespace. Keys point into the database.
-struct Node {
-  std::optional<std::size_t> layer;
-  bool is_snapshot = false;
-  std::string_view parent;
-  BoltBucket object;
-};
 
 /// The parts of a store that all namespaces have in common.
 struct Store {
@@ -72,105 +69,86 @@ struct Store {
   }
 };
 
-class Namespace {
- public:
-  Namespace(Store& store, std::string_view name, const BoltBucket& bucket)
-      : name_{name}, snapshotter_{store.folders.snapshotter_name}, bucket_{bucket} {
-    for (const BoltBucket::Entry& blob : bucket["content"]["blob"].entries()) {
-      blobs_[blob.key] = {store.add_blob(blob.key, blob.bucket), false, {}, blob.bucket};
-    }
-    for (const BoltBucket::Entry& entry : bucket["snapshots"][snapshotter_].entries()) {
-      snapshots_[entry.key] = {store.add_snapshot(entry.key, entry.bucket), true, entry.bucket.value("parent"),
-                               entry.bucket};
-    }
-  }
-
-  void add_holders(std::vector<ContainerdHolder>& holders) const {
-    using Kind = ContainerdHolder::Kind;
-    const auto add = [&](Kind kind, const BoltBucket::Entry& entry, std::vector<const Node*> start) -> auto& {
-      ContainerdHolder& holder =
-          holders.emplace_back(ContainerdHolder{kind, name_, std::string{entry.key}, labels_of(entry.bucket)});
-      // A flat lease holds what it names and their parents, but follows no labels.
-      const bool flat = kind == Kind::lease && holder.labels.contains("containerd.io/gc.flat");
-      if (kind != Kind::lease) follow_labels(entry.bucket, start);
-      reach(std::move(start), flat, holder);
-      return holder;
-    };
-
-    for (const BoltBucket::Entry& image : bucket_["images"].entries()) {
-      const std::string_view target = image.bucket["target"].value("digest");
-      ContainerdHolder& holder = add(Kind::image, image, {find(blobs_, target)});
-      holder.target = target;
-      holder.updated = decode_go_time(image.bucket.value("updatedat")).value_or(TimePoint{});
-      holder.from_registry = has_registry(find(blobs_, target));
-    }
-    for (const BoltBucket::Entry& lease : bucket_["leases"].entries()) {
-      std::vector<const Node*> start;
-      for (const auto& blob : lease.bucket["content"].entries()) start.push_back(find(blobs_, blob.key));
-      for (const auto& key : lease.bucket["snapshots"][snapshotter_].entries())
-        start.push_back(find(snapshots_, key.key));
-      add(Kind::lease, lease, std::move(start)).updated =
-          decode_go_time(lease.bucket.value("createdat")).value_or(TimePoint{});
-    }
-    for (const BoltBucket::Entry& container : bucket_["containers"].entries()) {
-      add(Kind::container, container, {find(snapshots_, container.bucket.value("snapshotKey"))}).target =
-          container.bucket.value("image");
-    }
-    for (const Nodes* nodes : {&blobs_, &snapshots_}) {
-      for (const auto& [key, node] : *nodes) {
-        if (!node.object["labels"].value("containerd.io/gc.root").empty()) add(Kind::marked, {key}, {&node});
-      }
+/// Notes in `holder` all that the nodes keep. A `flat` lease follows no labels.
+void reach(std::vector<const Node*> named, bool flat, ContainerdHolder& holder) {
+  std::unordered_set<const Node*> seen;
+  while (!named.empty()) {
+    const Node* top = named.back();
+    named.pop_back();
+    if (top != nullptr && top->type == Type::snapshot && top->layer) holder.tops.push_back(*top->layer);
+    for (const Node* node = top; node != nullptr && seen.insert(node).second; node = node->base) {
+      if (node->type == Type::image) holder.images.emplace_back(node->key);
+      // An image can be deleted whatever refers to it, so its layers are not another image's too.
+      if (node->type == Type::image && holder.kind == Kind::image) break;
+      if (node->layer) holder.layers.push_back(*node->layer);
+      if (!flat) named.insert(named.end(), node->labelled.begin(), node->labelled.end());
     }
   }
+}
 
- private:
-  using Nodes = std::unordered_map<std::string_view, Node>;
+/// What an image or a container names, with its base last, so that `reach` begins there.
+std::vector<const Node*> named_by(const Node& root) {
+  std::vector<const Node*> named = root.labelled;
+  named.push_back(root.base);
+  return named;
+}
 
-  static const Node* find(const Nodes& nodes, std::string_view key) {
-    const auto found = nodes.find(key);
-    return found == nodes.end() ? nullptr : &found->second;
+bool has_registry(const Node* blob) {
+  return blob != nullptr && std::ranges::any_of(blob->object["labels"].entries(), [](const auto& label) {
+           return label.key.starts_with("containerd.io/distribution.source.");
+         });
+}
+
+bool has_expired(const BoltBucket& lease) {
+  return parse_rfc3339(lease["labels"].value(kExpiryLabel)).value_or(TimePoint::max()) < wall_time();
+}
+
+TimePoint time_of(const BoltBucket& object, std::string_view key) {
+  return decode_go_time(object.value(key)).value_or(TimePoint{});
+}
+
+void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket,
+                   std::vector<ContainerdHolder>& holders) {
+  ContainerdGraph graph{bucket};
+  for (Node& node : graph.nodes()) {
+    if (node.type == Type::blob) node.layer = store.add_blob(node.key, node.object);
+    if (node.snapshotter == store.folders.snapshotter_name) node.layer = store.add_snapshot(node.key, node.object);
   }
+  const auto add = [&](Kind kind, std::string_view key, const BoltBucket& object,
+                       std::vector<const Node*> named) -> auto& {
+    ContainerdHolder& holder =
+        holders.emplace_back(ContainerdHolder{kind, std::string{name}, std::string{key}, labels_of(object)});
+    reach(std::move(named), kind == Kind::lease && holder.labels.contains("containerd.io/gc.flat"), holder);
+    return holder;
+  };
 
-  static bool has_registry(const Node* blob) {
-    return blob != nullptr && std::ranges::any_of(blob->object["labels"].entries(), [](const auto& label) {
-             return label.key.starts_with("containerd.io/distribution.source.");
-           });
+  for (const BoltBucket::Entry& lease : bucket["leases"].entries()) {
+    if (has_expired(lease.bucket)) continue;
+    add(Kind::lease, lease.key, lease.bucket, graph.leased_by(lease.bucket)).updated =
+        time_of(lease.bucket, "createdat");
   }
-
-  void follow_labels(const BoltBucket& object, std::vector<const Node*>& found) const {
-    const std::string snapshot_label = "containerd.io/gc.ref.snapshot." + snapshotter_;
-    for (const BoltBucket::Entry& label : object["labels"].entries()) {
-      if (label.key.starts_with("containerd.io/gc.ref.content")) found.push_back(find(blobs_, label.value));
-      if (label.key.starts_with(snapshot_label)) found.push_back(find(snapshots_, label.value));
+  for (const BoltBucket::Entry& sandbox : bucket["sandboxes"].entries())
+    add(Kind::marked, sandbox.key, sandbox.bucket, graph.named_by(sandbox.bucket));
+  for (const Node& node : graph.nodes()) {
+    if (node.type == Type::image) {
+      ContainerdHolder& image = add(Kind::image, node.key, node.object, named_by(node));
+      image.target = node.object["target"].value("digest");
+      image.updated = time_of(node.object, "updatedat");
+      image.from_registry = has_registry(node.base);
+    } else if (node.type == Type::container) {
+      add(Kind::container, node.key, node.object, named_by(node)).target = node.object.value("image");
+    } else if (!node.object["labels"].value("containerd.io/gc.root").empty()) {
+      add(Kind::marked, node.key, {}, {&node});
     }
   }
-
-  void reach(std::vector<const Node*> named, bool flat, ContainerdHolder& holder) const {
-    std::unordered_set<const Node*> seen;
-    while (!named.empty()) {
-      const Node* top = named.back();
-      named.pop_back();
-      if (top != nullptr && top->is_snapshot && top->layer) holder.tops.push_back(*top->layer);
-      for (const Node* node = top; node != nullptr && seen.insert(node).second; node = find(snapshots_, node->parent)) {
-        if (node->layer) holder.layers.push_back(*node->layer);
-        if (!flat) follow_labels(node->object, named);
-      }
-    }
-  }
-
-  std::string name_;
-  std::string snapshotter_;
-  BoltBucket bucket_;
-  Nodes blobs_;
-  Nodes snapshots_;
-};
+}
 
 }  // namespace
 
+bool ContainerdHolder::expires() const { return labels.contains(std::string{kExpiryLabel}); }
+
 bool ContainerdHolder::is_lapsed_build_lease(bool building) const {
-  const auto expiry = labels.find("containerd.io/gc.expire");
-  if (kind != Kind::lease || !labels.contains("buildkit/lease.temporary") || expiry == labels.end()) return false;
-  return !building || parse_rfc3339(expiry->second).value_or(TimePoint::max()) < wall_time();
+  return !building && kind == Kind::lease && labels.contains("buildkit/lease.temporary") && expires();
 }
 
 std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const ContainerdFolders& folders,
@@ -190,7 +168,7 @@ std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const Co
   Store store{folders, listing, LayerFolder{root, folders.content}, snapshots, backend.root()["v1"]["snapshots"]};
   std::vector<ContainerdHolder> holders;
   for (const BoltBucket::Entry& entry : metadata.root()["v1"].entries()) {
-    if (entry.bucket.exists()) Namespace{store, entry.key, entry.bucket}.add_holders(holders);
+    if (entry.bucket.exists()) add_namespace(store, entry.key, entry.bucket, holders);
   }
   add_layer(listing, {.root = root.path(),
                       .except = {folders.content + "/blobs", folders.snapshotter + "/snapshots"},

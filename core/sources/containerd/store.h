@@ -29,7 +29,11 @@ struct ContainerdHolder {
   TimePoint updated;           ///< When an image was last pulled, built or tagged, or a lease was taken.
   bool from_registry = false;  ///< An image was pulled or pushed.
   std::vector<std::size_t> layers;
-  std::vector<std::size_t> tops;  ///< The snapshots that it, or a blob of it, names rather than inherits.
+  std::vector<std::size_t> tops;    ///< The snapshots that it, or a blob of it, names rather than inherits.
+  std::vector<std::string> images;  ///< The names of those that it keeps. For an image, `layers` leaves theirs out.
+
+  /// From then on, a lease keeps nothing, and an image lasts only while something else keeps it.
+  bool expires() const;
 
   /// BuildKit takes a lease on each base for five minutes, which a prune call ends sooner unless it is `building`.
   /// This says whether it is such a lease, and will be gone after the next removal.

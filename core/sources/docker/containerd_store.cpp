@@ -3,7 +3,7 @@
 
 #include "core/sources/buildkit/build_history.h"
 #include "core/sources/buildkit/cache_records.h"
-#include "core/sources/containerd/store.h"
+#include "core/sources/containerd/images.h"
 #include "core/sources/docker/stores.h"
 #include "oci/reference.h"
 
@@ -19,35 +19,32 @@ void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listin
   for (const std::size_t layer : layers) listing.layers[layer].owner = owner;
 }
 
-/// containerd has a record for each name; Docker's image is all those with one target.
-void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& records,
+void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& cache,
                 const std::set<std::string>& pushed, Listing& listing) {
+  const auto is_ours = [](const std::string& name_space) { return name_space == kNamespace; };
   std::unordered_map<std::string, std::size_t> positions;
   std::map<std::size_t, std::string> parents;
-  for (const ContainerdHolder& holder : holders) {
-    if (holder.kind != Kind::image || holder.name_space != kNamespace) continue;
-    const auto [known, added] = positions.try_emplace(holder.target, listing.items.size());
-    if (added) listing.items.push_back({.kind = ItemKind::image, .id = holder.target, .layers = holder.layers});
-    Item& image = listing.items[known->second];
-    if (!holder.name.starts_with("moby-dangling@")) image.names.push_back(familiar_name(holder.name));
-    sort_image_names(image);
-    image.pushed_by_build = pushed.contains(holder.target);
-    image.restore = holder.from_registry || image.pushed_by_build ? Restore::pull
-                    : image.names.empty()                         ? Restore::rebuild
-                                                                  : Restore::never;
-    image.last_used = std::max(image.last_used, holder.updated);
-    if (added || holder.updated < image.arrived) image.arrived = holder.updated;
-    for (const std::size_t top : holder.tops) {
-      image.last_used = std::max(image.last_used, records.last_read(top));
-      image.uses = std::max(image.uses, records.read_count(top));
+  for (const auto& [position, records] : add_containerd_images(holders, is_ours, listing)) {
+    Item& image = listing.items[position];
+    positions[image.id] = position;
+    for (const ContainerdHolder* record : records) {
+      if (!record->name.starts_with("moby-dangling@")) image.names.push_back(familiar_name(record->name));
+      for (const std::size_t top : record->tops) {
+        image.last_used = std::max(image.last_used, cache.last_read(top));
+        image.uses = std::max(image.uses, cache.read_count(top));
+      }
+      const auto parent = record->labels.find("org.mobyproject.image.parent");
+      if (parent != record->labels.end()) parents[position] = parent->second;
     }
-    const auto parent = holder.labels.find("org.mobyproject.image.parent");
-    if (parent != holder.labels.end()) parents[known->second] = parent->second;
-    set_owner(holder.layers, "images", listing);
+    sort_image_names(image);
+    image.pushed_by_build = pushed.contains(image.id);
+    if (image.pushed_by_build) image.restore = Restore::pull;
+    if (image.restore != Restore::pull && image.names.empty()) image.restore = Restore::rebuild;
+    set_owner(image.layers, "images", listing);
   }
   for (const auto& [child, id] : parents) {
     if (const auto parent = positions.find(id); parent != positions.end())
-      listing.items[child].parents = {parent->second};
+      listing.items[child].parents.push_back(parent->second);
   }
 }
 

@@ -1,0 +1,59 @@
+#include "core/sources/containerd/images.h"
+
+#include <algorithm>
+#include <map>
+
+namespace headroom {
+namespace {
+
+using Kind = ContainerdHolder::Kind;
+using Key = std::pair<std::string_view, std::string_view>;  ///< A namespace, and a name or target in it.
+
+void add_record(const ContainerdHolder& record, Item& image) {
+  // Each record's own labels can keep more.
+  image.layers.insert(image.layers.end(), record.layers.begin(), record.layers.end());
+  std::ranges::sort(image.layers);
+  image.layers.erase(std::ranges::unique(image.layers).begin(), image.layers.end());
+  image.last_used = std::max(image.last_used, record.updated);
+  if (image.arrived == TimePoint{} || record.updated < image.arrived) image.arrived = record.updated;
+  if (record.from_registry) image.restore = Restore::pull;
+}
+
+}  // namespace
+
+std::vector<ContainerdImage> add_containerd_images(const std::vector<ContainerdHolder>& holders,
+                                                   const std::function<bool(const std::string&)>& wanted,
+                                                   Listing& listing) {
+  std::vector<ContainerdImage> images;
+  std::map<Key, std::size_t> by_target;
+  std::map<Key, std::pair<const ContainerdHolder*, std::size_t>> by_name;  // The record and its item.
+  for (const ContainerdHolder& record : holders) {
+    if (record.kind != Kind::image || !wanted(record.name_space)) continue;
+    const auto [known, added] = by_target.try_emplace({record.name_space, record.target}, images.size());
+    if (added) {
+      images.push_back({listing.items.size()});
+      listing.items.push_back({.kind = ItemKind::image, .id = record.target});
+    }
+    ContainerdImage& image = images[known->second];
+    image.records.push_back(&record);
+    add_record(record, listing.items[image.item]);
+    by_name[{record.name_space, record.name}] = {&record, image.item};
+  }
+
+  for (const ContainerdHolder& holder : holders) {
+    for (const std::string& name : holder.images) {
+      const auto found = by_name.find({holder.name_space, name});
+      if (found == by_name.end()) continue;
+      const auto [record, item] = found->second;
+      if (holder.kind != Kind::image) {
+        listing.items[item].hold = in_use("containerd keeps it for " + holder.name);
+      } else if (record->expires() && record->target != holder.target) {
+        // The collector would take it along with the image that keeps it, whatever else holds it.
+        listing.items[item].parents.push_back(by_name.at({holder.name_space, holder.name}).second);
+      }
+    }
+  }
+  return images;
+}
+
+}  // namespace headroom
