@@ -271,5 +271,38 @@ TEST_F(ContainerdHolds, PlanFollowsBackReferences) {
   EXPECT_NEAR(report["planned_bytes"].number(), report["freed_bytes"].number(), kib(300).real());
 }
 
+/// Docker 26 does not tell its namespace, and today's does.
+class DockerNamespace : public DockerHolds {};
+
+INSTANTIATE_TEST_SUITE_P(Stores, DockerNamespace,
+                         testing::Values(DockerStore::containerd, DockerStore::current_containerd),
+                         [](const auto& each) { return name_of(each.param); });
+
+TEST_P(DockerNamespace, ImagesAreDockersAloneWhateverItIsCalled) {
+  const std::string containerd =
+      fmt::format("[[source]]\nkind = \"containerd\"\nhost = \"{}/containerd.sock\"\n", docker->folder().native());
+  const auto restart_in = [&](const char* name_space) {
+    put(docker->folder() / "daemon.json",
+        fmt::format(R"({{"features": {{"containerd-snapshotter": true}}, "containerd-namespace": "{}"}})", name_space));
+    docker->restart();
+  };
+  const auto sources_and_names = [&] {
+    std::vector<std::string> all;
+    for (const Json& item : headroom.json({"du"})["items"].elements())
+      all.push_back(Path{item["source"].string()}.stem().native() + " " + item["name"].string());
+    return all;
+  };
+  pull("earlier:1", 1);
+  configure(docker->source() + containerd);
+
+  restart_in("ci");
+  const std::string image = pull("app:1", 2);
+  EXPECT_THAT(sources_and_names(), ElementsAre("docker " + image));
+
+  docker->run({"create", "--network=none", image, "/bin/busybox"});
+  restart_in("other");
+  EXPECT_THAT(sources_and_names(), IsEmpty()) << "no engine runs in the namespace, but a container needs the image";
+}
+
 }  // namespace
 }  // namespace headroom::test

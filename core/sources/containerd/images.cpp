@@ -21,14 +21,12 @@ void add_record(const ContainerdHolder& record, Item& image) {
 
 }  // namespace
 
-std::vector<ContainerdImage> add_containerd_images(const std::vector<ContainerdHolder>& holders,
-                                                   const std::function<bool(const std::string&)>& wanted,
-                                                   Listing& listing) {
+std::vector<ContainerdImage> add_containerd_images(const std::vector<ContainerdHolder>& holders, Listing& listing) {
   std::vector<ContainerdImage> images;
   std::map<Key, std::size_t> by_target;
   std::map<Key, std::pair<const ContainerdHolder*, std::size_t>> by_name;  // The record and its item.
   for (const ContainerdHolder& record : holders) {
-    if (record.kind != Kind::image || !wanted(record.name_space)) continue;
+    if (record.kind != Kind::image) continue;
     const auto [known, added] = by_target.try_emplace({record.name_space, record.target}, images.size());
     if (added) {
       images.push_back({listing.items.size()});

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,10 +13,8 @@ struct ContainerdImage {
   std::vector<const ContainerdHolder*> records;
 };
 
-/// Appends an item for each image in the namespaces that are `wanted`, with what its records and the other holders say
-/// of it. Its id is its target. Naming it is the caller's.
-std::vector<ContainerdImage> add_containerd_images(const std::vector<ContainerdHolder>& holders,
-                                                   const std::function<bool(const std::string&)>& wanted,
-                                                   Listing& listing);
+/// Appends an item for each image, with what its records and the other holders say of it. Its id is its target.
+/// Naming it is the caller's.
+std::vector<ContainerdImage> add_containerd_images(const std::vector<ContainerdHolder>& holders, Listing& listing);
 
 }  // namespace headroom

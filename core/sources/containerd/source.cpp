@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/toml.h"
+#include "core/sources/containerd/docker_namespaces.h"
 #include "core/sources/containerd/images.h"
 #include "core/sources/daemon.h"
 #include "core/sources/layer_folder.h"
@@ -20,10 +21,6 @@ namespace {
 using Holder = ContainerdHolder;
 
 constexpr std::string_view kKubernetesNamespace = "k8s.io";
-
-bool is_dockers(const std::string& name_space) {
-  return name_space.starts_with("moby") || name_space == "plugins.moby";
-}
 
 /// A kubelet that is being restarted still owns its images, so its pods count as much as its process.
 bool has_kubelet(const std::vector<Holder>& holders) {
@@ -49,7 +46,7 @@ void add_images(const std::vector<Holder>& holders, Listing& listing) {
   for (const Holder& holder : holders) {
     if (holder.kind == Holder::Kind::container) containers.push_back(&holder);
   }
-  for (const auto& [position, records] : add_containerd_images(holders, std::not_fn(is_dockers), listing)) {
+  for (const auto& [position, records] : add_containerd_images(holders, listing)) {
     Item& image = listing.items[position];
     image.id.insert(0, records.front()->name_space + "/");
     for (const Holder* record : records) {
@@ -64,20 +61,28 @@ void add_images(const std::vector<Holder>& holders, Listing& listing) {
   carry_uses_to_parents(listing.items);
 }
 
+/// Drops the holders in Docker's namespaces, whose layers are for a docker source to explain.
+void leave_out_docker(std::vector<Holder>& holders, uid_t owner, Listing& listing) {
+  const std::set<std::string> dockers = docker_namespaces(holders, owner);
+  const auto is_dockers = [&](const Holder& holder) { return dockers.contains(holder.name_space); };
+  for (const Holder& holder : holders) {
+    if (!is_dockers(holder)) continue;
+    for (const std::size_t layer : holder.layers) listing.layers[layer].foreign = true;
+  }
+  std::erase_if(holders, is_dockers);
+}
+
 void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
   for (const Holder& holder : holders) {
-    if (holder.kind == Holder::Kind::image && !is_dockers(holder.name_space)) continue;
-    for (const std::size_t position : holder.layers) {
-      Layer& layer = listing.layers[position];
-      (holder.name_space.starts_with("moby") ? layer.foreign : layer.held) = true;
-    }
+    if (holder.kind == Holder::Kind::image) continue;
+    for (const std::size_t layer : holder.layers) listing.layers[layer].held = true;
   }
   for (Layer& layer : listing.layers) {
     if (layer.foreign) layer.owner = "other-namespaces";
     if (layer.path.empty()) layer.except.emplace_back(Ballast::kFolder);
   }
   for (const Holder& holder : holders) {
-    if (holder.kind != Holder::Kind::container || is_dockers(holder.name_space)) continue;
+    if (holder.kind != Holder::Kind::container) continue;
     for (const std::size_t top : holder.tops) listing.layers[top].owner = "containers";
   }
 }
@@ -141,7 +146,8 @@ Survey ContainerdSource::read_files() const {
   }
   const ContainerdFolders folders;
   Survey survey{.listing = {.roots = {root_}}};
-  const std::vector<Holder> holders = read_containerd_store(*root, folders, survey.listing);
+  std::vector<Holder> holders = read_containerd_store(*root, folders, survey.listing);
+  leave_out_docker(holders, root->stat("").value().st_uid, survey.listing);
   hold_layers(holders, survey.listing);
   add_images(holders, survey.listing);
 

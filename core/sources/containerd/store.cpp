@@ -99,6 +99,13 @@ bool has_registry(const Node* blob) {
          });
 }
 
+/// Docker names a container's lease and snapshot by its id, and puts a snapshot "<id>-init" beneath.
+bool is_docker_container(std::string_view lease, const std::vector<const Node*>& leased) {
+  return std::ranges::any_of(leased, [&](const Node* node) {
+    return node != nullptr && node->key.starts_with(lease) && node->key.substr(lease.size()) == "-init";
+  });
+}
+
 bool has_expired(const BoltBucket& lease) {
   return parse_rfc3339(lease["labels"].value(kExpiryLabel)).value_or(TimePoint::max()) < wall_time();
 }
@@ -124,8 +131,10 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
 
   for (const BoltBucket::Entry& lease : bucket["leases"].entries()) {
     if (has_expired(lease.bucket)) continue;
-    add(Kind::lease, lease.key, lease.bucket, graph.leased_by(lease.bucket)).updated =
-        time_of(lease.bucket, "createdat");
+    const std::vector<const Node*> leased = graph.leased_by(lease.bucket);
+    ContainerdHolder& holder = add(Kind::lease, lease.key, lease.bucket, leased);
+    holder.updated = time_of(lease.bucket, "createdat");
+    holder.is_docker_container = is_docker_container(lease.key, leased);
   }
   for (const BoltBucket::Entry& sandbox : bucket["sandboxes"].entries())
     add(Kind::marked, sandbox.key, sandbox.bucket, graph.named_by(sandbox.bucket));

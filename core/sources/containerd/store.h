@@ -25,9 +25,10 @@ struct ContainerdHolder {
   std::string name_space;
   std::string name;
   std::map<std::string, std::string> labels;
-  std::string target;          ///< An image's digest, or the name of a container's image.
-  TimePoint updated;           ///< When an image was last pulled, built or tagged, or a lease was taken.
-  bool from_registry = false;  ///< An image was pulled or pushed.
+  std::string target;                ///< An image's digest, or the name of a container's image.
+  TimePoint updated;                 ///< When an image was last pulled, built or tagged, or a lease was taken.
+  bool from_registry = false;        ///< An image was pulled or pushed.
+  bool is_docker_container = false;  ///< A lease by which Docker keeps the files of a container, running or not.
   std::vector<std::size_t> layers;
   std::vector<std::size_t> tops;    ///< The snapshots that it, or a blob of it, names rather than inherits.
   std::vector<std::string> images;  ///< The names of those that it keeps. For an image, `layers` leaves theirs out.

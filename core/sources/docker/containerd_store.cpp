@@ -12,7 +12,6 @@ namespace {
 
 using Kind = ContainerdHolder::Kind;
 
-constexpr std::string_view kNamespace = "moby";
 constexpr std::string_view kRecords = "buildkit/containerd-overlayfs/metadata_v2.db";
 
 void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listing& listing) {
@@ -21,10 +20,9 @@ void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listin
 
 void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& cache,
                 const std::set<std::string>& pushed, Listing& listing) {
-  const auto is_ours = [](const std::string& name_space) { return name_space == kNamespace; };
   std::unordered_map<std::string, std::size_t> positions;
   std::map<std::size_t, std::string> parents;
-  for (const auto& [position, records] : add_containerd_images(holders, is_ours, listing)) {
+  for (const auto& [position, records] : add_containerd_images(holders, listing)) {
     Item& image = listing.items[position];
     positions[image.id] = position;
     for (const ContainerdHolder* record : records) {
@@ -58,9 +56,9 @@ bool records_must_wait(const Folder& root, const std::set<std::string>& in_use, 
   return records.prune_may_fail_a_build(now);
 }
 
-void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
-                           Listing& listing) {
-  const std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
+void list_containerd_store(const Folder& root, const Folder& containerd_root, const std::string& name_space,
+                           const DockerLiveFacts& live, Listing& listing) {
+  std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
   CacheRecords records{root, kRecords, listing};
   const bool building = records.mark_in_use(live.records_in_use);
   if (live.fragile_at) records.hold_source_stages();
@@ -70,7 +68,7 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
   }
 
   for (const ContainerdHolder& holder : holders) {
-    const bool ours = holder.name_space == kNamespace;
+    const bool ours = holder.name_space == name_space;
     if (ours && holder.kind == Kind::image) continue;
     if (ours && records.hold(holder)) {
       set_owner(holder.layers, "build-cache", listing);
@@ -78,7 +76,7 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
     }
     // Each removal begins with the call that ends these.
     if (ours && holder.is_lapsed_build_lease(building)) continue;
-    const bool foreign = !holder.name_space.starts_with(kNamespace);
+    const bool foreign = !ours && holder.name_space != name_space + "_history";
     for (const std::size_t layer : holder.layers)
       (foreign ? listing.layers[layer].foreign : listing.layers[layer].held) = true;
     const auto is_holder = [&](const DockerContainer& container) { return container.id == holder.name; };
@@ -91,6 +89,7 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
       for (const std::size_t top : holder.tops) listing.layers[top].part_of = holder.name;
     }
   }
+  std::erase_if(holders, [&](const ContainerdHolder& holder) { return holder.name_space != name_space; });
   // BuildKit marks only the layers that it pushes, and those may be shared with an image that it never pushed.
   add_images(holders, records, pushed_digests(root, "buildkit/history_c8d.db"), listing);
 

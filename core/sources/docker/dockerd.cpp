@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "core/sources/containerd/store.h"
@@ -27,11 +29,13 @@ Daemon find_dockerd(const Path& socket) {
   return dockerd;
 }
 
-Json settings_of(const Daemon& dockerd) {
-  const std::string named = dockerd.option("--config-file");
-  const std::string file = named.empty() ? "/etc/docker/daemon.json" : named;
-  const std::string text = normalize_text(read_file(file, mib(1)).value_or(""));
-  return trim(text).empty() ? Json{} : Json::parse(text, file);
+std::string find_namespace(const Path& socket, const Json& info) {
+  if (std::string told = info["Containerd"]["Namespaces"]["Containers"].string(); !told.empty()) return told;
+  // Before Docker 27 the API does not say. With userns-remap, the data root ends in the UID.GID that the name gets.
+  const Daemon dockerd = find_dockerd(socket);
+  const bool remapped = std::ranges::count(info["SecurityOptions"].strings(), "name=userns") > 0 &&
+                        settings_of(dockerd)["containerd-namespace"].is_null();
+  return namespace_of(dockerd) + (remapped ? "-" + Path{info["DockerRootDir"].string()}.filename().native() : "");
 }
 
 Path find_containerd_root(const Path& socket, const Folder& root, const Json& info) {

@@ -168,7 +168,7 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
   if (containerd) {
     const Folder store =
         open_root(containerd_root_ ? *containerd_root_ : find_containerd_root(api_.socket(), root, info));
-    list_containerd_store(root, store, live, survey.listing);
+    list_containerd_store(root, store, find_namespace(api_.socket(), info), live, survey.listing);
     const ContainerdFolders folders;
     survey.engine = {EngineKind::containerd, LayerFolder{store, folders.snapshotter}.path(),
                      LayerFolder{store, folders.content}.path(), root.path()};

@@ -6,6 +6,7 @@
 
 #include "base/folder.h"
 #include "core/sources/buildkit/cache_records.h"
+#include "core/sources/containerd/docker_namespaces.h"
 #include "core/sources/daemon.h"
 #include "core/sources/docker/api.h"
 #include "model/listing.h"
@@ -28,8 +29,8 @@ struct DockerLiveFacts {
 void list_classic_store(const Folder& root, const DockerLiveFacts& live, Listing& listing);
 
 /// The same in the containerd store, whose layers are under containerd's root.
-void list_containerd_store(const Folder& root, const Folder& containerd_root, const DockerLiveFacts& live,
-                           Listing& listing);
+void list_containerd_store(const Folder& root, const Folder& containerd_root, const std::string& name_space,
+                           const DockerLiveFacts& live, Listing& listing);
 
 /// Whether removing any cache record of the containerd store at `now` could fail a running build.
 bool records_must_wait(const Folder& root, const std::set<std::string>& in_use, TimePoint now);
@@ -42,8 +43,8 @@ void list_from_api(DockerApi& api, const Path& root, Listing& listing);
 
 /// The dockerd behind a socket, also where systemd listens for it.
 Daemon find_dockerd(const Path& socket);
-/// Its daemon.json. Null if it has none.
-Json settings_of(const Daemon& dockerd);
+/// Its namespace in containerd.
+std::string find_namespace(const Path& socket, const Json& info);
 
 /// A container as its folder in `containers` describes it, which is much quicker than the API.
 std::optional<ContainerFacts> read_container(const Path& containers, const std::string& id);
