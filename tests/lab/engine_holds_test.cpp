@@ -271,6 +271,18 @@ TEST_F(ContainerdHolds, PlanFollowsBackReferences) {
   EXPECT_NEAR(report["planned_bytes"].number(), report["freed_bytes"].number(), kib(300).real());
 }
 
+TEST_F(ContainerdHolds, NothingGoesWhileAnotherSnapshotterIsInUse) {
+  const std::string name = publish("app:1", 1);
+  ctr({"images", "pull", "--plain-http", "--local", "--snapshotter=native", name});
+  ctr({"containers", "create", "--snapshotter=native", name, "web", "/bin/busybox"});
+  ctr({"images", "tag", name, registry.host() + "/app:old"});
+  pull("app:1", 2);
+
+  const Json report = prune_all(*docker);
+  EXPECT_THAT(removed_names(report), IsEmpty());
+  EXPECT_THAT(report["warnings"].strings(), testing::Contains(HasSubstr("\"native\"")));
+}
+
 /// Docker 26 does not tell its namespace, and today's does.
 class DockerNamespace : public DockerHolds {};
 

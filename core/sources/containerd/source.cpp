@@ -87,6 +87,16 @@ void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
   }
 }
 
+/// Without them, neither an image's size nor the containers that run on it are known.
+std::optional<std::string> unread_snapshots(const std::vector<Holder>& holders) {
+  const auto holder = std::ranges::find_if(holders, [](const Holder& each) { return !each.other_snapshotter.empty(); });
+  if (holder == holders.end()) return std::nullopt;
+  return fmt::format(
+      "it is counted, but not pruned: headroom cannot read the snapshotter \"{}\", which {} in the namespace {} "
+      "uses; use overlayfs, and remove what the other has unpacked",
+      holder->other_snapshotter, holder->name, holder->name_space);
+}
+
 std::optional<ContainerFacts> find_container(const Path& root, const std::string& id) {
   const std::optional<Folder> folder = Folder::open(root);
   Listing unused;
@@ -126,7 +136,7 @@ Survey ContainerdSource::survey(Purpose purpose) {
   root_ = *found;
   Survey survey = read_files();
   surveyed_ = survey.listing.items;
-  if (purpose != Purpose::decide ||
+  if (purpose != Purpose::decide || survey.problem ||
       std::ranges::all_of(surveyed_, [](const Item& image) { return image.hold.has_value(); })) {
     return survey;
   }
@@ -151,6 +161,8 @@ Survey ContainerdSource::read_files() const {
   hold_layers(holders, survey.listing);
   add_images(holders, survey.listing);
 
+  survey.problem = unread_snapshots(holders);
+
   const auto in_kubernetes = [](const Item& image) { return namespace_of(image) == kKubernetesNamespace; };
   if (!config_.prune_kubernetes && std::ranges::any_of(survey.listing.items, in_kubernetes) && has_kubelet(holders)) {
     for (Item& image : survey.listing.items) {
@@ -169,7 +181,9 @@ Survey ContainerdSource::read_files() const {
 
 Removal ContainerdSource::remove(const Item& item) {
   // containerd deletes a name whatever uses it, so the check is all headroom's.
-  const std::vector<Item> images = read_files().listing.items;
+  const Survey survey = read_files();
+  if (survey.problem) return {survey.problem};
+  const std::vector<Item>& images = survey.listing.items;
   const auto now = std::ranges::find(images, item.id, &Item::id);
   const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
   if (now == images.end()) return {};

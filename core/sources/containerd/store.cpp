@@ -70,7 +70,7 @@ struct Store {
 };
 
 /// Notes in `holder` all that the nodes keep. A `flat` lease follows no labels.
-void reach(std::vector<const Node*> named, bool flat, ContainerdHolder& holder) {
+void reach(std::vector<const Node*> named, bool flat, std::string_view snapshotter, ContainerdHolder& holder) {
   std::unordered_set<const Node*> seen;
   while (!named.empty()) {
     const Node* top = named.back();
@@ -80,6 +80,8 @@ void reach(std::vector<const Node*> named, bool flat, ContainerdHolder& holder) 
       if (node->type == Type::image) holder.images.emplace_back(node->key);
       // An image can be deleted whatever refers to it, so its layers are not another image's too.
       if (node->type == Type::image && holder.kind == Kind::image) break;
+      if (node->type == Type::snapshot && node->snapshotter != snapshotter)
+        holder.other_snapshotter = node->snapshotter;
       if (node->layer) holder.layers.push_back(*node->layer);
       if (!flat) named.insert(named.end(), node->labelled.begin(), node->labelled.end());
     }
@@ -125,7 +127,8 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
                        std::vector<const Node*> named) -> auto& {
     ContainerdHolder& holder =
         holders.emplace_back(ContainerdHolder{kind, std::string{name}, std::string{key}, labels_of(object)});
-    reach(std::move(named), kind == Kind::lease && holder.labels.contains("containerd.io/gc.flat"), holder);
+    reach(std::move(named), kind == Kind::lease && holder.labels.contains("containerd.io/gc.flat"),
+          store.folders.snapshotter_name, holder);
     return holder;
   };
 

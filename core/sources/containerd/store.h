@@ -29,6 +29,7 @@ struct ContainerdHolder {
   TimePoint updated;                 ///< When an image was last pulled, built or tagged, or a lease was taken.
   bool from_registry = false;        ///< An image was pulled or pushed.
   bool is_docker_container = false;  ///< A lease by which Docker keeps the files of a container, running or not.
+  std::string other_snapshotter;     ///< Set if it keeps snapshots that are not read, and so are no layers.
   std::vector<std::size_t> layers;
   std::vector<std::size_t> tops;    ///< The snapshots that it, or a blob of it, names rather than inherits.
   std::vector<std::string> images;  ///< The names of those that it keeps. For an image, `layers` leaves theirs out.
