@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "core/sources/containerd/source.h"
 #include "core/sources/docker/source.h"
+#include "core/sources/podman/source.h"
 #include "tests/support/program.h"
 #include "tests/support/stores.h"
 
@@ -11,6 +13,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::UnorderedElementsAre;
 
 class EngineHolds : public testing::Test {
  protected:
@@ -47,6 +50,13 @@ std::string source_without_socket(const Path& root) {
   return fmt::format("[[source]]\nkind = \"podman\"\nroot = \"{}\"\n", root.native());
 }
 
+std::vector<std::string> containers_of(Source&& source) {
+  std::vector<std::string> states;
+  for (const ContainerFacts& container : source.survey(Purpose::account).containers)
+    states.push_back(container.name + (container.running ? " runs" : " rests"));
+  return states;
+}
+
 class PodmanHolds : public EngineHolds, public testing::WithParamInterface<PodmanRelease> {
  protected:
   void SetUp() override {
@@ -76,10 +86,14 @@ TEST_P(PodmanHolds, ManifestListGoesWithoutItsImages) {
 
 TEST_P(PodmanHolds, FoldersThatStoppedContainersMountStay) {
   const std::string image = publish("app:1", 1);
-  podman->run({"run", "--volume", idle_folder("ended") + ":/work", image, "/bin/busybox", "true"});
-  podman->run({"create", "--volume", idle_folder("bound") + "/file:/a", "--volume", idle_folder("overlaid") + ":/b:O",
-               image, "/bin/busybox"});
-  podman->run({"create", "--rootfs", idle_folder("root"), "/bin/busybox"});
+  podman->run({"run", "--name=ended", "--volume", idle_folder("ended") + ":/work", image, "/bin/busybox", "true"});
+  podman->run({"create", "--name=new", "--volume", idle_folder("bound") + "/file:/a", "--volume",
+               idle_folder("overlaid") + ":/b:O", image, "/bin/busybox"});
+  podman->run({"create", "--name=bare", "--rootfs", idle_folder("root"), "/bin/busybox"});
+  podman->run({"run", "--name=web", "--detach", image, "/bin/busybox", "sleep", "600"});
+  EXPECT_THAT(containers_of(PodmanSource{{.root = podman->root()}}),
+              UnorderedElementsAre("ended rests", "new rests", "bare rests", "web runs"));
+
   const std::string unused = idle_folder("unused");
   configure(podman->source() + scratch_source());
   EXPECT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
@@ -281,6 +295,24 @@ TEST_F(ContainerdHolds, NothingGoesWhileAnotherSnapshotterIsInUse) {
   const Json report = prune_all(*docker);
   EXPECT_THAT(removed_names(report), IsEmpty());
   EXPECT_THAT(report["warnings"].strings(), testing::Contains(HasSubstr("\"native\"")));
+}
+
+TEST_F(ContainerdHolds, FoldersThatStoppedContainersMountStay) {
+  const std::string image = pull("app:1", 1);
+  const auto bind = [&](const char* name) {
+    return "--mount=type=bind,dst=/work,options=rbind,src=" + idle_folder(name);
+  };
+  ctr({"run", "--null-io", bind("ended"), image, "ended", "/bin/busybox", "true"});
+  ctr({"containers", "create", bind("bound"), image, "new", "/bin/busybox"});
+  ctr({"containers", "create", "--rootfs", idle_folder("root"), "bare", "/bin/busybox"});
+  ctr({"run", "--null-io", "--detach", image, "web", "/bin/busybox", "sleep", "600"});
+  EXPECT_THAT(containers_of(ContainerdSource{{.socket = docker->folder() / "containerd.sock"}}),
+              UnorderedElementsAre("ended rests", "new rests", "bare rests", "web runs"));
+  ctr({"tasks", "delete", "--force", "web"});
+
+  const std::string unused = idle_folder("unused");
+  configure(source() + scratch_source());
+  EXPECT_THAT(removed_names(prune_all(*docker)), ElementsAre(unused));
 }
 
 /// Docker 26 does not tell its namespace, and today's does.

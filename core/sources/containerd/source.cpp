@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/toml.h"
+#include "core/sources/containerd/containers.h"
 #include "core/sources/containerd/docker_namespaces.h"
 #include "core/sources/containerd/images.h"
 #include "core/sources/daemon.h"
@@ -161,6 +162,7 @@ Survey ContainerdSource::read_files() const {
   hold_layers(holders, survey.listing);
   add_images(holders, survey.listing);
 
+  survey.containers = containers_among(holders);
   survey.problem = unread_snapshots(holders);
 
   const auto in_kubernetes = [](const Item& image) { return namespace_of(image) == kKubernetesNamespace; };

@@ -14,7 +14,7 @@
 
 // Under v1/<namespace>/, the metadata database has:
 //   images/<name>/{target/digest, updatedat, labels}    content/blob/<digest>/labels
-//   leases/<id>/{labels, content, images, snapshots/<snapshotter>}    containers/<id>/{snapshotKey, image, labels}
+//   leases/<id>/{labels, content, images, snapshots/<snapshotter>}    containers/<id>/{snapshotKey, image, spec}
 //   snapshots/<snapshotter>/<key>/{name, parent, labels}    sandboxes/<id>/labels
 // and the snapshotter's own has v1/snapshots/<name>/{id, kind}, where the id names the folder.
 
@@ -148,7 +148,10 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
       image.updated = time_of(node.object, "updatedat");
       image.from_registry = has_registry(node.base);
     } else if (node.type == Type::container) {
-      add(Kind::container, node.key, node.object, named_by(node)).target = node.object.value("image");
+      ContainerdHolder& container = add(Kind::container, node.key, node.object, named_by(node));
+      container.target = node.object.value("image");
+      container.spec = node.object.value("spec");
+      container.updated = time_of(node.object, "createdat");
     } else if (!node.object["labels"].value("containerd.io/gc.root").empty()) {
       add(Kind::marked, node.key, {}, {&node});
     }

@@ -26,7 +26,8 @@ struct ContainerdHolder {
   std::string name;
   std::map<std::string, std::string> labels;
   std::string target;                ///< An image's digest, or the name of a container's image.
-  TimePoint updated;                 ///< When an image was last pulled, built or tagged, or a lease was taken.
+  std::string spec;                  ///< A container's, as it is stored.
+  TimePoint updated;                 ///< When an image was last pulled, built or tagged, or anything else was made.
   bool from_registry = false;        ///< An image was pulled or pushed.
   bool is_docker_container = false;  ///< A lease by which Docker keeps the files of a container, running or not.
   std::string other_snapshotter;     ///< Set if it keeps snapshots that are not read, and so are no layers.
