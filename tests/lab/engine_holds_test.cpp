@@ -57,6 +57,13 @@ std::vector<std::string> containers_of(Source&& source) {
   return states;
 }
 
+std::vector<std::string> repositories_of(Source&& source, const std::string& name) {
+  for (const Item& item : source.survey(Purpose::account).listing.items) {
+    if (std::ranges::count(item.names, name) > 0) return item.repositories;
+  }
+  return {"no image is called " + name};
+}
+
 class PodmanHolds : public EngineHolds, public testing::WithParamInterface<PodmanRelease> {
  protected:
   void SetUp() override {
@@ -119,6 +126,15 @@ TEST_P(PodmanHolds, MountedImagesStay) {
   podman->run({"pull", publish("moved:1", 5)});
   configure(podman->source());
   EXPECT_THAT(removed_names(prune_all(*podman)), ElementsAre(unused));
+}
+
+TEST_P(PodmanHolds, RepositoriesAreThoseOfAPulledImagesNames) {
+  podman->run({"pull", publish("app:1", 1)});
+  podman->run({"tag", registry.host() + "/app:1", "alias"});
+  podman->run({"build", "--tag=registry.invalid/built:1", write_context(scratch / "context", "scratch", kib(1), 2)});
+  EXPECT_THAT(repositories_of(PodmanSource{{.root = podman->root()}}, "localhost/alias:latest"),
+              ElementsAre(registry.host() + "/app"));
+  EXPECT_THAT(repositories_of(PodmanSource{{.root = podman->root()}}, "registry.invalid/built:1"), IsEmpty());
 }
 
 class PodmanFolderHolds : public EngineHolds {
@@ -220,6 +236,22 @@ TEST_P(DockerHolds, ImageThatIsMountedAfterTheScanStays) {
   EXPECT_EQ(source.remove(*item).left, "container web came to use it");
 }
 
+TEST_P(DockerHolds, RepositoriesAreWhereAnImageWasPulledFromOrPushedTo) {
+  const std::string host = registry.host();
+  const std::string image = pull("pulled:1", 1);
+  docker->run({"tag", image, "registry.invalid/tagged:1"});
+  docker->run({"tag", image, host + "/team/pushed:1"});
+  docker->run({"push", host + "/team/pushed:1"});
+  docker->run({"build", "--push", "--tag", host + "/built:1", "--tag", host + "/twin:1",
+               write_context(scratch / "context", "scratch", kib(1), 2)});
+
+  const SourceConfig config{.socket = docker->socket()};
+  EXPECT_THAT(repositories_of(DockerSource{config}, image),
+              UnorderedElementsAre(host + "/pulled", host + "/team/pushed"));
+  EXPECT_THAT(repositories_of(DockerSource{config}, host + "/built:1"),
+              UnorderedElementsAre(host + "/built", host + "/twin"));
+}
+
 /// The containerd 2 of today's Docker, in a namespace that is not Docker's.
 class ContainerdHolds : public EngineHolds {
  protected:
@@ -313,6 +345,15 @@ TEST_F(ContainerdHolds, FoldersThatStoppedContainersMountStay) {
   const std::string unused = idle_folder("unused");
   configure(source() + scratch_source());
   EXPECT_THAT(removed_names(prune_all(*docker)), ElementsAre(unused));
+}
+
+TEST_F(ContainerdHolds, RepositoryHasAPortOnlyWhereTheNamesAgreeOnOne) {
+  const SourceConfig config{.socket = docker->folder() / "containerd.sock"};
+  const std::string image = pull("app:1", 1);
+  ctr({"images", "tag", image, "127.0.0.1:1/other:1"});
+  EXPECT_THAT(repositories_of(ContainerdSource{config}, image), ElementsAre(registry.host() + "/app"));
+  ctr({"images", "tag", image, "127.0.0.1:1/app:1"});
+  EXPECT_THAT(repositories_of(ContainerdSource{config}, image), ElementsAre("127.0.0.1/app"));
 }
 
 /// Docker 26 does not tell its namespace, and today's does.

@@ -2,12 +2,11 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include <map>
-
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "core/sources/bolt.h"
-#include "oci/digest.h"
+#include "oci/reference.h"
 
 namespace headroom {
 namespace {
@@ -34,34 +33,48 @@ std::string_view one(std::string_view message, protozero::pbf_tag_type number) {
   return found.empty() ? std::string_view{} : found.back();
 }
 
-bool pushes(std::string_view exporter) {
+std::set<std::string> pushed_to(std::string_view exporter) {
   std::map<std::string_view, std::string_view> attributes;
   for (const std::string_view entry : all(exporter, kAttribute)) attributes[one(entry, kKey)] = one(entry, kValue);
-  return one(exporter, kType) == "image" && attributes["push"] == "true" && !attributes["name"].empty();
+  std::set<std::string> repositories;
+  if (one(exporter, kType) != "image" || attributes["push"] != "true") return repositories;
+  for (const std::string_view name : split(attributes["name"], ',')) {
+    if (const std::optional<Reference> reference = Reference::try_parse(name)) repositories.insert(reference->name());
+  }
+  return repositories;
 }
 
-}  // namespace
-
-std::set<std::string> pushed_by(std::string_view record) try {
+Pushes pushes_in(std::string_view record) try {
   if (all(record, kCompletedAt).empty() || !all(record, kError).empty()) return {};
   const std::vector<std::string_view> exporters = all(record, kExporter);
-  std::set<std::string> digests;
+  Pushes pushes;
   for (const std::string_view entry : all(one(record, kResult), kResultsByExporter)) {
     protozero::pbf_reader key{entry.data(), entry.size()};
     const std::uint64_t position = key.next(kKey, protozero::pbf_wire_type::varint) ? key.get_uint64() : 0;
     const std::string_view digest = one(one(entry, kValue), kDescriptorsDigest);
-    if (position < exporters.size() && pushes(exporters[position]) && Digest::parse(digest)) digests.emplace(digest);
+    if (position >= exporters.size() || !Digest::parse(digest)) continue;
+    for (const std::string& repository : pushed_to(exporters[position])) pushes[std::string{digest}].insert(repository);
   }
-  return digests;
+  return pushes;
 } catch (const protozero::exception&) {
   return {};
 }
 
-std::set<std::string> pushed_digests(const Folder& folder, std::string_view database) try {
+}  // namespace
+
+std::set<std::string> pushed_by(std::string_view record) {
   std::set<std::string> digests;
-  const BoltFile file{folder, database};
-  for (const BoltBucket::Entry& record : file.root()["_records"].entries()) digests.merge(pushed_by(record.value));
+  for (const auto& [digest, repositories] : pushes_in(record)) digests.insert(digest);
   return digests;
+}
+
+Pushes read_pushes(const Folder& folder, std::string_view database) try {
+  Pushes pushes;
+  const BoltFile file{folder, database};
+  for (const BoltBucket::Entry& record : file.root()["_records"].entries()) {
+    for (auto& [digest, repositories] : pushes_in(record.value)) pushes[digest].merge(repositories);
+  }
+  return pushes;
 } catch (const Error& error) {
   log::debug("{}", error.what());
   return {};

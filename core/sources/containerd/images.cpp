@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+
+#include "oci/reference.h"
 
 namespace headroom {
 namespace {
@@ -16,7 +19,21 @@ void add_record(const ContainerdHolder& record, Item& image) {
   image.layers.erase(std::ranges::unique(image.layers).begin(), image.layers.end());
   image.last_used = std::max(image.last_used, record.updated);
   if (image.arrived == TimePoint{} || record.updated < image.arrived) image.arrived = record.updated;
-  if (record.from_registry) image.restore = Restore::pull;
+}
+
+/// A source has no port, so the image's own name gives it. With no such name, or with several ports, it stays without.
+std::string repository_of(const std::string& source, const std::vector<const ContainerdHolder*>& records) {
+  std::set<std::string> matches;
+  for (const ContainerdHolder* record : records) {
+    const std::optional<Reference> name = Reference::try_parse(record->name);
+    if (!name) continue;
+    // The label has an IPv6 address without its brackets.
+    const std::string& registry = name->registry;
+    const std::string host =
+        registry.starts_with('[') ? registry.substr(1, registry.find(']') - 1) : registry.substr(0, registry.find(':'));
+    if (source == host + "/" + name->repository) matches.insert(name->name());
+  }
+  return matches.size() == 1 ? *matches.begin() : source;
 }
 
 }  // namespace
@@ -38,6 +55,12 @@ std::vector<ContainerdImage> add_containerd_images(const std::vector<ContainerdH
     by_name[{record.name_space, record.name}] = {&record, image.item};
   }
 
+  for (const auto& [position, records] : images) {
+    Item& image = listing.items[position];
+    for (const std::string& source : records.front()->sources)
+      image.repositories.push_back(repository_of(source, records));
+    if (!image.repositories.empty()) image.restore = Restore::pull;
+  }
   for (const ContainerdHolder& holder : holders) {
     for (const std::string& name : holder.images) {
       const auto found = by_name.find({holder.name_space, name});

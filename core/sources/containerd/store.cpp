@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "core/sources/bolt.h"
 #include "core/sources/containerd/graph.h"
 #include "core/sources/layer_folder.h"
@@ -95,10 +96,15 @@ std::vector<const Node*> named_by(const Node& root) {
   return named;
 }
 
-bool has_registry(const Node* blob) {
-  return blob != nullptr && std::ranges::any_of(blob->object["labels"].entries(), [](const auto& label) {
-           return label.key.starts_with("containerd.io/distribution.source.");
-         });
+std::vector<std::string> sources_of(const BoltBucket& blob) {
+  constexpr std::string_view kPrefix = "containerd.io/distribution.source.";
+  std::vector<std::string> sources;
+  for (const BoltBucket::Entry& label : blob["labels"].entries()) {
+    if (!label.key.starts_with(kPrefix)) continue;
+    for (const std::string_view path : split(label.value, ','))
+      sources.push_back(fmt::format("{}/{}", label.key.substr(kPrefix.size()), path));
+  }
+  return sources;
 }
 
 /// Docker names a container's lease and snapshot by its id, and puts a snapshot "<id>-init" beneath.
@@ -146,7 +152,7 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
       ContainerdHolder& image = add(Kind::image, node.key, node.object, named_by(node));
       image.target = node.object["target"].value("digest");
       image.updated = time_of(node.object, "updatedat");
-      image.from_registry = has_registry(node.base);
+      if (node.base != nullptr) image.sources = sources_of(node.base->object);
     } else if (node.type == Type::container) {
       ContainerdHolder& container = add(Kind::container, node.key, node.object, named_by(node));
       container.target = node.object.value("image");

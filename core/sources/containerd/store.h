@@ -28,7 +28,7 @@ struct ContainerdHolder {
   std::string target;                ///< An image's digest, or the name of a container's image.
   std::string spec;                  ///< A container's, as it is stored.
   TimePoint updated;                 ///< When an image was last pulled, built or tagged, or anything else was made.
-  bool from_registry = false;        ///< An image was pulled or pushed.
+  std::vector<std::string> sources;  ///< Where an image was pulled from or pushed to, as "host/path" with no port.
   bool is_docker_container = false;  ///< A lease by which Docker keeps the files of a container, running or not.
   std::string other_snapshotter;     ///< Set if it keeps snapshots that are not read, and so are no layers.
   std::vector<std::size_t> layers;

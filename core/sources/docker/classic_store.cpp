@@ -131,15 +131,21 @@ class ClassicStore {
     for (const auto& [repository, references] : names["Repositories"].members()) {
       for (const auto& [name, id] : references.members()) {
         const auto found = positions.find(id.string());
-        if (found != positions.end()) listing_.items[found->second].names.push_back(familiar_name(name));
+        if (found == positions.end()) continue;
+        Item& image = listing_.items[found->second];
+        image.names.push_back(familiar_name(name));
+        // The engine names an image by digest once it has pulled or pushed it.
+        const std::optional<Reference> reference = Reference::try_parse(name);
+        if (reference && reference->digest && std::ranges::count(image.repositories, reference->name()) == 0)
+          image.repositories.push_back(reference->name());
       }
     }
     for (const auto& [id, position] : positions) {
       Item& image = listing_.items[position];
       sort_image_names(image);
-      // The engine names an image by digest once it has pulled or pushed it.
-      const bool in_registry = !image.names.empty() && image.names.back().find('@') != std::string::npos;
-      image.restore = in_registry ? Restore::pull : image.names.empty() ? Restore::rebuild : Restore::never;
+      image.restore = !image.repositories.empty() ? Restore::pull
+                      : image.names.empty()       ? Restore::rebuild
+                                                  : Restore::never;
       const auto parent = positions.find(word_in(fmt::format("imagedb/metadata/sha256/{}/parent", id.substr(7))));
       if (parent != positions.end()) image.parents.push_back(parent->second);
     }

@@ -18,8 +18,8 @@ void set_owner(const std::vector<std::size_t>& layers, const char* owner, Listin
   for (const std::size_t layer : layers) listing.layers[layer].owner = owner;
 }
 
-void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& cache,
-                const std::set<std::string>& pushed, Listing& listing) {
+void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords& cache, const Pushes& pushes,
+                Listing& listing) {
   std::unordered_map<std::string, std::size_t> positions;
   std::map<std::size_t, std::string> parents;
   for (const auto& [position, records] : add_containerd_images(holders, listing)) {
@@ -35,8 +35,13 @@ void add_images(const std::vector<ContainerdHolder>& holders, const CacheRecords
       if (parent != record->labels.end()) parents[position] = parent->second;
     }
     sort_image_names(image);
-    image.pushed_by_build = pushed.contains(image.id);
-    if (image.pushed_by_build) image.restore = Restore::pull;
+    if (const auto pushed = pushes.find(image.id); pushed != pushes.end()) {
+      image.pushed_by_build = true;
+      image.restore = Restore::pull;
+      for (const std::string& repository : pushed->second) {
+        if (std::ranges::count(image.repositories, repository) == 0) image.repositories.push_back(repository);
+      }
+    }
     if (image.restore != Restore::pull && image.names.empty()) image.restore = Restore::rebuild;
     set_owner(image.layers, "images", listing);
   }
@@ -91,7 +96,7 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
   }
   std::erase_if(holders, [&](const ContainerdHolder& holder) { return holder.name_space != name_space; });
   // BuildKit marks only the layers that it pushes, and those may be shared with an image that it never pushed.
-  add_images(holders, records, pushed_digests(root, "buildkit/history_c8d.db"), listing);
+  add_images(holders, records, read_pushes(root, "buildkit/history_c8d.db"), listing);
 
   std::vector<std::string> except{"rootfs"};
   if (const Path inner = containerd_root.path().lexically_relative(root.path()); !inner.native().starts_with("..")) {

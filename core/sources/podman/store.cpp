@@ -50,6 +50,17 @@ std::vector<std::string> aliases_of(const Json& record, std::string_view names) 
   return aliases;
 }
 
+/// The repositories of all names that an image has had, but those of "localhost/", which Podman makes up. It does not
+/// note which of them it pulled.
+std::vector<std::string> repositories_of(const Json& record) {
+  std::set<std::string> repositories;
+  for (const std::string& name : record["names-history"].strings()) {
+    const std::optional<Reference> reference = Reference::try_parse(name);
+    if (reference && !name.starts_with("localhost/")) repositories.insert(reference->name());
+  }
+  return {repositories.begin(), repositories.end()};
+}
+
 /// Whether Podman can take `word` to mean this image, by one of the record's `names` or by the start of its id.
 bool means(const std::string& word, const Json& record, std::string_view names) {
   const Item image{
@@ -155,7 +166,10 @@ class PodmanStore {
       }
     }
     if (image.names.empty()) image.description = fmt::format("untagged {:.12}", id);
-    image.restore = image.names.empty() ? Restore::rebuild : was_pulled(record) ? Restore::pull : Restore::never;
+    if (!image.names.empty() && arrived_compressed(record)) image.repositories = repositories_of(record);
+    image.restore = !image.repositories.empty() ? Restore::pull
+                    : image.names.empty()       ? Restore::rebuild
+                                                : Restore::never;
     if (const std::optional<struct stat> status = root_.stat(folder)) image.last_used = modified_at(*status);
     // Podman keeps no time of use, but reads this file whenever it puts a container on the image.
     const std::optional<Folder> overlay = top.empty() ? std::nullopt : Folder::open(overlay_);
@@ -166,13 +180,11 @@ class PodmanStore {
   }
 
   /// The manifest of a pulled image names compressed layers, and that of a built one plain tars.
-  bool was_pulled(const Json& record) const {
+  bool arrived_compressed(const Json& record) const {
     const std::string file = fmt::format("overlay-images/{}/manifest", record["id"].string());
     const std::vector<Json> blobs = Json::parse(root_.read(file, mib(4)).value_or("{}"), file)["layers"].elements();
     const auto top = layers_.find(record["layer"].string());
-    const auto is_local = [](const std::string& name) { return name.starts_with("localhost/"); };
-    return !blobs.empty() && top != layers_.end() && blobs.back()["digest"].string() != top->second.diff_id &&
-           !std::ranges::all_of(record["names-history"].strings(), is_local);
+    return !blobs.empty() && top != layers_.end() && blobs.back()["digest"].string() != top->second.diff_id;
   }
 
   Lineage read_lineage(const std::string& folder, const std::string& top) const {
