@@ -126,7 +126,10 @@ void Database::connect(std::span<const std::string_view> migrations, Durability 
       fmt::format("PRAGMA journal_size_limit = {}; PRAGMA synchronous = {}; PRAGMA foreign_keys = ON;"
                   "PRAGMA temp_store = MEMORY",
                   kib(256).count, durability == Durability::durable ? "FULL" : "NORMAL"));
-  if (is_current) return;
+  if (!is_current) migrate(migrations);
+}
+
+void Database::migrate(std::span<const std::string_view> migrations) {
   Transaction transaction{*this};
   const std::size_t done = version_of(*this, file_, migrations.size());  // Another process may have been first.
   for (const std::string_view migration : migrations.subspan(done)) script(std::string{migration});

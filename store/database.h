@@ -79,6 +79,8 @@ class Database {
   int run(std::string_view sql, std::initializer_list<Parameter> parameters = {});
   bool in_transaction() const;
 
+  void migrate(std::span<const std::string_view> migrations);
+
   /// Replaces this database's content with what `other` last committed.
   void copy_from(Database& other);
 

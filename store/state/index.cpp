@@ -42,6 +42,18 @@ std::unique_ptr<Database> open(const Path& file) {
   return std::make_unique<Database>(file, kMigrations, Database::Durability::whole);
 }
 
+/// A full disk may not let an earlier release's file be migrated. Null if it is no such file.
+std::unique_ptr<Database> open_unmigrated(const Path& file) {
+  for (std::size_t count = kMigrations.size() - 1; count > 0; --count) {
+    try {
+      return std::make_unique<Database>(file, std::span{kMigrations}.first(count), Database::Durability::whole);
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+    }
+  }
+  return nullptr;
+}
+
 void set_aside(const Path& file) {
   std::error_code ignored;
   std::filesystem::rename(file, file.native() + ".damaged", ignored);
@@ -69,8 +81,10 @@ void Index::recover(const Error& cause) {
       database_ = open(file_);
       return;
     }
+    if (!failed) failed = open_unmigrated(file_);
     database_ = open({});
     if (failed && !trouble_) database_->copy_from(*failed);
+    database_->migrate(kMigrations);
   } catch (const Error&) {
     database_ = open({});
   }

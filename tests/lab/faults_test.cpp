@@ -238,6 +238,22 @@ TEST(Faults, LedgerThatCannotBeReadBetweenThePlanAndItsStepStopsThePrune) {
   EXPECT_TRUE(fs::exists(site.idle / "data"));
 }
 
+TEST(Faults, ReleasedIndexKeepsItsHistoryWhenItIsMigratedOnAFullDisk) {
+  const LoopFilesystem disk{"ext4", mib(32)};
+  output_of({{"tar", "--extract", "--directory", disk.path(), "--file",
+              source_folder() / "tests/compatibility/state-0.1.0.tar.gz"}});
+  take_all_blocks(disk / "filler");
+  {
+    Index index{disk / "state/index.db"};
+    EXPECT_TRUE(index.trouble());
+    fs::remove(disk / "filler");
+    disk.available();
+    index.return_to_disk();
+    EXPECT_EQ(index.trouble(), std::nullopt);
+  }
+  EXPECT_FALSE(Index{disk / "state/index.db"}.history().uses.empty());
+}
+
 TEST(Faults, WhyShowsEveryHoldOnAnItem) {
   Site site;
   site.headroom.configure("min_age = '30d'\n" + path_source("directory", site.disk / "work/*"));
