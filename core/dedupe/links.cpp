@@ -66,7 +66,7 @@ void plan_blob(const std::map<ino_t, Inode>& inodes, SharingPlan& plan) {
 /// What containers can see now, or will when they are started.
 class ContainersView {
  public:
-  explicit ContainersView(const Inventory& inventory) : sees_all_{inventory.engine_never_seen.has_value()} {
+  explicit ContainersView(const Inventory& inventory) : sees_all_{inventory.opaque_engine.has_value()} {
     for (const auto& [path, container] : inventory.mounted) seen_.emplace(mounts_.locate(path), container);
     // Any volume may be mounted next.
     for (const Inventory::FilesystemFacts& filesystem : inventory.filesystems) {

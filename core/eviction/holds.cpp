@@ -68,10 +68,9 @@ MaybeHold container_mounts_it(const Case& of) {
   if (of.item.kind != ItemKind::directory) return std::nullopt;
   if (const std::string* container = at_or_below(of.inventory.mounted, of.item.id))
     return in_use("mounted by container " + *container);
-  if (!of.inventory.engine_never_seen) return std::nullopt;
-  return in_use(
-      fmt::format("a container of {} may mount it; start that engine once, or take it out of the configuration",
-                  *of.inventory.engine_never_seen));
+  if (!of.inventory.opaque_engine) return std::nullopt;
+  return in_use(fmt::format("a container of {} may mount it; start that engine, or take it out of the configuration",
+                            *of.inventory.opaque_engine));
 }
 
 MaybeHold work_at_hand_needs_it(const Case& of) {

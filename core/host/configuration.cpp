@@ -32,6 +32,8 @@ bool is_same(const SourceConfig& a, const SourceConfig& b) {
 DiscoveryScope this_host() {
   std::vector<User> users = ::geteuid() == 0 ? local_users() : std::vector<User>{};
   if (const std::optional<User> self = find_user(::geteuid()); self && users.empty()) users.push_back(*self);
+  const MountTable mounts = MountTable::own();
+  std::erase_if(users, [&](const User& user) { return !answers(mounts.holding(mounts.resolve(user.home))); });
   return {"/", users, true};
 }
 
@@ -80,8 +82,9 @@ std::vector<std::shared_ptr<Source>> find_sources(const Config& config) {
   std::vector<std::shared_ptr<Source>> sources;
   for (auto each = wanted.begin(); each != wanted.end(); ++each) {
     const auto same = [&](const SourceConfig& earlier) { return is_same(earlier, *each); };
-    if (std::none_of(wanted.begin(), each, same))
-      std::ranges::copy(each->kind->open(*each), std::back_inserter(sources));
+    if (std::any_of(wanted.begin(), each, same)) continue;
+    for (const std::shared_ptr<Source>& source : each->kind->open(*each))
+      sources.emplace_back(source)->discovered = each->discovered;
   }
   return sources;
 }

@@ -14,20 +14,18 @@ void add_mounts(const ContainerFacts& container, const MountTable& mounts, Engin
   }
 }
 
-/// Containers may have been made since the last scan. Docker describes each in a file.
-void add_mounts_from_files(const Path& root, const MountTable& mounts, EngineRecord& engine) try {
-  const std::optional<Folder> containers = Folder::open(root / "containers");
+/// Containers may have been made since the last scan. Docker describes each in a file. False if one cannot be read.
+bool add_mounts_from_files(const Path& root, const MountTable& mounts, EngineRecord& engine) try {
+  const std::optional<Folder> containers =
+      answers(mounts.holding(root)) ? Folder::open(root / "containers") : std::nullopt;
   for (const std::string& id : containers ? containers->names() : std::vector<std::string>{}) {
     if (const std::optional<ContainerFacts> container = read_container(containers->path(), id))
       add_mounts(*container, mounts, engine);
   }
+  return true;
 } catch (const Error& error) {
   log::debug("{}", error.what());
-}
-
-bool is_there(const std::string& root) {
-  std::error_code unknown;
-  return std::filesystem::exists(root, unknown) || unknown;
+  return false;
 }
 
 }  // namespace
@@ -37,23 +35,32 @@ void recall_engines(Inventory& inventory, Index& index, const std::vector<Path>&
   const EngineRecords before = index.engines();
   EngineRecords engines = before;
   std::set<std::string> answered;
-  std::erase_if(engines, [](const auto& entry) { return std::ranges::none_of(entry.second.roots, is_there); });
+  std::set<std::string> roots_read;
+  const auto is_there = [&](const std::string& root) {
+    std::error_code unknown;
+    return !answers(mounts.holding(root)) || std::filesystem::exists(root, unknown) || unknown;
+  };
+  std::erase_if(engines, [&](const auto& entry) { return std::ranges::none_of(entry.second.roots, is_there); });
 
   for (const Inventory::SourceFacts& source : inventory.sources) {
     if (!source.is(SourceKind::Role::engine) && !source.is(SourceKind::Role::builder)) continue;
     if (source.roots.empty()) {
-      if (source.is(SourceKind::Role::engine) && !before.contains(source.name))
-        inventory.engine_never_seen = source.name;
+      if (source.is(SourceKind::Role::engine) && !source.discovered && !before.contains(source.name))
+        inventory.opaque_engine = source.name;
       continue;
     }
     EngineRecord& engine = engines[source.name];
-    if (!source.problem) {
-      engine = {};
-      answered.insert(source.name);
-    }
+    if (!source.problem) engine = {};
     for (const Path& root : source.roots) engine.roots.insert(mounts.resolve(root));
     for (const ContainerFacts& container : source.containers) add_mounts(container, mounts, engine);
+    if (source.problem) continue;
+    answered.insert(source.name);
+    roots_read.insert(engine.roots.begin(), engine.roots.end());
   }
+  // It is the same engine under another name.
+  std::erase_if(engines, [&](const auto& entry) {
+    return !answered.contains(entry.first) && std::ranges::includes(roots_read, entry.second.roots);
+  });
   if (engines != before) index.save_engines(engines);
 
   for (const Path& usual : usual_roots) {
@@ -67,7 +74,7 @@ void recall_engines(Inventory& inventory, Index& index, const std::vector<Path>&
       inventory.homes.emplace(root, name);
       if (answered.contains(name)) continue;
       inventory.unread_roots.emplace(root, name);
-      add_mounts_from_files(root, mounts, engine);
+      if (!add_mounts_from_files(root, mounts, engine)) inventory.opaque_engine = name;
     }
     inventory.mounted.merge(engine.mounted);
   }

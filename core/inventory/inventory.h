@@ -27,6 +27,7 @@ struct Inventory {
     std::optional<std::string> problem;  ///< While set, nothing is removed from it.
     std::vector<ContainerFacts> containers;
     std::vector<Path> roots;
+    bool discovered = false;
 
     bool is(SourceKind::Role role) const { return kind != nullptr && kind->role == role; }
   };
@@ -65,8 +66,8 @@ struct Inventory {
   PathMap homes;         ///< The top folders of all sources but scratch folders, with whose they are.
   PathMap mounted;       ///< What containers mount, running or not, with the name of one.
   PathMap unread_roots;  ///< Those of the sources that are down or cannot be read in full.
-  /// The name of one that does not answer and never has, so that its containers may mount anything.
-  std::optional<std::string> engine_never_seen;
+  /// The name of an engine whose containers cannot be known, and so may mount anything.
+  std::optional<std::string> opaque_engine;
 };
 
 }  // namespace headroom

@@ -45,6 +45,8 @@ struct Activity {
 /// its waits, and a failure costs only this source.
 class Source {
  public:
+  bool discovered = false;  ///< Found on the host, rather than named by the operator.
+
   virtual ~Source() = default;
 
   virtual const SourceKind& kind() const = 0;
