@@ -25,8 +25,8 @@ struct Filesystem {
   /// What a file takes beyond its blocks. ext4 sets its inodes aside when it is made.
   Bytes inode_cost() const { return {type == "xfs" ? 512U : 0U}; }
 
-  /// Reads the figures again. Throws an `unreachable` error within seconds for a network mount that is dead.
-  void refresh();
+  /// Reads the figures again. A network mount that does not answer keeps its last ones, or else throws `unreachable`.
+  void refresh(Duration patience = kMountPatience);
   /// Waits until the figures show what was just deleted or shared, which xfs and btrfs release in the background.
   void settle();
 };
@@ -35,7 +35,7 @@ struct Filesystem {
 class Filesystems {
  public:
   /// The position of the filesystem that holds `path`, or would hold it if it were made.
-  std::size_t add(const Path& path);
+  std::size_t add(const Path& path, Duration patience = kMountPatience);
   const std::vector<Filesystem>& all() const { return found_; }
 
  private:

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
 
 #include "base/text.h"
 
@@ -82,6 +85,36 @@ bool can_hang(std::string_view type) {
   return type.starts_with("fuse") || std::ranges::count(kRemote, type) > 0;
 }
 
+DiskFigures figures_at(const Path& path) {
+  struct statvfs figures {};
+  return ::statvfs(path.c_str(), &figures) == 0 ? DiskFigures{figures} : std::nullopt;
+}
+
+DiskFigures figures_within(Duration patience, const Path& mount) {
+  struct Question {
+    std::shared_future<DiskFigures> answer;
+    Stopwatch age;
+  };
+  static std::mutex mutex;
+  static std::map<Path, Question> open;
+
+  std::unique_lock lock{mutex};
+  std::erase_if(
+      open, [](const auto& entry) { return entry.second.answer.wait_for(Duration{}) == std::future_status::ready; });
+  if (!open.contains(mount)) {
+    std::packaged_task<DiskFigures()> ask{[mount] { return figures_at(mount); }};
+    open[mount].answer = ask.get_future();
+    std::thread{std::move(ask)}.detach();
+  }
+  const Question question = open[mount];
+  lock.unlock();
+  return question.answer.wait_for(patience - question.age.elapsed()) == std::future_status::ready
+             ? question.answer.get()
+             : std::nullopt;
+}
+
+bool answers(const Mount& mount) { return !can_hang(mount.type) || figures_within(kMountPatience, mount.point); }
+
 Path MountTable::resolve(const Path& path) const {
   constexpr int kMostLinks = 40;
   Path real = "/";
@@ -93,7 +126,7 @@ Path MountTable::resolve(const Path& path) const {
     if (name.empty() || name == ".") continue;
     real = name == ".." ? real.parent_path() : real / name;
     std::error_code no_link;
-    const Path target = links == kMostLinks || can_hang(holding(real).type) ? Path{} : read_symlink(real, no_link);
+    const Path target = links == kMostLinks || !answers(holding(real)) ? Path{} : read_symlink(real, no_link);
     if (target.empty()) continue;
     ++links;
     real = real.parent_path();
@@ -111,7 +144,7 @@ Mount MountTable::topmost(const Mount& mount) const {
   for (const Mount& other : mounts_) {
     std::error_code ignored;
     if (other.device == mount.device && rank(other) < rank(*top) && holding(other.point).device == mount.device &&
-        (can_hang(other.type) || std::filesystem::is_directory(other.point, ignored))) {
+        (!answers(other) || std::filesystem::is_directory(other.point, ignored))) {
       top = &other;
     }
   }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <sys/statvfs.h>
+
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/files.h"
 
 namespace headroom {
@@ -38,6 +41,16 @@ struct Mount {
 /// Whether a filesystem of this type waits for a server or a process, which may never answer.
 bool can_hang(std::string_view type);
 
+using DiskFigures = std::optional<struct statvfs>;
+DiskFigures figures_at(const Path& path);
+/// Asks from a thread of its own, which is left behind if it hangs. Until that ends, later calls wait no longer than
+/// `patience` from the first.
+DiskFigures figures_within(Duration patience, const Path& mount);
+
+constexpr Duration kMountPatience = std::chrono::seconds{2};
+/// False for a dead network mount.
+bool answers(const Mount& mount);
+
 /// The mounts that one process sees.
 class MountTable {
  public:
@@ -48,7 +61,7 @@ class MountTable {
   const std::vector<Mount>& all() const { return mounts_; }
   /// The mount that holds a path without symlinks.
   Mount holding(const Path& path) const;
-  /// `path` without its symlinks, as far as it exists. Nothing is looked up on a filesystem that can hang.
+  /// `path` without its symlinks, as far as it exists. Nothing is looked up on a filesystem that does not answer.
   Path resolve(const Path& path) const;
 
   /// Of the visible mounts of the same filesystem, the one that shows most of it, and then the one nearest to `/`.

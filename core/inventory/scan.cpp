@@ -83,7 +83,7 @@ class Assembler {
     separate_nested_sources(inventory_, request.state_folder);
     for (const Path& folder : request.also) {
       try {
-        filesystem_of(folder);
+        filesystem_of(folder, kMountPatience);
       } catch (const Error& error) {
         inventory_.warnings.push_back(error.describe());
       }
@@ -103,9 +103,11 @@ class Assembler {
   }
 
  private:
-  std::size_t filesystem_of(const std::string& root) {
+  /// A source on a slow network filesystem is worth a longer wait than a caller's folder.
+  std::size_t filesystem_of(const std::string& root, Duration patience = std::chrono::minutes{5}) {
     auto entry = filesystem_by_root_.find(root);
-    if (entry == filesystem_by_root_.end()) entry = filesystem_by_root_.emplace(root, filesystems_.add(root)).first;
+    if (entry == filesystem_by_root_.end())
+      entry = filesystem_by_root_.emplace(root, filesystems_.add(root, patience)).first;
     if (entry->second == inventory_.filesystems.size()) inventory_.filesystems.push_back({filesystems_.all().back()});
     return entry->second;
   }
