@@ -192,9 +192,12 @@ bool HttpConfig::may_keep(const std::string& repository) const {
   const std::size_t colon = address.ends_with(']') ? std::string::npos : address.rfind(':');
   const std::string name = address.substr(0, colon);
   const bool is_here = name == "localhost" || name.starts_with("127.") || name == "[::1]" || name == listen.ip ||
-                       std::ranges::count(hosts, name) > 0 || name.substr(0, name.find('.')) == to_lower(host_name());
-  // containerd does not record the port. From the network, any name may lead here.
-  if (colon == std::string::npos || listen.port == 0) return is_here;
+                       std::ranges::count(hosts, name) > 0 || name == to_lower(host_name());
+  if (listen.port == 0) return is_here;
+  // containerd does not record the port. With one, any name may lead here from the network.
+  if (colon == std::string::npos)
+    return is_here ||
+           (listen.is_wildcard() && listen.port == 443 && (normal_ip(AF_INET, name) || name.starts_with('[')));
   return parse_unsigned(address.substr(colon + 1)) == listen.port && (is_here || !listen.is_loopback());
 }
 

@@ -51,7 +51,6 @@ bool Cache::mount_blob(std::string_view repository, const Digest& digest, std::s
   if (!parts_->root.exists()) return false;
   const File lock = parts_->root.lock_names(LockMode::shared);
   if (!source.has(Link::blob, digest) || !parts_->blobs.form(digest) || is_known_damaged(digest)) return false;
-  require_room(parts_->root.path());
   target.add(Link::blob, digest, wall_time());
   return true;
 }

@@ -71,7 +71,7 @@ std::optional<Digest> put_manifest(Cache::Parts& parts, const Repository& reposi
   std::optional<Path> tag_file;
   if (!tag.empty()) tag_file = repository.tag_path(tag);
   parts.root.make();
-  require_room(parts.root.path(), {manifest.content.size()});
+  if (!repository.has(Link::manifest, digest)) require_room(parts.root.path(), {manifest.content.size()});
 
   const File lock = parts.root.lock_names(LockMode::shared);
   if (origin == Origin::push) {

@@ -72,5 +72,19 @@ TEST(HttpConfig, EachMirrorHasNamesOfItsOwn) {
   EXPECT_THAT(refusal_of(kHub + "user = 'robot'"), HasSubstr("password_file"));
 }
 
+TEST(HttpConfig, KnowsWhichRepositoriesAreItsOwn) {
+  const HttpConfig local = read("[[http.mirror]]\nregistry = 'docker.io'\nprefix = 'hub'");
+  for (const char* own : {"127.0.0.1:5959/app", "localhost:5959/a/b", "127.0.0.1/app"})
+    EXPECT_TRUE(local.may_keep(own)) << own;
+  for (const char* other :
+       {"127.0.0.1:5000/app", "example.com:5959/app", "docker.io/library/debian", "127.0.0.1:5959/hub/library/debian"})
+    EXPECT_FALSE(local.may_keep(other)) << other;
+
+  const HttpConfig open{.listen = {"0.0.0.0", 443}, .hosts = {"cache.example.com"}};
+  for (const char* own : {"cache.example.com/app", "10.0.0.5/app", "runner-2:443/app"})
+    EXPECT_TRUE(open.may_keep(own)) << own;
+  EXPECT_FALSE(open.may_keep("docker.io/library/debian"));
+}
+
 }  // namespace
 }  // namespace headroom::test

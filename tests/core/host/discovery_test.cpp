@@ -50,9 +50,9 @@ TEST(SourceConfig, MistakesAreRefusedByName) {
   EXPECT_THAT(complaint_about("kind = 'docker'\nremove_idle.builder = '1d'"), HasSubstr("builders"));
   EXPECT_THAT(complaint_about("kind = 'layout'\npath = '/srv/a/*'\nidle = '1d'"), HasSubstr("idle"));
   EXPECT_THAT(complaint_about("kind = 'directory'"), HasSubstr("path"));
-  for (const std::string pattern :
-       {"/", "/*", "/tmp", "/tmp/", "/usr/*", "/var/lib/*", "/srv/a/../../e*", "/usr/lib/*", "/home/*", "/home/*/*",
-        "/var/lib/docker", "/var/lib/docker/*", "/usr/bin/*", "/etc/*"}) {
+  for (const std::string pattern : {"/", "/*", "/tmp", "/tmp/", "/usr/*", "/var/lib/*", "/srv/a/../../e*", "/usr/lib/*",
+                                    "/home/*", "/home/*/*", "/var/lib/docker", "/var/lib/docker/*", "/usr/bin/*",
+                                    "/etc/*", "/etc/ssh/*", "/usr/local/bin/*", "/usr/lib/systemd/system/*"}) {
     EXPECT_THAT(complaint_about("kind = 'directory'\npath = '" + pattern + "'"), HasSubstr("would let a prune delete"));
   }
   for (const std::string pattern : {"/tmp/*", "/usr/lib/jvm", "/usr/share/dotnet", "/home/*/_work/*"})
