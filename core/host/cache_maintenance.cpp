@@ -38,6 +38,9 @@ Inventory inventory_of(CacheSource& source) {
 PrunePlan plan_round(const Inventory& inventory, KeepRules rules, Bytes wanted) {
   const auto latest = std::ranges::max_element(inventory.items, {}, &Item::last_used);
   rules.needed = {static_cast<std::size_t>(latest - inventory.items.begin())};
+  for (std::size_t i = 0; i < inventory.items.size(); ++i) {
+    if (inventory.items[i].kind != ItemKind::cache_tag) rules.needed.insert(i);  // It has just outlasted a collection.
+  }
   PrunePlan plan = plan_prune(inventory, Usage{inventory}, find_holds(inventory, rules), {{{wanted}}});
   std::size_t end = std::min(plan.steps.size(), inventory.items.size() / kLeastRounds + 1);
   while (end < plan.steps.size() && plan.steps[end].group == plan.steps[end - 1].group) ++end;
@@ -95,16 +98,16 @@ Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_
   Trimming trimming;
   if (cache::size_on_disk(folder) <= limit) return trimming;
   trimming.collection = cache.collect(stop);
-  const auto source = std::make_shared<CacheSource>(folder, config.cache.graces);
+  const auto source = std::make_shared<CacheSource>(folder, config.cache.graces, stop);
   for (bool goes_on = true; goes_on && !stop.stop_requested();) {
     const Inventory inventory = inventory_of(*source);
     const Bytes wanted = cache::size_on_disk(folder) - limit.scaled(kTrimmedShare);
     const PrunePlan plan = plan_round(inventory, read_keep_rules(config, state_folder), wanted);
-    goes_on = false;
-    for (const RemovalRecord& removal : execute(plan, inventory, {config, state_folder, {source}}, stop).removed) {
-      if (removal.kind == ItemKind::cache_tag) trimming.tags.push_back(removal.name);
-      goes_on = goes_on || removal.kind == ItemKind::cache_tag;
-    }
+    const Execution done = execute(plan, inventory, {config, state_folder, {source}}, stop);
+    for (const RemovalRecord& removal : done.removed) trimming.tags.push_back(removal.name);
+    for (const RemovalRecord& left : done.left)
+      trimming.collection.warnings.push_back(fmt::format("{} stays: {}", left.name, left.reason));
+    goes_on = !done.removed.empty();
   }
   trimming.collection += source->collected();
 

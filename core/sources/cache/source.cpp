@@ -62,14 +62,14 @@ Survey CacheSource::survey(Purpose /*purpose*/) {
 }
 
 std::vector<Removal> CacheSource::remove_all(const std::vector<const Item*>& items) {
-  const cache::File lock = cache_.parts().root.lock_packs(kPatience);
+  const cache::File lock = cache_.parts().root.lock_packs(kPatience, stop_);
   std::vector<Removal> removals;
   for (const Item* item : items) {
     const auto tag = tags_.find(item->id);
     const bool gone = tag == tags_.end() || evict(cache_, tag->second);
     removals.push_back(gone ? Removal{} : Removal{"it has been used since the plan was made"});
   }
-  collected_ += cache::collect(cache_.parts(), cache::Compaction::routine, {});
+  collected_ += cache::collect(cache_.parts(), cache::Compaction::routine, stop_);
   return removals;
 }
 

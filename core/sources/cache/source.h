@@ -13,7 +13,8 @@ extern const SourceKind kCacheKind;
 /// headroom's own cache in the prune plan. Each tag is an item, and what nothing leads to is one more.
 class CacheSource : public Source {
  public:
-  CacheSource(const Path& folder, const Graces& graces) : folder_{folder}, cache_{folder, graces} {}
+  CacheSource(const Path& folder, const Graces& graces, std::stop_token stop = {})
+      : folder_{folder}, cache_{folder, graces}, stop_{std::move(stop)} {}
 
   const SourceKind& kind() const override { return kCacheKind; }
   std::string name() const override { return folder_; }
@@ -29,6 +30,7 @@ class CacheSource : public Source {
  private:
   Path folder_;
   Cache cache_;
+  std::stop_token stop_;  ///< Cuts a collection short.
   Collection collected_;
   std::map<std::string, CacheTag> tags_;  ///< Of the last survey, by item id.
 };
