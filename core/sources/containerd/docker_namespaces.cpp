@@ -16,7 +16,7 @@ std::vector<std::string> namespaces_of_running_engines(uid_t owner) {
     if (process.name != "dockerd" || ::stat(process.entry("").c_str(), &status) != 0 || status.st_uid != owner)
       continue;
     if (process.link("ns/pid") != std::filesystem::read_symlink("/proc/self/ns/pid")) continue;
-    Daemon dockerd{Path{}};
+    Daemon dockerd{process.entry("")};  // No socket, so it is empty as yet.
     dockerd.inspect(process.entry(""));
     names.push_back(namespace_of(dockerd));
   }

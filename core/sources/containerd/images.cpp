@@ -27,10 +27,8 @@ std::string repository_of(const std::string& source, const std::vector<const Con
   for (const ContainerdHolder* record : records) {
     const std::optional<Reference> name = Reference::try_parse(record->name);
     if (!name) continue;
-    // The label has an IPv6 address without its brackets.
     const std::string& registry = name->registry;
-    const std::string host =
-        registry.starts_with('[') ? registry.substr(1, registry.find(']') - 1) : registry.substr(0, registry.find(':'));
+    const std::string host = registry.ends_with(']') ? registry : registry.substr(0, registry.rfind(':'));
     if (source == host + "/" + name->repository) matches.insert(name->name());
   }
   return matches.size() == 1 ? *matches.begin() : source;

@@ -101,8 +101,9 @@ std::vector<std::string> sources_of(const BoltBucket& blob) {
   std::vector<std::string> sources;
   for (const BoltBucket::Entry& label : blob["labels"].entries()) {
     if (!label.key.starts_with(kPrefix)) continue;
-    for (const std::string_view path : split(label.value, ','))
-      sources.push_back(fmt::format("{}/{}", label.key.substr(kPrefix.size()), path));
+    std::string host{label.key.substr(kPrefix.size())};
+    if (std::ranges::count(host, ':') > 1) host = fmt::format("[{}]", host);
+    for (const std::string_view path : split(label.value, ',')) sources.push_back(fmt::format("{}/{}", host, path));
   }
   return sources;
 }
