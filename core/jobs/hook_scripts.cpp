@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/json.h"
 #include "base/text.h"
 
 namespace headroom {

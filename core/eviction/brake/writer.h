@@ -7,6 +7,7 @@
 
 #include "core/eviction/brake/write_counters.h"
 #include "model/engine.h"
+#include "model/lease.h"
 
 namespace headroom {
 
