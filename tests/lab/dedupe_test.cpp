@@ -9,6 +9,7 @@
 #include "base/folder.h"
 #include "base/text.h"
 #include "core/host/configuration.h"
+#include "core/host/host.h"
 #include "tests/support/images.h"
 #include "tests/support/lab.h"
 #include "tests/support/program.h"

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/eviction/holds.h"
 #include "core/inventory/uses.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"

@@ -113,11 +113,9 @@ std::size_t prune_with_fault(std::size_t faulty_request, const Fault& fault) {
   const PruneRequest everything{[](const Filesystem& filesystem) { return Room{{filesystem.size.bytes}}; }};
 
   const PruneReport report = prune(host, everything);
-  const auto reported = [&](const char* kind) {
-    return std::ranges::count(report.removed, kind, &RemovalRecord::kind);
-  };
-  EXPECT_EQ(reported("unreachable-blobs"), 1);
-  EXPECT_LE(reported("image"), engine.has("idle") ? 0 : 1);
+  const auto reported = [&](ItemKind kind) { return std::ranges::count(report.removed, kind, &RemovalRecord::kind); };
+  EXPECT_EQ(reported(ItemKind::unreachable_blobs), 1);
+  EXPECT_LE(reported(ItemKind::image), engine.has("idle") ? 0 : 1);
 
   // Two more, as the fault may come only in the first.
   for (int again = 0; again < 2 && engine.has("idle"); ++again) prune(host, everything);
