@@ -190,7 +190,7 @@ TEST_F(PodmanFolderHolds, NeitherHalfOfAStoreWithAnImagestoreIsPruned) {
   }
 }
 
-class DockerHolds : public EngineHolds, public testing::WithParamInterface<DockerStore> {
+class DockerImageHolds : public EngineHolds, public testing::WithParamInterface<DockerStore> {
  protected:
   void SetUp() override {
     if (!lab_has("sid")) GTEST_SKIP() << "today's Docker could not be had";
@@ -206,11 +206,11 @@ class DockerHolds : public EngineHolds, public testing::WithParamInterface<Docke
   std::optional<LabDocker> docker;
 };
 
-INSTANTIATE_TEST_SUITE_P(Stores, DockerHolds,
+INSTANTIATE_TEST_SUITE_P(Stores, DockerImageHolds,
                          testing::Values(DockerStore::current_classic, DockerStore::current_containerd),
                          [](const auto& each) { return name_of(each.param); });
 
-TEST_P(DockerHolds, MountedImageStaysAlthoughItsNameMovesOn) {
+TEST_P(DockerImageHolds, MountedImageStaysAlthoughItsNameMovesOn) {
   const std::string app = pull("app:1", 1);
   const std::string data = pull("data:1", 2);
   docker->run({"tag", data, "moved"});
@@ -223,7 +223,7 @@ TEST_P(DockerHolds, MountedImageStaysAlthoughItsNameMovesOn) {
   EXPECT_THAT(removed_names(prune_all(*docker)), ElementsAre(unused));
 }
 
-TEST_P(DockerHolds, ImageThatIsMountedAfterTheScanStays) {
+TEST_P(DockerImageHolds, ImageThatIsMountedAfterTheScanStays) {
   const std::string app = pull("app:1", 1);
   const std::string data = pull("data:1", 2);
   DockerSource source{{.socket = docker->socket()}};
@@ -236,7 +236,7 @@ TEST_P(DockerHolds, ImageThatIsMountedAfterTheScanStays) {
   EXPECT_EQ(source.remove(*item).left, "container web came to use it");
 }
 
-TEST_P(DockerHolds, RepositoriesAreWhereAnImageWasPulledFromOrPushedTo) {
+TEST_P(DockerImageHolds, RepositoriesAreWhereAnImageWasPulledFromOrPushedTo) {
   const std::string host = registry.host();
   const std::string image = pull("pulled:1", 1);
   docker->run({"tag", image, "registry.invalid/tagged:1"});
@@ -357,7 +357,7 @@ TEST_F(ContainerdHolds, RepositoryHasAPortOnlyWhereTheNamesAgreeOnOne) {
 }
 
 /// Docker 26 does not tell its namespace, and today's does.
-class DockerNamespace : public DockerHolds {};
+class DockerNamespace : public DockerImageHolds {};
 
 INSTANTIATE_TEST_SUITE_P(Stores, DockerNamespace,
                          testing::Values(DockerStore::containerd, DockerStore::current_containerd),
