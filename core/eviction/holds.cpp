@@ -41,11 +41,6 @@ MaybeHold source_is_unreadable(const Case& of) {
   return Hold{Kind::source_unreadable, "its source cannot be read in full"};
 }
 
-/// By a container, a running build, a process, an export or a grace, as the source itself has found.
-MaybeHold source_uses_it(const Case& of) {
-  return of.item.hold && of.item.hold->kind == Kind::in_use ? of.item.hold : std::nullopt;
-}
-
 /// Removing it would take that data along, past its own holds.
 MaybeHold has_data_of_another_source(const Case& of) {
   if (!of.item.contains.empty()) return in_use("it holds data of " + of.item.contains);
@@ -61,6 +56,11 @@ MaybeHold lies_in_another_source(const Case& of) {
   if (const std::string* owner = at_or_above(of.inventory.homes, of.item.id))
     return in_use("it lies in the data of " + *owner);
   return std::nullopt;
+}
+
+/// By a container, a running build, a process, an export or a grace, as the source itself has found.
+MaybeHold source_uses_it(const Case& of) {
+  return of.item.hold && of.item.hold->kind == Kind::in_use ? of.item.hold : std::nullopt;
 }
 
 /// A container that is not running has no mount that the kernel would show. Those of an engine that is down count too.
@@ -139,9 +139,9 @@ MaybeHold is_young(const Case& of) {
 /// Every reason to keep an item, the firmest first. `hold_parents` adds what those items are built on.
 constexpr std::array kRules{
     source_is_unreadable,
-    source_uses_it,
     has_data_of_another_source,
     lies_in_another_source,
+    source_uses_it,
     container_mounts_it,
     work_at_hand_needs_it,
     is_pinned,

@@ -32,6 +32,13 @@ class EngineHolds : public testing::Test {
     return Json::parse(result.out, "the report");
   }
 
+  /// Why a prune of all that may go was refused.
+  std::string refusal(const LabDaemon& engine) const {
+    const ProcessResult result = run_process(engine.aimed_here(headroom.invocation({"prune", "--free", "100%"})));
+    EXPECT_THAT(result.err, HasSubstr("nothing was removed"));
+    return result.err;
+  }
+
   /// A folder that `scratch_source` would remove.
   std::string idle_folder(const std::string& name) const {
     put(disk / "work" / name / "file", noise(kib(64), 1));
@@ -184,9 +191,7 @@ TEST_F(PodmanFolderHolds, NeitherHalfOfAStoreWithAnImagestoreIsPruned) {
   podman->run({"--imagestore", disk / "images", "create", publish("used:1", 2), "/bin/busybox"});
   for (const Path& root : {podman->root(), disk / "images"}) {
     configure(source_without_socket(root));
-    const Json report = prune_all(*podman);
-    EXPECT_THAT(removed_names(report), IsEmpty());
-    EXPECT_THAT(report["warnings"].strings(), testing::Contains(HasSubstr("imagestore")));
+    EXPECT_THAT(refusal(*podman), HasSubstr("imagestore"));
   }
 }
 
@@ -274,6 +279,13 @@ class ContainerdHolds : public EngineHolds {
     return image;
   }
 
+  /// containerd does from 2.2. An older one collects at once what only such a reference keeps.
+  bool follows_back_references() const {
+    const std::string versions = ctr({"version"});
+    return !testing::Value(versions.substr(versions.find("Server:")),
+                           testing::ContainsRegex("Version: +v?2\\.[01]\\."));
+  }
+
   std::optional<LabDocker> docker;
 };
 
@@ -281,12 +293,16 @@ TEST_F(ContainerdHolds, ImageStaysWhileItsRemovalWouldTakeAHeldOneAlong) {
   const std::string expired = "containerd.io/gc.expire=2020-01-01T00:00:00Z";
   const std::string keeper = pull("keeper:1", 1);
   const std::string named = pull("named:1", 2);
-  const std::string owner = pull("owner:1", 3);
-  const std::string attached = pull("attached:1", 4);
   ctr({"images", "label", keeper, "containerd.io/gc.ref.image.0=" + named});
   ctr({"images", "label", named, expired});
+  headroom.json({"pin", named});
+  EXPECT_THAT(removed_names(prune_all(*docker)), IsEmpty());
+  if (!follows_back_references()) return;
+
+  const std::string owner = pull("owner:1", 3);
+  const std::string attached = pull("attached:1", 4);
   ctr({"images", "label", attached, "containerd.io/gc.bref.image=" + owner, expired});
-  headroom.json({"pin", named, attached});
+  headroom.json({"pin", attached});
   EXPECT_THAT(removed_names(prune_all(*docker)), IsEmpty());
 
   headroom.json({"unpin", attached});
@@ -314,7 +330,8 @@ TEST_F(ContainerdHolds, PlanFollowsBackReferences) {
   const Json report = prune_all(*docker);
   EXPECT_THAT(removed_names(report), ElementsAre(image));
   EXPECT_NEAR(report["planned_bytes"].number(), mib(9).real(), kib(300).real()) << "its snapshot, and the blob";
-  EXPECT_NEAR(report["planned_bytes"].number(), report["freed_bytes"].number(), kib(300).real());
+  // An older containerd also frees the layer that only the container's back reference keeps.
+  EXPECT_NEAR(report["freed_bytes"].number(), mib(follows_back_references() ? 9 : 10).real(), kib(300).real());
 }
 
 TEST_F(ContainerdHolds, NothingGoesWhileAnotherSnapshotterIsInUse) {
@@ -324,9 +341,7 @@ TEST_F(ContainerdHolds, NothingGoesWhileAnotherSnapshotterIsInUse) {
   ctr({"images", "tag", name, registry.host() + "/app:old"});
   pull("app:1", 2);
 
-  const Json report = prune_all(*docker);
-  EXPECT_THAT(removed_names(report), IsEmpty());
-  EXPECT_THAT(report["warnings"].strings(), testing::Contains(HasSubstr("\"native\"")));
+  EXPECT_THAT(refusal(*docker), HasSubstr("\"native\""));
 }
 
 TEST_F(ContainerdHolds, FoldersThatStoppedContainersMountStay) {

@@ -158,7 +158,8 @@ TEST(ReportedUses, CountOnlyFromAUserWhoCouldHaveMadeThem) {
       "ballast = 0\n[watermarks]\nlow = 0\nhigh = 0\n" + path_source("directory", scratch / "work/*"),
       scratch / "state"};
   const RunningAgent agent{headroom};
-  fs::permissions(scratch.path(), fs::perms::others_exec, fs::perm_options::add);
+  for (const Path& way : {scratch.path(), headroom.state()})
+    fs::permissions(way, fs::perms::others_exec, fs::perm_options::add);
   fs::permissions(agent_socket(headroom.state()), fs::perms::all);
   const Request use{"use", Json::object({{"contents", std::vector{folder.native()}}})};
   const auto would_go = [&] { return removed_names(headroom.json({"prune", "--dry-run", "--free", "100%"}, 3)); };
