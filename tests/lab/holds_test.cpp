@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <grp.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 
@@ -145,7 +146,10 @@ TEST_P(DockerHolds, MeasurementsOutlastAFailedReadOfTheMetadata) {
 /// Has the agent carry out an operation for a user who may use its socket, and nothing else.
 void ask_as_nobody(const Headroom& headroom, const Request& request) {
   const pid_t child = ::fork();
-  if (child == 0) std::_Exit(::setuid(65534) == 0 && ask_agent(agent_socket(headroom.state()), request) ? 0 : 1);
+  if (child == 0) {
+    const bool is_nobody = ::setgroups(0, nullptr) == 0 && ::setgid(65534) == 0 && ::setuid(65534) == 0;
+    std::_Exit(is_nobody && ask_agent(agent_socket(headroom.state()), request) ? 0 : 1);
+  }
   int status = 0;
   ::waitpid(child, &status, 0);
   ASSERT_EQ(status, 0);
