@@ -16,7 +16,7 @@ void add_record(const ContainerdHolder& record, Item& image) {
   // Each record's own labels can keep more.
   image.layers.insert(image.layers.end(), record.layers.begin(), record.layers.end());
   std::ranges::sort(image.layers);
-  image.layers.erase(std::ranges::unique(image.layers).begin(), image.layers.end());
+  image.layers.erase(std::unique(image.layers.begin(), image.layers.end()), image.layers.end());
   image.last_used = std::max(image.last_used, record.updated);
   if (image.arrived == TimePoint{} || record.updated < image.arrived) image.arrived = record.updated;
 }
