@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <codecvt>
-#include <cstring>
 #include <locale>
+
+#include "base/error.h"
 
 namespace headroom {
 namespace {
@@ -41,15 +41,14 @@ std::size_t printable_length(std::string_view text) {
   return byte(1) >= lowest && byte(1) <= highest ? length : 0;
 }
 
-/// Not iconv, which loads UTF-16 from a shared module that a static program cannot count on.
+/// The byte order mark tells the decoder which way round the units are. It is not iconv, which loads UTF-16 from a
+/// shared module that a static program cannot count on.
 std::string from_utf16(std::string_view saved) {
-  std::u16string units(saved.size() / 2, u'\0');
-  std::memcpy(units.data(), saved.data(), units.size() * 2);
-  if (units.front() != u'\ufeff') ::swab(saved.data(), units.data(), std::ssize(units) * 2);
-  std::wstring_convert<std::codecvt_utf8_utf16<char16_t>, char16_t> converter{""};
-  const std::string text = converter.to_bytes(units.erase(0, 1));
-  // What does not convert is left for the parser to refuse.
-  return 2 + converter.converted() * 2 == saved.size() ? text : std::string{saved};
+  std::wstring_convert<std::codecvt_utf16<char32_t, 0x10ffff, std::consume_header>, char32_t> decoder{"", U""};
+  const std::u32string text = decoder.from_bytes(saved.begin(), saved.end());
+  if (decoder.converted() != saved.size())
+    throw Error{ErrorKind::usage, "a file in UTF-16 is cut short or damaged", Hint{"save it again, as UTF-8"}};
+  return std::wstring_convert<std::codecvt_utf8<char32_t>, char32_t>{}.to_bytes(text);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -24,9 +24,11 @@ TEST(Text, IsTheSameHoweverAnEditorSavedIt) {
   EXPECT_EQ(normalize_text("\xff\xfe"), "");
 }
 
-TEST(Text, KeepsTheBytesThatItCannotDecode) {
-  for (const char* saved : {"caf\xe9", "\xff\xfex", "\xff\xfexx\x3d\xd8", "\xff\xfe\x3d\xd8xx", "\xff\xfe\x01\xdexx"})
-    EXPECT_EQ(normalize_text(saved), saved);
+TEST(Text, KeepsBytesThatAreNotUtf8) { EXPECT_EQ(normalize_text("caf\xe9"), "caf\xe9"); }
+
+TEST(Text, RefusesDamagedUtf16) {
+  for (const char* saved : {"\xff\xfex", "\xff\xfexx\x3d\xd8", "\xff\xfe\x3d\xd8xx", "\xff\xfe\x01\xdexx"})
+    EXPECT_THAT([&] { normalize_text(saved); }, testing::ThrowsMessage<Error>(testing::HasSubstr("UTF-16"))) << saved;
 }
 
 TEST(Durations, AreReadAsPeopleTypeThem) {
