@@ -36,7 +36,9 @@ Command hook_command() {
       .example = "headroom hook install github --runner /opt/actions-runner",
       .subcommands = {
           {"job-started", "Make room for the job, and take a lease", "headroom hook job-started --need 20GB",
-           plus(need_options(), {kTimeout}), run_job_started},
+           plus(need_options(),
+                {{"--before-checkout", "Keep the lease for this job's next job-started, as GitLab needs"}, kTimeout}),
+           run_job_started},
           {"job-completed", "Record the job, and release its lease",
            "headroom hook job-completed --history history.json --platform linux/arm64 --push .",
            plus(build_options(), {{"--history", "Add the build that the other options describe to this file, for plan",

@@ -54,9 +54,11 @@ Reply run_job_started(const Arguments& arguments) {
   JobStart start = read_job_start(arguments, identity);
   if (start.job.empty()) start.job = start.workspace;
   start.process = job_process(identity.system, lineage_of(::getpid()));
+  start.before_checkout = arguments.has("--before-checkout");
   const auto work = [&]() -> Reply {
     JobClient client{arguments};
     const Admission admission = client.start(start);
+    if (admission.taken_over) return {arguments.has("--json") ? admission_json(admission) : ""};
     if (!client.has_agent()) log::warning("no agent answers, so this job is looked after by a process of its own");
     log_admission(admission);
     if (!admission.lease) return {arguments.has("--json") ? admission_json(admission) : "", {}, ExitCode::no_room};

@@ -22,6 +22,8 @@ using namespace std::chrono_literals;
 constexpr Duration kLookInterval = 100ms;
 /// While nothing else changes, items grow old enough to go and jobs write what they had reserved.
 constexpr Duration kScanInterval = 3s;
+/// Nothing tells of a job that fails in its checkout. Its lease then ends by this, or with the runner's next job.
+constexpr Duration kLongestCheckout = 10min;
 constexpr std::ptrdiff_t kMostLeasesPerUser = 256;
 constexpr std::size_t kPrunedListed = 20;
 
@@ -32,7 +34,7 @@ class WaitingJob {
 
   Admission run() {
     Lease wanted = draft();
-    if (!limit_need(wanted)) return std::move(result_);
+    if (take_over(wanted) || !limit_need(wanted)) return std::move(result_);
     guessed_ = wanted.guessed;
     enqueue(std::move(wanted));
     const ScopeExit leave_queue{[&] { withdraw(); }};
@@ -124,6 +126,29 @@ class WaitingJob {
     return lease;
   }
 
+  void follow_job(Lease& lease) const {
+    const Duration granted = context_.config.jobs.max_time;
+    lease.process = start_.before_checkout ? std::nullopt : std::optional{job_process_};
+    lease.expires = lease.process ? *lease.admitted + granted : wall_time() + std::min(granted, kLongestCheckout);
+  }
+
+  /// A job that was admitted before its checkout goes on under that lease, so it waits once and has one record.
+  bool take_over(const Lease& wanted) {
+    const auto is_own = [&](const Lease& lease) {
+      return lease.running() && !lease.process && lease.user == wanted.user && lease.runner == wanted.runner &&
+             lease.run == wanted.run;
+    };
+    if (wanted.is_command || wanted.runner.empty() || std::ranges::none_of(ledger_.open_leases(), is_own)) return false;
+    ledger_.update_leases([&](std::vector<Lease>& leases) {
+      const auto own = std::ranges::find_if(leases, is_own);
+      if (own == leases.end()) return;
+      follow_job(*own);
+      result_.lease = *own;
+    });
+    result_.taken_over = result_.lease.has_value();
+    return result_.taken_over;
+  }
+
   /// False if another user asks for more than the configuration lets all of its jobs have.
   bool limit_need(Lease& lease) {
     for (JobDisk& disk : lease.disks) {
@@ -179,8 +204,8 @@ class WaitingJob {
       first_in_line_ = is_in_line(*own) && (own->parent != 0 || std::none_of(leases.begin(), own, is_in_line));
       if (!regardless && !needs_nothing && !(first_in_line_ && has_room(*own, leases))) return;
       trim_to_allowance(*own, leases, context_.config.jobs);
-      own->process = job_process_;
       begin_lease(*own, leases, context_.config);
+      follow_job(*own);
       if (context_.brake != nullptr) context_.brake->report_to(*own, true);
       own->pruned = pruned_;
       own->pruned_bytes = pruned_bytes_;

@@ -127,13 +127,16 @@ std::string install_buildkite_hooks(const HookCommands& commands, const Path& fo
 }
 
 std::string gitlab_hook_settings(const HookCommands& commands) {
+  HookCommands early = commands;
+  early.started.emplace_back("--before-checkout");
   // A JSON string is also a TOML string.
   return fmt::format(
       "# For the shell executor, add these to the [[runners]] table in GitLab Runner's config.toml.\n"
-      "# After a failed job GitLab skips the second, and the lease ends with the job's shell.\n"
+      "# The first makes room before the checkout. The second ties the lease to the job's shell, or takes one where\n"
+      "# a job checks nothing out. After a failed job GitLab skips the third, and the lease ends with that shell.\n"
       "# The Docker executor needs neither: headroom's agent knows its jobs by their containers.\n"
-      "# {}pre_build_script = {}\npost_build_script = {}\n",
-      kGroupAdvice, Json{start_line(commands)}.dump(), Json{end_line(commands)}.dump());
+      "# {}pre_get_sources_script = {}\npre_build_script = {}\npost_build_script = {}\n",
+      kGroupAdvice, Json{start_line(early)}.dump(), Json{start_line(commands)}.dump(), Json{end_line(commands)}.dump());
 }
 
 }  // namespace headroom

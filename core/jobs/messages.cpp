@@ -54,7 +54,8 @@ Json to_json(const JobStart& start) {
                        {"built", start.claims.built},
                        {"pushed", start.claims.pushed},
                        {"is_command", start.is_command},
-                       {"builds", start.builds}});
+                       {"builds", start.builds},
+                       {"before_checkout", start.before_checkout}});
 }
 
 JobStart job_start_from(const Json& json) {
@@ -71,6 +72,7 @@ JobStart job_start_from(const Json& json) {
   if (!json["need_memory"].is_null()) start.need_memory = json["need_memory"].bytes();
   start.is_command = json["is_command"].boolean();
   start.builds = json["builds"].boolean();
+  start.before_checkout = json["before_checkout"].boolean();
   return start;
 }
 
@@ -78,12 +80,13 @@ Json to_json(const Admission& admission) {
   return Json::object({{"lease", admission.lease ? to_json(*admission.lease) : Json{}},
                        {"basis", admission.basis},
                        {"shortages", admission.shortages},
-                       {"warnings", admission.warnings}});
+                       {"warnings", admission.warnings},
+                       {"taken_over", admission.taken_over}});
 }
 
 Admission admission_from(const Json& json) {
   return {json["lease"].is_null() ? std::nullopt : std::optional{lease_from(json["lease"])}, json["basis"].string(),
-          json["shortages"].strings(), json["warnings"].strings()};
+          json["shortages"].strings(), json["warnings"].strings(), json["taken_over"].boolean()};
 }
 
 Json to_json(const JobEnd& end) {

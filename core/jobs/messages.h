@@ -31,6 +31,8 @@ struct JobStart {
   Claims claims;
   bool is_command = false;
   bool builds = false;  ///< It is one build from start to end.
+  /// No process lasts until the job's script starts, so the lease follows none until that start takes it over.
+  bool before_checkout = false;
 };
 
 struct Admission {
@@ -38,6 +40,7 @@ struct Admission {
   std::string basis;           ///< Where the need comes from: "asked", "planned", "history" or "default".
   std::vector<std::string> shortages;
   std::vector<std::string> warnings;
+  bool taken_over = false;  ///< The job has had this lease since before its checkout.
 };
 
 struct JobEnd {

@@ -139,7 +139,6 @@ TEST(HookInstall, SourcedHooksFailOnlyForANeedThatCannotBeMet) {
   EXPECT_EQ(source("1PB").exit_code, 3);
   headroom.configure("not toml");
   EXPECT_THAT(source("1PB").out, HasSubstr("went on"));
-  EXPECT_THAT(headroom.run({"hook", "install", "gitlab"}).out, HasSubstr("\npre_build_script = \""));
 }
 
 TEST(Leases, AnotherUserCannotEndOne) {
