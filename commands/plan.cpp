@@ -106,10 +106,7 @@ std::string pipeline_text(const Plan& plan, const Arguments& arguments, const Ba
                           const std::string& format) {
   PipelineOptions options{bake, arguments.value("--builder").value_or(format == "github" ? "" : "headroom")};
   std::tie(options.shard, options.shards) = arguments.parsed("--shard", parse_shard).value_or(std::pair{0, 1});
-  for (const std::string& text : arguments.all("--build-arg")) {
-    const std::size_t equals = text.find('=');
-    if (!bake.files.empty() && equals != std::string::npos) options.bake.overrides.push_back("*.args." + text);
-  }
+  for (const std::string& text : arguments.all("--build-arg")) options.bake.overrides.push_back("*.args." + text);
   for (const std::string& text : arguments.all("--build-context"))
     options.bake.overrides.push_back("*.contexts." + text);
   const Pipeline pipeline = make_pipeline(plan, options);

@@ -8,16 +8,16 @@ jobs:
   build:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       # Put headroom into /usr/local/bin here.
-      - uses: docker/setup-buildx-action@v3
-      - uses: actions/cache@v4
+      - uses: docker/setup-buildx-action@v4
+      - uses: actions/cache@v5
         with:
           path: ${{ runner.temp }}/history.json
           key: headroom-history-${{ github.run_id }}
           restore-keys: headroom-history-
       - run: sudo --preserve-env headroom hook job-started --need 10GB
-      - uses: docker/build-push-action@v6
+      - uses: docker/build-push-action@v7
         with:
           context: .
           platforms: linux/amd64

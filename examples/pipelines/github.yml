@@ -23,8 +23,8 @@ jobs:
       matrix: ${{ steps.plan.outputs.matrix }}
       merges: ${{ steps.plan.outputs.merges }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: docker/login-action@v3
+      - uses: actions/checkout@v6
+      - uses: docker/login-action@v4
         if: env.PUSH == 'true'
         with:
           registry: registry.example.com
@@ -47,20 +47,21 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: docker/setup-qemu-action@v3
+      - uses: actions/checkout@v6
+      - uses: docker/setup-qemu-action@v4
         if: matrix.emulate != ''
         with:
           platforms: ${{ matrix.emulate }}
-      - uses: docker/setup-buildx-action@v3
-      - uses: docker/login-action@v3
+      - uses: docker/setup-buildx-action@v4
+      - uses: docker/login-action@v4
         if: env.PUSH == 'true'
         with:
           registry: registry.example.com
           username: ${{ secrets.REGISTRY_USER }}
           password: ${{ secrets.REGISTRY_PASSWORD }}
       - id: build
-        uses: docker/build-push-action@v6
+        if: ${{ !matrix.use-command }}
+        uses: docker/build-push-action@v7
         with:
           context: ${{ matrix.context }}
           file: ${{ matrix.file }}
@@ -72,12 +73,38 @@ jobs:
           outputs: ${{ matrix.outputs }}
           cache-from: ${{ matrix.cache-from }}
           cache-to: ${{ matrix.cache-to }}
-      - if: matrix.digest-file != ''
+          no-cache: ${{ matrix.no-cache }}
+          pull: ${{ matrix.pull }}
+          labels: ${{ matrix.labels }}
+          annotations: ${{ matrix.annotations }}
+          attests: ${{ matrix.attests }}
+          provenance: ${{ matrix.provenance }}
+          sbom: ${{ matrix.sbom }}
+          secret-envs: ${{ matrix.secret-envs }}
+          secret-files: ${{ matrix.secret-files }}
+          ssh: ${{ matrix.ssh }}
+          network: ${{ matrix.network }}
+          add-hosts: ${{ matrix.add-hosts }}
+          allow: ${{ matrix.allow }}
+      - if: ${{ !matrix.use-command && matrix.digest-file != '' }}
         env:
           DIGEST: ${{ steps.build.outputs.digest }}
           FILE: ${{ matrix.digest-file }}
         run: mkdir -p digests && echo "$DIGEST" >"$FILE"
-      - uses: actions/upload-artifact@v4
+      # The runner gives the cache's address and token to actions only. Without them buildx skips type=gha in silence.
+      - if: matrix.use-command
+        uses: actions/github-script@v8
+        with:
+          script: |
+            for (const name of ["RUNTIME_TOKEN", "RESULTS_URL", "CACHE_URL", "CACHE_SERVICE_V2"]) {
+              const value = process.env["ACTIONS_" + name];
+              if (value) core.exportVariable("ACTIONS_" + name, value);
+            }
+      - if: matrix.use-command
+        env:
+          COMMAND: ${{ matrix.command }}
+        run: sh -c "$COMMAND"
+      - uses: actions/upload-artifact@v7
         if: matrix.digest-file != ''
         with:
           name: ${{ matrix.digest-name }}
@@ -95,12 +122,12 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.merges) }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: ${{ matrix.digest-pattern }}
           path: digests
           merge-multiple: true
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: registry.example.com
           username: ${{ secrets.REGISTRY_USER }}

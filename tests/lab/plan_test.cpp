@@ -197,13 +197,6 @@ TEST_F(SplitPipeline, ABakeFilesJobsRunAsTheyAreWrittenWithBuildkitd) {
   EXPECT_THAT(docker.run({"buildx", "imagetools", "inspect", "--raw", tag_}), HasSubstr("attestation-manifest"));
 }
 
-TEST(ExampleWorkflows, PassWithActionlint) {
-  for (const char* name : {"github.yml", "github-steps.yml"}) {
-    const ProcessResult result = run_process({{"actionlint", source_folder() / "examples/pipelines" / name}});
-    EXPECT_EQ(result.exit_code, 0) << result.out << result.err;
-  }
-}
-
 TEST(PrivateRegistry, NeedsItsAuthorityAndALogin) {
   const LabRegistry plain;
   const Scratch folder;

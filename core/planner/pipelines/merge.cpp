@@ -22,6 +22,7 @@ struct Entry {
   Reference source;
   std::string text;
   Manifest manifest;
+  Annotations index_annotations;  ///< Those of the source, if that is an index.
 };
 
 std::optional<Digest> as_digest(const std::string& text) {
@@ -85,6 +86,8 @@ void flatten(const Reference& source, const std::optional<Descriptor>& listed, i
     }
     for (const Descriptor& child : manifest.manifests)
       flatten(source.at(child.digest), child, depth + 1, client, entries, listed_so_far);
+    if (depth > 0) return;
+    for (Entry& entry : entries) entry.index_annotations = manifest.annotations;
     return;
   }
   Descriptor descriptor = listed.value_or(Descriptor::of(manifest.media_type, *text));
@@ -117,6 +120,16 @@ std::vector<Entry> gather(const MergeRequest& request, RegistryClient& client) {
            request.platforms.begin();
   });
   return entries;
+}
+
+/// What the index of every source says alike, as the parts of a build with `--annotation index:…` do.
+Json::Members common_annotations(const std::vector<Entry>& entries) {
+  Json::Members common;
+  for (const auto& annotation : entries.front().index_annotations) {
+    const auto agrees = [&](const Entry& entry) { return std::ranges::count(entry.index_annotations, annotation) > 0; };
+    if (std::ranges::all_of(entries, agrees)) common.emplace_back(annotation);
+  }
+  return common;
 }
 
 void check_platforms(const std::vector<Entry>& entries, const std::vector<Platform>& wanted) {
@@ -199,9 +212,12 @@ Merged merge(const MergeRequest& request, RegistryClient& client) {
   const bool all_docker = std::ranges::all_of(manifests, [](const Descriptor& manifest) {
     return manifest.media_type == media_type::kDockerManifest && manifest.annotations.empty();
   });
-  const std::string_view type = all_docker ? media_type::kDockerList : media_type::kOciIndex;
+  const Json::Members annotations = common_annotations(entries);
+  const std::string_view type = all_docker && annotations.empty() ? media_type::kDockerList : media_type::kOciIndex;
   const Json listed = Json::array(manifests, [](const Descriptor& manifest) { return manifest.to_json(); });
-  const std::string index = Json::object({{"schemaVersion", 2}, {"mediaType", type}, {"manifests", listed}}).pretty();
+  Json::Members members{{"schemaVersion", 2}, {"mediaType", type}, {"manifests", listed}};
+  if (!annotations.empty()) members.emplace_back("annotations", Json::object(annotations));
+  const std::string index = Json::object(members).pretty();
   Merged merged{Digest::of(index), std::move(manifests)};
   if (request.dry_run) return merged;
 

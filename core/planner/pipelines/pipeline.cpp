@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "core/planner/pipelines/bake_command.h"
 #include "core/planner/sizes/request.h"
 
 namespace headroom {
 namespace {
 
-BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) {
-  spec.platforms = job.platforms;
+void use_own_caches(BuildSpec& spec, const std::string& id) {
   for (std::vector<Attributes>* caches : {&spec.cache_from, &spec.cache_to}) {
     for (Attributes& cache : *caches) {
       for (const char* key : {"token", "ghtoken", "access_key_id", "secret_access_key", "session_token"}) {
@@ -22,6 +22,11 @@ BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) 
       cache = cache_of_job(cache, id);
     }
   }
+}
+
+BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) {
+  spec.platforms = job.platforms;
+  use_own_caches(spec, id);
   if (spec.outputs.empty()) spec.outputs.push_back({{"type", "cacheonly"}});
   if (!spec.pushes()) return spec;
   if (spec.tags.empty()) {
@@ -37,43 +42,46 @@ BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) 
   return spec;
 }
 
-void add_exports(const BuildSpec& spec, const std::string& prefix, CommandLine& command) {
-  for (const auto& [flag, list] :
-       {std::pair{"output", &spec.outputs}, {"cache-from", &spec.cache_from}, {"cache-to", &spec.cache_to}}) {
-    for (const Attributes& attributes : *list)
-      command.push_back(fmt::format("{}{}={}", prefix, flag, attributes.string()));
+/// The bake targets that a job builds as contexts. Bake would build each for all of its platforms, on a runner that
+/// may have room and an emulator for none but the job's. The runner's own stays, for stages that cross-compile.
+std::vector<BuildSpec> linked_parts(const Plan& plan, const PlannedJob& job) {
+  std::vector<BuildSpec> linked{plan.specs[job.spec]};
+  for (std::size_t i = 0; i < linked.size(); ++i) {
+    for (const auto& [name, source] : std::map{linked[i].contexts}) {
+      const auto is_meant = [&source = source](const BuildSpec& spec) { return source == "target:" + spec.name; };
+      const auto found = std::ranges::find_if(plan.specs, is_meant);
+      if (found != plan.specs.end() && std::ranges::none_of(linked, is_meant)) linked.push_back(*found);
+    }
   }
-}
-
-void add_bake_arguments(const BuildSpec& spec, const BakeRequest& bake, CommandLine& command) {
-  for (const std::string& file : bake.files) command.push_back("--file=" + file);
-  for (const std::string& change : bake.overrides) {
-    // Repeated, these would add to what the job sets rather than give way to it.
-    const std::string key = change.substr(0, change.find('='));
-    const bool own = key.ends_with(".platform") || key.ends_with(".output") || key.ends_with(".cache-from") ||
-                     key.ends_with(".cache-to") || key.ends_with(".tags");
-    if (!own) command.push_back("--set=" + change);
+  linked.erase(linked.begin());
+  for (BuildSpec& spec : linked) {
+    const auto has = [&](const Platform& platform) { return std::ranges::count(spec.platforms, platform) > 0; };
+    if (std::ranges::all_of(job.platforms, has)) {
+      std::erase_if(spec.platforms, [&](const Platform& platform) {
+        return platform != job.runner_platform && std::ranges::count(job.platforms, platform) == 0;
+      });
+    }
+    use_own_caches(spec, job_id(spec, job.platforms));
   }
-  const std::string prefix = fmt::format("--set={}.", spec.name);
-  for (const Platform& platform : spec.platforms) command.push_back(prefix + "platform=" + to_string(platform));
-  if (spec.tags.empty()) command.push_back(prefix + "tags=");
-  for (const Reference& tag : spec.tags) command.push_back(prefix + "tags=" + tag.string());
-  add_exports(spec, prefix, command);
-  command.insert(command.end(), {"--", spec.name});
+  return linked;
 }
 
 void add_build_arguments(const BuildSpec& spec, CommandLine& command) {
+  command.insert(command.end(), spec.other_flags.begin(), spec.other_flags.end());
   command.push_back("--platform=" + to_string(spec.platforms, ","));
   command.push_back("--file=" + spec.dockerfile_path().native());
   if (!spec.target.empty()) command.push_back("--target=" + spec.target);
   for (const std::string& argument : build_arguments(spec)) command.push_back("--build-arg=" + argument);
   for (const std::string& context : build_contexts(spec)) command.push_back("--build-context=" + context);
   for (const Reference& tag : spec.tags) command.push_back("--tag=" + tag.string());
-  add_exports(spec, "--", command);
+  for (const auto& [flag, list] :
+       {std::pair{"--output=", &spec.outputs}, {"--cache-from=", &spec.cache_from}, {"--cache-to=", &spec.cache_to}}) {
+    for (const Attributes& attributes : *list) command.push_back(flag + attributes.string());
+  }
   command.insert(command.end(), {"--", spec.context});
 }
 
-std::vector<CommandLine> commands_of(const Pipeline::Build& build, const PipelineOptions& options) {
+std::vector<CommandLine> commands_of(const Pipeline::Build& build, const Plan& plan, const PipelineOptions& options) {
   const BuildSpec& spec = build.spec;
   std::vector<CommandLine> commands;
   for (const Reference& image : spec.pulls) {
@@ -89,9 +97,11 @@ std::vector<CommandLine> commands_of(const Pipeline::Build& build, const Pipelin
     command.push_back("--metadata-file=" + build.metadata_file);
   }
   if (spec.no_cache) command.emplace_back("--no-cache");
-  command.insert(command.end(), spec.other_flags.begin(), spec.other_flags.end());
-  if (bakes) add_bake_arguments(spec, options.bake, command);
-  if (!bakes) add_build_arguments(spec, command);
+  if (bakes) {
+    std::ranges::move(bake_arguments(options.bake, spec, linked_parts(plan, build.job)), std::back_inserter(command));
+  } else {
+    add_build_arguments(spec, command);
+  }
   commands.push_back(std::move(command));
   return commands;
 }
@@ -108,7 +118,7 @@ void finish(Pipeline::Merge& merge, const std::vector<Pipeline::Build>& builds) 
 }  // namespace
 
 Pipeline make_pipeline(const Plan& plan, const PipelineOptions& options) {
-  Pipeline pipeline;
+  Pipeline pipeline{.bakes = !options.bake.files.empty()};
   std::map<std::size_t, std::size_t> ordinals;
   for (const PlannedJob& job : plan.jobs) {
     if (ordinals.try_emplace(job.spec, ordinals.size()).first->second % options.shards != options.shard) continue;
@@ -122,7 +132,7 @@ Pipeline make_pipeline(const Plan& plan, const PipelineOptions& options) {
         pipeline.merges.push_back({build.merge, spec.name, spec.tags});
       pipeline.merges.back().builds.push_back(pipeline.builds.size() - 1);
     }
-    build.commands = commands_of(build, options);
+    build.commands = commands_of(build, plan, options);
   }
   for (Pipeline::Merge& merge : pipeline.merges) finish(merge, pipeline.builds);
   return pipeline;

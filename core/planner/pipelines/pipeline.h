@@ -32,6 +32,7 @@ struct Pipeline {
 
   std::vector<Build> builds;
   std::vector<Merge> merges;
+  bool bakes = false;  ///< Its builds have more in their bake files than their specs say.
 };
 
 struct PipelineOptions {

@@ -100,6 +100,17 @@ void BuildSpec::add_output(const Attributes& output) {
   }
 }
 
+bool BuildSpec::has_flag(std::string_view flag) const { return std::ranges::count(other_flags, flag) > 0; }
+
+std::vector<std::string> BuildSpec::values_of(std::string_view flag) const {
+  const std::string start = fmt::format("{}=", flag);
+  std::vector<std::string> values;
+  for (const std::string& word : other_flags) {
+    if (word.starts_with(start)) values.push_back(word.substr(start.size()));
+  }
+  return values;
+}
+
 Path BuildSpec::dockerfile_path() const {
   if (!dockerfile.empty()) return dockerfile;
   std::error_code ignored;

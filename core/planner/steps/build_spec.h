@@ -54,7 +54,7 @@ struct BuildSpec {
   std::vector<Attributes> cache_from;
   std::vector<Attributes> cache_to;
   bool no_cache = false;
-  std::vector<std::string> other_flags;  ///< They change no size, and CI jobs get them as they are.
+  std::vector<std::string> other_flags;  ///< Flags of `buildx build` that change no size, for CI jobs.
 
   std::optional<Reference> previous;
   bool only_as_context = false;  ///< A bake target that is built only for others.
@@ -65,6 +65,10 @@ struct BuildSpec {
   void add_context(const std::string& text);
   /// The `name` of an image output counts as a tag.
   void add_output(const Attributes& output);
+
+  /// Of `other_flags`: whether one is just `flag`, and the VALUE of each that is `flag=VALUE`.
+  bool has_flag(std::string_view flag) const;
+  std::vector<std::string> values_of(std::string_view flag) const;
 
   Path dockerfile_path() const;
   bool pushes() const;
