@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <malloc.h>
-#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
@@ -15,6 +14,7 @@
 #include "base/socket.h"
 #include "core/host/configuration.h"
 #include "os/groups.h"
+#include "os/service_manager.h"
 #include "store/state/state_folder.h"
 
 namespace headroom {
@@ -77,7 +77,7 @@ class Agent {
     socket_group(config.group);
     if (config.http && !cache_service_->suits(config)) HttpService::rehearse(*config.http, cache_service_->cache());
     next_config_ = std::move(config);
-    sd_notify(0, "RELOADING=1");
+    notify_service_manager("RELOADING=1");
   } catch (const Error& error) {
     keep_old_configuration(error);
   }
@@ -85,7 +85,7 @@ class Agent {
  private:
   static void keep_old_configuration(const Error& error) {
     log::error("the old configuration stays: {}", error.describe());
-    sd_notify(0, "STATUS=The last reload failed, so the old configuration stays");
+    notify_service_manager("STATUS=The last reload failed, so the old configuration stays");
   }
 
   void start(Config config) {
@@ -102,13 +102,13 @@ class Agent {
     try {
       start(*std::exchange(next_config_, std::nullopt));
       log::info("reloaded the configuration");
-      sd_notify(0, "STATUS=");
+      notify_service_manager("STATUS=");
     } catch (const Error& error) {
       keep_old_configuration(error);
       restore();
     }
     gate_.open();
-    sd_notify(0, "READY=1");
+    notify_service_manager("READY=1");
   }
 
   /// The old configuration may name a password or certificate that has gone. The disks are looked after regardless.
@@ -176,17 +176,17 @@ void run_agent(const AgentOptions& options) {
   {
     Agent agent{options, std::move(config)};
     agent.tick();
-    sd_notify(0, "READY=1");
+    notify_service_manager("READY=1");
     if (options.dry_run) log::info("this is a dry run: the agent changes nothing of its own accord");
     Stopwatch unpinged;
     for (Signals::Order order{}; (order = signals.wait(DiskWatcher::kInterval)) != Signals::Order::stop;) {
       if (order == Signals::Order::reload) agent.begin_reload();
       agent.tick();
       if (unpinged.elapsed() < 1s) continue;
-      sd_notify(0, "WATCHDOG=1");
+      notify_service_manager("WATCHDOG=1");
       unpinged = {};
     }
-    sd_notify(0, "STOPPING=1");
+    notify_service_manager("STOPPING=1");
   }
   log::info("stopped");
 }
