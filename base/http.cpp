@@ -76,11 +76,35 @@ std::size_t on_upload(char* data, std::size_t unit, std::size_t count, void* con
   return got > 0 ? static_cast<std::size_t>(got) : CURL_READFUNC_ABORT;
 }
 
-void set_tls(CURL* curl, const TlsOptions& tls) {
-  if (!tls.authorities.empty()) {
-    curl_blob blob{const_cast<char*>(tls.authorities.data()), tls.authorities.size(), CURL_BLOB_COPY};
-    curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+/// Where the host keeps the authorities that it trusts. A distribution's own libcurl knows that, and needs no answer.
+const char* host_authorities() {
+  static const curl_version_info_data& built_in = *curl_version_info(CURLVERSION_NOW);
+  if (built_in.cainfo != nullptr || built_in.capath != nullptr) return nullptr;
+  for (const char* file : {
+           "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Alpine, Arch, NixOS
+           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL, Amazon Linux
+           "/etc/pki/tls/certs/ca-bundle.crt",                   // Their older name
+           "/etc/ssl/ca-bundle.pem",                             // SUSE
+           "/etc/ssl/cert.pem",                                  // OpenSSL's own name
+       }) {
+    if (::access(file, R_OK) == 0) return file;
   }
+  return nullptr;
+}
+
+void set_authorities(CURL* curl, std::string authorities) {
+  const char* const file = host_authorities();
+  if (authorities.empty()) {
+    if (file != nullptr) curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+    return;
+  }
+  if (file != nullptr) authorities += "\n" + read_file(file).value_or("");  // The text takes the file's place.
+  curl_blob blob{authorities.data(), authorities.size(), CURL_BLOB_COPY};
+  curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+}
+
+void set_tls(CURL* curl, const TlsOptions& tls) {
+  set_authorities(curl, tls.authorities);
   if (tls.certificate) curl_easy_setopt(curl, CURLOPT_SSLCERT, tls.certificate->c_str());
   if (tls.key) curl_easy_setopt(curl, CURLOPT_SSLKEY, tls.key->c_str());
   curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, tls.verify ? 1L : 0L);
@@ -129,7 +153,7 @@ HttpResponse send(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
   if (request.timeout) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(*request.timeout / 1ms));
   if (request.proxy) curl_easy_setopt(curl, CURLOPT_PROXY, request.proxy->c_str());
-  set_tls(curl, request.tls);
+  if (!request.unix_socket) set_tls(curl, request.tls);
   if (request.longest_stall) {
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.longest_stall->count()));
@@ -162,7 +186,10 @@ HttpResponse send(const HttpRequest& request) {
   if (exchange.failure) std::rethrow_exception(exchange.failure);
   if (code == CURLE_OK || exchange.ended_early) return std::move(exchange.response);
   const char* why = cause[0] != '\0' && code != CURLE_COULDNT_CONNECT ? cause.data() : curl_easy_strerror(code);
-  throw Error{ErrorKind::unreachable, fmt::format("no answer from {}: {}", server_of(request), why)};
+  const bool untrusted =
+      code == CURLE_PEER_FAILED_VERIFICATION && std::string_view{why}.find("local issuer") != std::string_view::npos;
+  throw Error{ErrorKind::unreachable, fmt::format("no answer from {}: {}", server_of(request), why),
+              Hint{untrusted ? "install the package ca-certificates, and add a private authority to it" : ""}};
 }
 
 std::string url_to_show(std::string_view url) {

@@ -1,13 +1,15 @@
 #include "os/users.h"
 
-#include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <memory>
+
+#include "base/text.h"
+#include "os/groups.h"
+#include "os/name_service.h"
 
 namespace headroom {
 namespace {
@@ -16,12 +18,13 @@ using Buffer = std::array<char, 16384>;
 
 User user_from(const passwd& entry) { return {entry.pw_uid, entry.pw_gid, entry.pw_dir, entry.pw_name}; }
 
-bool is_member(const User& user, gid_t group) {
-  int count = 0;
-  ::getgrouplist(user.name.c_str(), user.group, nullptr, &count);
-  std::vector<gid_t> groups(count);
-  return ::getgrouplist(user.name.c_str(), user.group, groups.data(), &count) >= 0 &&
-         std::count(groups.begin(), groups.begin() + count, group) > 0;
+/// From the fields of a line like "name:x:1000:1000:comment:home:shell".
+std::optional<User> user_from(const std::vector<std::string>& fields) {
+  if (fields.size() < 6) return std::nullopt;
+  const std::optional<std::uint64_t> id = parse_unsigned(fields[2]);
+  const std::optional<std::uint64_t> group = parse_unsigned(fields[3]);
+  if (!id || !group) return std::nullopt;
+  return User{static_cast<uid_t>(*id), static_cast<gid_t>(*group), fields[5], fields[0]};
 }
 
 }  // namespace
@@ -31,15 +34,15 @@ std::optional<User> find_user(uid_t id) {
   passwd entry{};
   passwd* found = nullptr;
   ::getpwuid_r(id, &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? std::optional{user_from(entry)} : std::nullopt;
+  if (found != nullptr) return user_from(entry);
+  return user_from(ask_name_service("passwd", std::to_string(id)));
 }
 
 bool may_write(uid_t user, const Path& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return false;
   if (user == 0 || user == status.st_uid) return true;
-  const std::optional<User> known = find_user(user);
-  return (status.st_mode & (known && is_member(*known, status.st_gid) ? S_IWGRP : S_IWOTH)) != 0;
+  return (status.st_mode & (Group{.id = status.st_gid}.has(user) ? S_IWGRP : S_IWOTH)) != 0;
 }
 
 std::vector<User> local_users() {
