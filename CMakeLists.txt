@@ -38,7 +38,6 @@ pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 
 # Parsing the same standard headers is half the time of a build, so they are precompiled once for the program and once
@@ -60,7 +59,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/*.cpp base/*.cpp commands/*.cp
 add_library(headroom_library STATIC ${sources})
 target_link_libraries(headroom_library PUBLIC fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto SQLite::SQLite3 PkgConfig::toml
-          PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::systemd PkgConfig::microhttpd)
+          PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::microhttpd)
 target_include_directories(headroom_library SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_precompile_headers(headroom_library REUSE_FROM prelude)
 file(GLOB source_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} core/sources/*/source.h)
@@ -77,6 +76,7 @@ target_precompile_headers(headroom REUSE_FROM prelude)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADROOM_VERSION="${PROJECT_VERSION}")
 
 include(packaging/install.cmake)
+include(packaging/portable/objects.cmake)
 
 if(HEADROOM_TESTS)
   enable_testing()

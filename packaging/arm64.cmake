@@ -1,4 +1,4 @@
-# For `scripts/package arm64`, which also sets CMAKE_SYSROOT.
+# For the cross build in build-arm64/. scripts/setup.sh also sets CMAKE_SYSROOT.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)

@@ -5,10 +5,11 @@ checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 readonly checkout
 # shellcheck disable=SC2034 # The lab's scripts use it.
 readonly lab_cache=${HEADROOM_LAB_CACHE:-/var/cache/headroom-lab}
+readonly portable_cache=${HEADROOM_PORTABLE_CACHE:-${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/headroom/portable}
 
 readonly program_packages=(g++ cmake ninja-build ccache pkgconf libsqlite3-dev libarchive-dev libzstd-dev libisal-dev
   libssl-dev libspdlog-dev libfmt-dev libcurl4-openssl-dev libmicrohttpd-dev nlohmann-json3-dev libtomlplusplus-dev
-  libcli11-dev libsystemd-dev libprotozero-dev)
+  libcli11-dev libprotozero-dev)
 readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools
   groff-base zsh bsdutils procps)
 
@@ -49,6 +50,17 @@ configure() {
   done
   if $stale; then cmake -S "$checkout" --preset "$preset" --log-level=WARNING "${@/#/-D}" >&2; fi
 }
+
+# configure_for_arm64 [OPTION=VALUE...] does that for a cross build in build-arm64/, and sets up the environment for it.
+configure_for_arm64() {
+  local root=$portable_cache/arm64/root
+  export QEMU_LD_PREFIX=$root PKG_CONFIG_SYSROOT_DIR=$root
+  export PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/pkgconfig:$root/usr/share/pkgconfig
+  cmake -S "$checkout" --preset release -B "$checkout/build-arm64" --log-level=WARNING \
+    -DCMAKE_TOOLCHAIN_FILE=packaging/arm64.cmake -DCMAKE_SYSROOT="$root" "${@/#/-D}" >&2
+}
+
+project_version() { sed -n 's/^project(headroom VERSION \([0-9.]*\).*/\1/p' "$checkout/CMakeLists.txt"; }
 
 install_for_program() { install_packages "${program_packages[@]}"; }
 install_for_tests() { install_packages "${program_packages[@]}" "${test_packages[@]}"; }

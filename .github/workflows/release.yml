@@ -1,0 +1,29 @@
+# Publishes a release for each tag like v1.2.3, which must be the version in CMakeLists.txt.
+name: release
+
+on:
+  push:
+    tags: ["v[0-9]+.[0-9]+.[0-9]+"]
+
+permissions:
+  contents: write
+
+jobs:
+  release:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - name: Build the packages on Debian 12
+        run: docker run --rm --volume "$PWD:/headroom" debian:12 /headroom/scripts/release "$GITHUB_REF_NAME"
+      - name: Try the tarball in a root that holds nothing else
+        run: |
+          sudo apt-get -qq update
+          sudo apt-get -qq install --yes --no-install-recommends dnsmasq-base zstd
+          sudo unshare --net --mount tests/install/bare dist/*-linux-amd64.tar.gz "$RUNNER_TEMP/bare"
+      - name: Publish
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
