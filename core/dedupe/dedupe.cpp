@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "core/dedupe/compressed.h"
 #include "core/dedupe/copies.h"
 #include "core/dedupe/extents.h"
 #include "core/dedupe/hashes.h"
@@ -25,7 +26,8 @@ using Executor = void (*)(Pool&, const SharingPlan&);
 void carry_out(Pool& pool, const SharingPlan& plan, Executor execute, bool dry_run,
                DedupeReport::OnFilesystem& result) {
   result.files += plan.steps.size();
-  result.planned += plan.freed;
+  const std::optional<Btrfs> btrfs = Btrfs::of(pool.filesystem);
+  result.planned += btrfs ? freed_on_btrfs(*btrfs, pool, plan) : plan.freed;
   if (dry_run || plan.steps.empty()) return;
   // After a stop someone is waiting, and a figure that is too low will do.
   const auto used = [&] {

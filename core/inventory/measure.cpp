@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <unordered_map>
@@ -13,6 +14,7 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/parallel.h"
+#include "os/btrfs.h"
 
 namespace headroom {
 namespace {
@@ -23,21 +25,47 @@ namespace {
 constexpr Bytes kAlwaysAsked = kib(256);
 constexpr std::size_t kSampleEvery = 32;
 
+/// Says what files take on one filesystem.
+class Scales {
+ public:
+  explicit Scales(const Filesystem& filesystem) : inode_cost_{filesystem.inode_cost()}, btrfs_{Btrfs::of(filesystem)} {}
+
+  /// A size that is `final` is not taken again, so btrfs must have compressed the file by then.
+  Space space_of(const Folder& near, const struct stat& status, bool final) {
+    if (!btrfs_) return {allocated(status) + inode_cost_, 1};
+    Btrfs::FileSize size = btrfs_->size_of(near.fd(), status);
+    if (final && size.pending > Bytes{}) {
+      std::call_once(written_out_, [&] { ::syncfs(near.fd()); });
+      size = btrfs_->size_of(near.fd(), status);
+    }
+    return {size.stored + size.pending, 1};
+  }
+
+ private:
+  Bytes inode_cost_;
+  std::optional<Btrfs> btrfs_;
+  std::once_flag written_out_;
+};
+
 /// One layer's running totals.
 struct Totals {
   struct Linked {
     struct stat status;
+    Space size;
     FileRecord record;
     std::uint32_t seen = 0;
   };
 
   const Layer& layer;
   const Filesystem& filesystem;
+  Scales& scales;
   std::mutex mutex;
   MeasuredLayer result;
   std::unordered_map<ino_t, Linked> linked;
 
-  Space space_of(const struct stat& status) const { return {allocated(status) + filesystem.inode_cost(), 1}; }
+  Space space_of(const Folder& near, const struct stat& status) const {
+    return scales.space_of(near, status, !layer.stamp.empty());
+  }
   bool worth_recording(const FileRecord& file) const {
     return !file.shared.empty() || (!layer.stamp.empty() && file.size >= kSmallestRecordedFile);
   }
@@ -45,9 +73,10 @@ struct Totals {
   /// Counts each hard-linked inode once.
   MeasuredLayer finish() {
     for (auto& [inode, file] : linked) {
-      result.size += space_of(file.status);
+      result.size += file.size;
       if (!S_ISREG(file.status.st_mode)) continue;
-      if (file.seen < file.status.st_nlink) file.record.shared = {linked_inode(file.status, filesystem, file.seen)};
+      if (file.seen < file.status.st_nlink)
+        file.record.shared = {linked_inode(file.status, file.size.bytes, file.seen)};
       if (worth_recording(file.record)) result.files.push_back(std::move(file.record));
     }
     return std::move(result);
@@ -58,6 +87,7 @@ struct Entry {
   std::string name;
   struct stat status;
   std::vector<SharedRange> shared;
+  Space size;
 };
 
 void find_sharing(const Folder& folder, std::vector<Entry>& entries, const Filesystem& filesystem) {
@@ -131,7 +161,10 @@ class ParallelWalk {
     if (const auto file = totals.filesystem.shares_extents() ? root->open_file(totals.layer.path) : std::nullopt) {
       itself[0].shared = shared_ranges(*file, totals.filesystem, static_cast<std::uint32_t>(status->st_nlink));
     }
-    count(totals, {}, itself);
+    // Its own folder may be another subvolume than the root.
+    const std::optional<Folder> parent =
+        totals.filesystem.type == "btrfs" ? root->child(Path{totals.layer.path}.parent_path().native()) : std::nullopt;
+    count(totals, parent ? *parent : *root, {}, itself);
   }
 
   void descend(Task task, const struct stat& status) {
@@ -142,7 +175,7 @@ class ParallelWalk {
     }
     {
       const std::lock_guard lock{task.totals->mutex};
-      task.totals->result.size += task.totals->space_of(status);
+      task.totals->result.size += task.totals->space_of(*task.folder, status);
     }
     if (const std::lock_guard lock{mutex_}; idle_ > queue_.size()) {
       queue_.push_back(std::move(task));
@@ -168,7 +201,7 @@ class ParallelWalk {
     // Our own databases are not opened: closing any descriptor of one ends this process's SQLite locks on it.
     const bool ours = layer.owner == "state" || layer.owner == "cache";
     if (totals.filesystem.shares_extents() && !ours) find_sharing(*task.folder, files, totals.filesystem);
-    count(totals, task.prefix, files);
+    count(totals, *task.folder, task.prefix, files);
     for (const Entry& entry : folders) {
       guarded(totals, [&] {
         descend({&totals, task.folder->child(entry.name), task.prefix + entry.name + "/", task.depth + 1},
@@ -177,17 +210,19 @@ class ParallelWalk {
     }
   }
 
-  static void count(Totals& totals, const std::string& prefix, std::vector<Entry>& files) {
+  static void count(Totals& totals, const Folder& folder, const std::string& prefix, std::vector<Entry>& files) {
+    for (Entry& entry : files) entry.size = totals.space_of(folder, entry.status);
     const std::lock_guard lock{totals.mutex};
     for (Entry& entry : files) {
       const Bytes size{S_ISREG(entry.status.st_mode) ? static_cast<std::uint64_t>(entry.status.st_size) : 0};
       FileRecord record{.size = size, .shared = std::move(entry.shared)};
       if (entry.status.st_nlink > 1 || totals.worth_recording(record)) record.path = prefix + entry.name;
       if (entry.status.st_nlink > 1) {
-        ++totals.linked.try_emplace(entry.status.st_ino, Totals::Linked{entry.status, record}).first->second.seen;
+        ++totals.linked.try_emplace(entry.status.st_ino, Totals::Linked{entry.status, entry.size, record})
+              .first->second.seen;
         continue;
       }
-      totals.result.size += totals.space_of(entry.status);
+      totals.result.size += entry.size;
       if (totals.worth_recording(record)) totals.result.files.push_back(std::move(record));
     }
   }
@@ -203,9 +238,11 @@ class ParallelWalk {
 
 std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers) {
   std::vector<std::unique_ptr<Totals>> totals;
+  std::map<const Filesystem*, Scales> scales;
   ParallelWalk walk;
   for (const auto& [layer, filesystem] : layers) {
-    walk.add(*totals.emplace_back(new Totals{*layer, *filesystem}));
+    Scales& its_scales = scales.try_emplace(filesystem, *filesystem).first->second;
+    walk.add(*totals.emplace_back(new Totals{*layer, *filesystem, its_scales}));
   }
   walk.run();
   std::vector<MeasuredLayer> results;

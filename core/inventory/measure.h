@@ -25,7 +25,7 @@ std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, con
 std::optional<Fd> open_recorded(const Layer& layer, const FileRecord& file);
 
 /// The range for a file that has only `links_here` of its hard links in a layer.
-SharedRange linked_inode(const struct stat& status, const Filesystem& filesystem, std::uint32_t links_here);
+SharedRange linked_inode(const struct stat& status, Bytes size, std::uint32_t links_here);
 
 /// What an open file shares now: its inode if it has more links than `links_here`, else its shared extents.
 std::vector<SharedRange> shared_ranges(const Fd& file, const Filesystem& filesystem, std::uint32_t links_here = 1);

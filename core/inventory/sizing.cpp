@@ -8,6 +8,7 @@
 #include "core/inventory/measure.h"
 #include "core/inventory/scan_steps.h"
 #include "core/inventory/shares.h"
+#include "os/btrfs.h"
 
 namespace headroom {
 namespace {
@@ -28,6 +29,7 @@ class Sizer {
       : inventory_{inventory}, index_{index}, known_(inventory.layers.size()), changed_(inventory.layers.size()) {}
 
   void run(Purpose purpose) {
+    for (const Inventory::FilesystemFacts& filesystem : inventory_.filesystems) mark(filesystem);
     measure_and_save(load(purpose));
     Sharing sharing = find_shares(inventory_.layers, known_);
     if (const Positions partners = find_partners(sharing); !partners.empty()) {
@@ -47,6 +49,21 @@ class Sizer {
  private:
   const Filesystem& filesystem_of(std::size_t layer) const {
     return inventory_.filesystems[inventory_.layers[layer].filesystem];
+  }
+
+  /// A layer that `expand` has moved has the same path and stamp, but another size.
+  void mark(const Inventory::FilesystemFacts& filesystem) {
+    const std::optional<Btrfs> btrfs = Btrfs::of(filesystem);
+    marks_.push_back(btrfs ? " on " + btrfs->uuid() : "");
+    if (btrfs || !filesystem.watched || !compresses(filesystem)) return;
+    inventory_.warnings.push_back(fmt::format(
+        "sizes on {} are those before compression, so removals free less than is planned; btrfs tells the real ones "
+        "only to root with CAP_SYS_ADMIN",
+        filesystem.mount.native()));
+  }
+
+  std::string stamp_of(const Inventory::LayerFacts& layer) const {
+    return layer.stamp.empty() ? "" : layer.stamp + marks_[layer.filesystem];
   }
 
   /// Takes what the index knows, and returns the layers to measure.
@@ -70,8 +87,8 @@ class Sizer {
 
     Positions wanted;
     for (std::size_t i = 0; i < known_.size(); ++i) {
-      const Layer& layer = inventory_.layers[i];
-      const bool current = layer.stamp.empty() ? last_size_will_do(layer, purpose) : layer.stamp == known_[i].stamp;
+      const Inventory::LayerFacts& layer = inventory_.layers[i];
+      const bool current = layer.stamp.empty() ? last_size_will_do(layer, purpose) : stamp_of(layer) == known_[i].stamp;
       if (layer.estimate) {
         known_[i] = {.size = {*layer.estimate}};
       } else if (!recorded[i] || !current || std::ranges::any_of(known_[i].shared, lost_a_link)) {
@@ -107,11 +124,11 @@ class Sizer {
   }
 
   void save(std::size_t position, MeasuredLayer& measured) {
-    const Layer& layer = inventory_.layers[position];
+    const Inventory::LayerFacts& layer = inventory_.layers[position];
     if (measured.failure) failures_.push_back(*measured.failure);
     // Without its stamp, a layer that was missing or unreadable is tried again.
     const bool whole = !measured.failure && !measured.size.empty();
-    const Measurement now{whole ? layer.stamp : "", measured.size, all_shared(measured.files)};
+    const Measurement now{whole ? stamp_of(layer) : "", measured.size, all_shared(measured.files)};
     if (now == known_[position]) return;
     if (!now.stamp.empty() && now.stamp == known_[position].stamp) keep_hashes(layer, measured.files);
     changed_[position] = now.shared != known_[position].shared;
@@ -159,7 +176,8 @@ class Sizer {
   Index& index_;
   const MountTable mounts_ = MountTable::own();
   std::vector<Measurement> known_;
-  std::vector<bool> changed_;  ///< What the layer shares was found to differ in this scan.
+  std::vector<bool> changed_;       ///< What the layer shares was found to differ in this scan.
+  std::vector<std::string> marks_;  ///< By filesystem.
   std::vector<std::string> failures_;
 };
 
