@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "commands/agent_client.h"
 #include "commands/commands.h"
+#include "commands/expand.h"
 
 namespace headroom {
 namespace {
@@ -52,6 +53,20 @@ Command doctor_command() {
           run_doctor};
 }
 
+Command expand_command() {
+  return {"expand",
+          "Put the engines' roots on one compressed filesystem over the free space of all local disks",
+          "sudo headroom expand --dry-run",
+          {{"--root", "The root of an engine that you have stopped (default: find them, and stop their services)",
+            Takes::many, "DIR"},
+           {"--disk", "A folder on a disk to use (default: every local disk that has room)", Takes::many, "DIR"},
+           {"--keep", "What stays free on each disk (default: a tenth of its room)", Takes::one, "SIZE"},
+           {"--dry-run", "Only say what would be done"},
+           {"--undo", "Put the roots back, with the images that they have by now"},
+           {"--attach", "Only mount what was expanded before; the boot unit runs this"}},
+          run_expand};
+}
+
 Command agent_command() {
   return {"agent",
           "Watch the disk, prune between the watermarks, dedupe, and answer commands",
@@ -93,8 +108,8 @@ Command generate_command() {
 }  // namespace
 
 std::vector<Command> operator_commands() {
-  return {pin_command(),   unpin_command(), replay_command(),  doctor_command(),
-          agent_command(), thaw_command(),  generate_command()};
+  return {pin_command(),    unpin_command(), replay_command(), doctor_command(),
+          expand_command(), agent_command(), thaw_command(),   generate_command()};
 }
 
 }  // namespace headroom

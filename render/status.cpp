@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "core/inventory/accounts.h"
+#include "render/expand.h"
 #include "render/pauses.h"
 #include "render/table.h"
 #include "render/terminal.h"
@@ -116,15 +117,16 @@ Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account
 }  // namespace
 
 std::string status_text(const Status& status, const Watermarks& watermarks) {
-  const auto& [inventory, accounts, resources, jobs, pauses] = status;
+  const auto& [inventory, accounts, resources, jobs, pauses, spare] = status;
   std::string text;
   for (std::size_t i = 0; i < accounts.size(); ++i)
     text += filesystem_text(inventory.filesystems[i], accounts[i], watermarks);
+  if (spare) text += printable(spare->describe()) + "\n\n";
   return text + resources_text(resources) + jobs_text(jobs, inventory.time) + pauses_text(pauses, inventory.time);
 }
 
 std::string status_json(const Status& status) {
-  const auto& [inventory, accounts, resources, jobs, pauses] = status;
+  const auto& [inventory, accounts, resources, jobs, pauses, spare] = status;
   std::vector<Json> filesystems;
   for (std::size_t i = 0; i < accounts.size(); ++i)
     filesystems.push_back(filesystem_json(inventory.filesystems[i], accounts[i]));
@@ -144,6 +146,7 @@ std::string status_json(const Status& status) {
         Json::object({{"native", names_of(resources.native)}, {"emulated", names_of(resources.emulated)}})},
        {"jobs", Json::array(jobs, job_json)},
        {"pauses", pauses_json(pauses, inventory.time)},
+       {"spare", spare_room_json(spare)},
        {"warnings", inventory.warnings}});
 }
 

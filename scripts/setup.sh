@@ -11,7 +11,7 @@ readonly program_packages=(g++ cmake ninja-build ccache pkgconf libsqlite3-dev l
   libssl-dev libspdlog-dev libfmt-dev libcurl4-openssl-dev libmicrohttpd-dev nlohmann-json3-dev libtomlplusplus-dev
   libcli11-dev libprotozero-dev)
 readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools
-  groff-base zsh bsdutils procps)
+  groff-base zsh bsdutils procps strace)
 
 fail() {
   echo "$0: $*" >&2

@@ -11,6 +11,7 @@
 #include "core/inventory/timing.h"
 #include "core/inventory/uses.h"
 #include "core/sources/cache/source.h"
+#include "model/pool_names.h"
 #include "os/processes.h"
 #include "store/state/ballast.h"
 
@@ -88,6 +89,7 @@ class Assembler {
         inventory_.warnings.push_back(error.describe());
       }
     }
+    add_pool_parts();
     const std::size_t state_filesystem = filesystem_of(request.state_folder);
     for (std::size_t i = 0; i < inventory_.filesystems.size(); ++i) {
       Inventory::FilesystemFacts& filesystem = inventory_.filesystems[i];
@@ -103,6 +105,15 @@ class Assembler {
   }
 
  private:
+  /// What a disk has lent to `expand`.
+  void add_pool_parts() {
+    for (const Filesystem& filesystem : std::vector{filesystems_.all()}) {
+      const Path folder = filesystem.mount / kPoolFolder;
+      if (can_hang(filesystem.type) || ::access((folder / kPartFile).c_str(), F_OK) != 0) continue;
+      add_layer({.root = folder, .path = kPartFile, .owner = "expand", .held = true}, std::nullopt);
+    }
+  }
+
   /// A source on a slow network filesystem is worth a longer wait than a caller's folder.
   std::size_t filesystem_of(const std::string& root, Duration patience = std::chrono::minutes{5}) {
     auto entry = filesystem_by_root_.find(root);

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "core/eviction/executor.h"
+#include "core/expand/spare.h"
 #include "core/planner/steps/step_text.h"
 #include "oci/reference.h"
+#include "os/btrfs.h"
 #include "os/resources.h"
 
 namespace headroom {
@@ -27,6 +29,7 @@ class DiskList {
       return Json::object({{"id", filesystem.id},
                            {"mount", filesystem.mount.native()},
                            {"type", filesystem.type},
+                           {"compresses", compresses(filesystem)},
                            {"available", Json::pair(available)}});
     });
   }
@@ -189,11 +192,13 @@ Json answer_facts(Host& host, const Json& parameters) {
   const std::size_t work = disks.add(parameters["folder"].string());
   const std::size_t usual = engines.empty() ? disks.add(kUsualRoot) : engines.front()["scratch"].bytes().count;
   const Resources resources = read_resources();
+  const std::optional<SpareRoom> spare = find_spare_room(host.config(), inventory);
   return Json::object({{"disks", disks.to_json()},
                        {"work", work},
                        {"usual", usual},
                        {"engines", Json::array(engines)},
                        {"problems", problems},
+                       {"spare", spare ? spare->describe() : ""},
                        {"emulates", to_string(resources.emulated, ",")},
                        {"memory", resources.memory},
                        {"cpus", resources.cpus},
@@ -215,10 +220,11 @@ ThisHost ask_facts(const AskHost& ask, const std::string& builder, std::optional
                            .cpus = facts["cpus"].number(),
                            .gpus = facts["gpus"].bytes().count},
                 .has_engine = !facts["engines"].elements().empty(),
-                .problems = facts["problems"].strings()};
+                .problems = facts["problems"].strings(),
+                .spare = facts["spare"].string()};
   for (const Json& disk : facts["disks"].elements()) {
-    host.runner.disks.push_back(
-        {disk["id"].string(), disk["mount"].string(), disk["available"].space(), disk["type"].string() == "xfs"});
+    host.runner.disks.push_back({disk["id"].string(), disk["mount"].string(), disk["available"].space(),
+                                 disk["type"].string() == "xfs", disk["compresses"].boolean()});
   }
   choose_engines(facts["engines"].elements(), builder, kind, host.runner);
   return host;

@@ -27,6 +27,7 @@ struct ThisHost {
   Runner runner;
   bool has_engine = false;            ///< Otherwise the runner has an empty one where Docker would put it.
   std::vector<std::string> problems;  ///< Why an engine that should be there could not be read.
+  std::string spare;                  ///< What `expand` would give, if another disk has room.
 };
 
 /// Picks the buildx builder of this name, else an engine of this kind, else the first engine.

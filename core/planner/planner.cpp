@@ -64,6 +64,7 @@ class Planner {
     offer_prune();
     decide();
     name_runners_that_cannot_pull();
+    if (!spare_.empty()) plan_.reasons.push_back(spare_);
     return std::move(plan_);
   }
 
@@ -94,6 +95,7 @@ class Planner {
                                            engine_name(host.runner.builder.kind)));
     }
     can_prune_ = host.has_engine;
+    spare_ = host.spare;
     disks_known_ = host.has_engine || host.problems.empty();
     choices_.here = std::move(host.runner);
   }
@@ -305,6 +307,7 @@ class Planner {
   bool can_prune_ = false;
   bool disks_known_ = true;
   PruneOffer offer_;
+  std::string spare_;
   std::vector<PlatformBuild> builds_;
   std::vector<std::string> lacking_;
   std::vector<std::string> unknown_;

@@ -6,6 +6,7 @@ namespace headroom {
 
 Status find_status(Host& host, const Path& folder) {
   Status status{host.scan(Purpose::account, {folder})};
+  status.spare = find_spare_room(host.config(), status.inventory);
   if (!Ledger::exists_in(host.state_folder())) return status;
   try {
     Ledger ledger = host.ledger();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/expand/spare.h"
 #include "core/host/host.h"
 #include "core/inventory/accounts.h"
 #include "os/resources.h"
@@ -12,6 +13,7 @@ struct Status {
   Resources resources = read_resources();
   std::vector<Lease> jobs;    ///< Those that run or wait.
   std::vector<Pause> pauses;  ///< Of the last day.
+  std::optional<SpareRoom> spare;
 };
 
 /// Scans, and also shows the filesystem of `folder`. A ledger that is not there yet is not made.

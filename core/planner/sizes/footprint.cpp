@@ -30,6 +30,21 @@ bool keeps_blobs(const EngineState& engine) {
   return engine.kind == EngineKind::containerd || engine.kind == EngineKind::buildkit;
 }
 
+/// What a layer takes unpacked on compressed btrfs. That packs 128 KiB at a time, and worse than gzip, and a file
+/// has its records and whole blocks.
+Estimate compressed_on_disk(const Payload& layer) {
+  const Bytes blob = layer.compressed.expected.bytes;
+  const auto shrink = [&](Space& space, double factor, Bytes per_file) {
+    space.bytes = std::min(space.bytes, blob.scaled(factor) + per_file * space.inodes) + Bytes{512} * space.inodes;
+  };
+  Estimate size = layer.unpacked;
+  shrink(size.expected, 1.12, kib(1));
+  shrink(size.high, 1.3, kib(1));
+  shrink(size.firm, 1, {});
+  size.evidence = std::max(size.evidence, Evidence::sampled);
+  return size;
+}
+
 class Copier {
  public:
   Copier(const Runner& runner, std::uint64_t kind_nodes) : runner_{runner}, kind_nodes_{kind_nodes} {}
@@ -80,7 +95,8 @@ class Copier {
     }
     for (std::size_t i = 0; i < missing.size(); ++i) {
       const Payload& payload = *missing[i];
-      time_.keep(engine.snapshots, payload.unpacked);
+      time_.keep(engine.snapshots,
+                 runner_.disks[engine.snapshots].compresses ? compressed_on_disk(payload) : payload.unpacked);
       if (keeps_blobs(engine) && (engine.present.contains(payload.blob) || !first("blob", payload.blob))) continue;
       download_ += payload.compressed.expected.bytes;
       if (keeps_blobs(engine)) {

@@ -19,6 +19,7 @@ struct Disk {
   std::string mount;  ///< Empty where a runner is described only by its free space.
   Space available;
   bool preallocates = false;  ///< xfs reserves ahead of a file that grows.
+  bool compresses = false;
 };
 
 /// The result of a step in a builder's cache.

@@ -28,6 +28,7 @@ Findings check_emulators(const Examination& examination);
 Findings check_containerd_root(const Examination& examination);
 Findings check_container_logs(const Examination& examination);
 Findings check_filesystems(const Examination& examination);
+Findings check_spare_disks(const Examination& examination);
 
 // defences.cpp
 Findings check_brake(const Examination& examination);

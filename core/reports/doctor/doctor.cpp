@@ -47,6 +47,7 @@ Findings examine(const Examination& examination) {
                                {"builder-limits", check_builder_limits},
                                {"container-logs", check_container_logs},
                                {"filesystem", check_filesystems},
+                               {"spare-disk", check_spare_disks},
                                {"secrets", check_secrets},
                                {"cache-flags", check_cache_flags}});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "core/expand/spare.h"
 #include "core/reports/doctor/checks.h"
 #include "core/sources/docker/source.h"
 #include "core/sources/docker/stores.h"
@@ -96,6 +97,12 @@ Findings check_filesystems(const Examination& examination) {
         {"headroom dedupe --dry-run says how much xfs would save.", "For a new disk: mkfs.xfs -m reflink=1 DEVICE"}));
   }
   return findings;
+}
+
+Findings check_spare_disks(const Examination& examination) {
+  const std::optional<SpareRoom> spare = find_spare_room(examination.host.config(), examination.inventory);
+  if (!spare) return {};
+  return {advice(spare->describe() + ".", {"sudo headroom expand --dry-run says what it would do."})};
 }
 
 }  // namespace headroom

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "core/config/config.h"
+#include "model/pool_names.h"
 
 namespace headroom {
 namespace {
@@ -52,9 +53,9 @@ constexpr std::array kVitalPaths{"/bin",
                                  "/var/lib/kubelet/pods",
                                  "/var/lib/rpm/Packages"};
 
-constexpr std::array<std::string_view, 4> kEngineFiles{
+constexpr std::array<std::string_view, 5> kEngineFiles{
     "network/files/local-kv.db", "io.containerd.metadata.v1.bolt/meta.db", "overlay-layers/layers.lock",
-    "runc-overlayfs/containerdmeta.db"};
+    "runc-overlayfs/containerdmeta.db", kPartFile};
 
 /// Anyone can put such a file into /tmp, so only one of the folder's own user counts.
 bool has_engine_file(const Folder& folder) {
