@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "commands/commands.h"
+#include "commands/prune.h"
 
 namespace headroom {
 namespace {
@@ -43,15 +44,10 @@ Command prune_command() {
           "headroom prune --free 40GB --dry-run",
           {{"--free", "The bytes to have available (default: the high watermarks)", Takes::one, "SIZE"},
            {"--free-inodes", "The inodes to have available", Takes::one, "N"},
+           {"--preset", "github-hosted: the toolchains of a hosted runner may go too", Takes::one, "NAME"},
+           {"--keep", "With --preset: a toolchain that stays", Takes::many, "NAME"},
            {"--dry-run", "Only say what would be removed"}},
-          [](const Arguments& arguments) {
-            arguments.parsed("--free", parse_size);
-            arguments.parsed("--free-inodes", parse_count);
-            return perform(arguments, "prune",
-                           Json::object({{"free", arguments.value("--free")},
-                                         {"free_inodes", arguments.value("--free-inodes")},
-                                         {"dry_run", arguments.has("--dry-run")}}));
-          }};
+          run_prune};
 }
 
 Command dedupe_command() {

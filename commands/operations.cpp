@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "core/eviction/replay/replay.h"
+#include "core/host/preset.h"
 #include "core/host/prune.h"
 #include "core/planner/host_facts.h"
 #include "core/reports/explanation.h"
@@ -95,11 +96,17 @@ Reply prune_now(const Call& call) {
   };
   const std::optional<Amount> bytes = amount("free", parse_size);
   const std::optional<Amount> inodes = amount("free_inodes", parse_count);
+  const std::string only_on = call.arguments["mount"].string();
   const auto room = [&](const Filesystem& filesystem) -> Room {
+    if (!only_on.empty() && filesystem.mount != only_on) return {};
     if (!bytes && !inodes) return {call.host.config().watermarks.high_of(filesystem.size)};
     return {{bytes.value_or(Amount{}).of(filesystem.size.bytes), inodes.value_or(Amount{}).of(filesystem.size.inodes)}};
   };
-  const PruneReport report = prune(call.host, {room, call.arguments["dry_run"].boolean()}, call.stop);
+  const PruneRequest request{room, call.arguments["dry_run"].boolean()};
+  const PruneReport report =
+      call.arguments["toolchains"].boolean()
+          ? prune_with_toolchains(call.host, request, call.arguments["keep"].strings(), call.stop)
+          : prune(call.host, request, call.stop);
   return {call.json ? prune_json(report) : prune_text(report), report.warnings,
           report.reached_goal() ? ExitCode::done : ExitCode::no_room};
 }

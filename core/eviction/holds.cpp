@@ -7,6 +7,8 @@
 
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
+#include "core/sources/toolchain/hosted_runner.h"
+#include "core/sources/toolchain/source.h"
 #include "model/naming.h"
 #include "os/mounts.h"
 #include "store/state/ledger.h"
@@ -116,6 +118,17 @@ MaybeHold job_holds_it(const Case& of) {
   return Hold{Kind::leased, "used while the job " + job->job + " ran, which has not ended"};
 }
 
+/// Toolchains are sources only on a machine that lives for one job. Its runner pulls or builds the images of container
+/// actions before the first step, and needs them until the last.
+MaybeHold belongs_to_the_machines_job(const Case& of) {
+  if (of.item.kind != ItemKind::image && of.item.kind != ItemKind::build_cache) return std::nullopt;
+  if (std::ranges::count(of.inventory.sources, &kToolchainKind, &Inventory::SourceFacts::kind) == 0 ||
+      of.item.last_used < machine_started()) {
+    return std::nullopt;
+  }
+  return Hold{Kind::leased, "pulled, built or used since this machine started"};
+}
+
 MaybeHold removal_may_fail_a_build(const Case& of) {
   return of.item.hold && of.item.hold->kind == Kind::may_fail_a_build ? of.item.hold : std::nullopt;
 }
@@ -147,6 +160,7 @@ constexpr std::array kRules{
     is_pinned,
     is_the_only_copy,
     job_holds_it,
+    belongs_to_the_machines_job,
     removal_may_fail_a_build,
     is_young,
 };

@@ -5,6 +5,7 @@
 
 #include "core/inventory/timing.h"
 #include "core/inventory/uses.h"
+#include "core/sources/toolchain/source.h"
 
 namespace headroom {
 namespace {
@@ -64,6 +65,16 @@ Habit joint_habit(const std::vector<Habit>& habits, std::span<const std::size_t>
   return joint;
 }
 
+/// A toolchain has no history on a machine that is new, and the job waits while it is deleted.
+void price_toolchains(const Inventory& inventory, const Usage& usage, std::vector<Policy::Stake>& stakes) {
+  if (std::ranges::count(inventory.sources, &kToolchainKind, &Inventory::SourceFacts::kind) == 0) return;
+  for (const Inventory::ItemFacts& item : inventory.items) {
+    if (inventory.sources[item.source].kind != &kToolchainKind || item.restore == Restore::unneeded) continue;
+    if (const std::optional<std::size_t> chunk = usage.chunk_of_layer(item.layers.front()))
+      stakes[*chunk].loss = toolchain_loss(item.names.back(), usage.chunks()[*chunk].size.inodes);
+  }
+}
+
 }  // namespace
 
 double chance_of_reuse(const Item& item, TimePoint now) { return chance_of(habit_of(item), now); }
@@ -82,6 +93,7 @@ Policy::Policy(const Inventory& inventory, const Usage& usage) : stakes_(usage.c
     const Habit habit = joint_habit(habits, usage.chunks()[chunk].holders);
     stakes_[chunk].loss = chance_of(habit, inventory.time) * stakes_[chunk].seconds;
   }
+  price_toolchains(inventory, usage, stakes_);
 }
 
 Policy::Stake Policy::stake_in(std::span<const std::size_t> chunks) const {

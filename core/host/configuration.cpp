@@ -20,6 +20,7 @@ constexpr std::array kKinds{
     &kPodmanKind,      // One for each user's store.
     &kLayoutKind,      // OCI layout folders.
     &kDirectoryKind,   // Scratch folders.
+    &kToolchainKind,   // Those of GitHub's runner images.
 };
 
 bool is_same(const SourceConfig& a, const SourceConfig& b) {

@@ -15,41 +15,6 @@
 namespace headroom {
 namespace {
 
-/// Everything but age that keeps a folder, at one moment.
-class Guards {
- public:
-  explicit Guards(bool during_jobs) : Guards{running_processes(), during_jobs} {}
-
-  std::optional<std::string> hold_on(const Path& path) const {
-    const auto is_inside = [&](const Mount& mount) { return lies_in(mount.point, path); };
-    if (std::ranges::any_of(mounts_.all(), is_inside)) return "a filesystem is mounted in it";
-    if (const auto user = users_.user_of(path)) return "used by " + *user;
-    if (const auto runner = runners_.runner_needing(path)) return "the runner in " + *runner + " has a job";
-    return std::nullopt;
-  }
-
- private:
-  Guards(const std::vector<RunningProcess>& processes, bool during_jobs)
-      : users_{processes}, runners_{during_jobs ? std::vector<RunningProcess>{} : processes} {}
-
-  MountTable mounts_ = MountTable::own();
-  PathUsers users_;
-  BusyRunners runners_;
-};
-
-std::optional<std::string> reason_to_leave(const Item& item, const Folder& parent, const Guards& guards) {
-  if (std::optional<std::string> hold = guards.hold_on(item.id)) return hold;
-  if (item.restore == Restore::unneeded) return std::nullopt;
-  const std::string name = Path{item.id}.filename();
-  // An earlier one, which a job came to use as it was set aside.
-  if (const auto hold =
-          parent.stat(trash_name(name)) ? guards.hold_on(parent.path() / trash_name(name)) : std::nullopt) {
-    return trash_name(name) + " is in the way: " + *hold;
-  }
-  if (last_touched(parent, name) > item.last_used) return "it was used meanwhile";
-  return std::nullopt;
-}
-
 /// Turns trouble with one item into the reason why it was left. A full disk is the executor's to deal with.
 template <typename Action>
 void attempt(Removal& removal, Action action) {
@@ -89,6 +54,52 @@ void read_table(const TomlTable& table, SourceConfig& source) {
 
 const SourceKind kDirectoryKind{"directory", SourceKind::Role::scratch, read_table, open_one<DirectorySource>};
 
+/// Everything but age that keeps a folder, at one moment.
+class DirectorySource::Guards {
+ public:
+  explicit Guards(bool during_jobs) : Guards{running_processes(), during_jobs} {}
+
+  std::optional<std::string> hold_on(const Path& path) const {
+    const auto is_inside = [&](const Mount& mount) { return lies_in(mount.point, path); };
+    if (std::ranges::any_of(mounts_.all(), is_inside)) return "a filesystem is mounted in it";
+    if (const auto user = users_.user_of(path)) return "used by " + *user;
+    if (const auto runner = runners_.runner_needing(path)) return "the runner in " + *runner + " has a job";
+    return std::nullopt;
+  }
+
+ private:
+  Guards(const std::vector<RunningProcess>& processes, bool during_jobs)
+      : users_{processes}, runners_{during_jobs ? std::vector<RunningProcess>{} : processes} {}
+
+  MountTable mounts_ = MountTable::own();
+  PathUsers users_;
+  BusyRunners runners_;
+};
+
+std::optional<std::string> DirectorySource::reason_to_leave(const Item& item, const Folder& parent,
+                                                            const Guards& guards) const {
+  if (std::optional<std::string> hold = guards.hold_on(item.id)) return hold;
+  if (item.restore == Restore::unneeded) return std::nullopt;
+  const std::string name = Path{item.id}.filename();
+  // An earlier one, which a job came to use as it was set aside.
+  if (const auto hold =
+          parent.stat(trash_name(name)) ? guards.hold_on(parent.path() / trash_name(name)) : std::nullopt) {
+    return trash_name(name) + " is in the way: " + *hold;
+  }
+  if (was_used_meanwhile(parent, name, item)) return "it was used meanwhile";
+  return std::nullopt;
+}
+
+bool DirectorySource::was_used_meanwhile(const Folder& parent, const std::string& name, const Item& item) const {
+  return last_touched(parent, name) > item.last_used;
+}
+
+void DirectorySource::examine(const Folder& root, const std::string& path, Item& item) const {
+  item.last_used = last_touched(root, path);
+  item.hold = hold_until_idle(item.last_used, config_.idle, "this source's idle");
+  if (!item.hold && touches_engine_root(item.id)) item.hold = in_use("it has the files of an engine's root");
+}
+
 Survey DirectorySource::survey(Purpose purpose) {
   Matches matches = expand_pattern(config_.path);
   root_ = matches.root;
@@ -101,11 +112,7 @@ Survey DirectorySource::survey(Purpose purpose) {
     item.last_used = written_at(*status);
     inodes_[item.id] = status->st_ino;
     try {
-      if (purpose == Purpose::decide && item.restore != Restore::unneeded) {
-        item.last_used = last_touched(*matches.folder, path);
-        item.hold = hold_until_idle(item.last_used, config_.idle, "this source's idle");
-        if (!item.hold && touches_engine_root(item.id)) item.hold = in_use("it has the files of an engine's root");
-      }
+      if (purpose == Purpose::decide && item.restore != Restore::unneeded) examine(*matches.folder, path, item);
     } catch (const Error& error) {
       item.hold = in_use(error.describe());
     }

@@ -27,6 +27,14 @@ class DirectorySource : public Source {
   std::size_t batch_size(const Item& /*item*/) const override { return 32; }
 
  private:
+  class Guards;
+
+  /// Looks into the match at `path`, for its last use and for reasons to keep it.
+  virtual void examine(const Folder& root, const std::string& path, Item& item) const;
+  /// Asked just before its removal.
+  virtual bool was_used_meanwhile(const Folder& parent, const std::string& name, const Item& item) const;
+  std::optional<std::string> reason_to_leave(const Item& item, const Folder& parent, const Guards& guards) const;
+
   SourceConfig config_;
   Path root_;
   std::map<std::string, ino_t> inodes_;  ///< By item id, as last surveyed.

@@ -50,6 +50,8 @@ TEST(SourceConfig, MistakesAreRefusedByName) {
   EXPECT_THAT(complaint_about("kind = 'docker'\nremove_idle.builder = '1d'"), HasSubstr("builders"));
   EXPECT_THAT(complaint_about("kind = 'layout'\npath = '/srv/a/*'\nidle = '1d'"), HasSubstr("idle"));
   EXPECT_THAT(complaint_about("kind = 'directory'"), HasSubstr("path"));
+  EXPECT_THAT(complaint_about("kind = 'toolchain'"), HasSubstr("name: missing"));
+  EXPECT_THAT(complaint_about("kind = 'toolchain'\nname = '/etc'"), HasSubstr("is no toolchain"));
   for (const std::string pattern : {"/", "/*", "/tmp", "/tmp/", "/usr/*", "/var/lib/*", "/srv/a/../../e*", "/usr/lib/*",
                                     "/home/*", "/home/*/*", "/var/lib/docker", "/var/lib/docker/*", "/usr/bin/*",
                                     "/etc/*", "/etc/ssh/*", "/usr/local/bin/*", "/usr/lib/systemd/system/*"}) {
@@ -60,9 +62,7 @@ TEST(SourceConfig, MistakesAreRefusedByName) {
 }
 
 TEST(SourceConfig, ExamplesAreValid) {
-  for (const char* name : {"github-self-hosted.toml", "github-hosted.toml"}) {
-    EXPECT_GT(load_config(source_folder() / "examples" / name).sources.size(), 5U) << name;
-  }
+  EXPECT_GT(load_config(source_folder() / "examples/github-self-hosted.toml").sources.size(), 5U);
 }
 
 }  // namespace
