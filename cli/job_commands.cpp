@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "commands/action.h"
 #include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/planning.h"
@@ -10,6 +11,8 @@ using Takes = Option::Takes;
 
 const Option kTimeout{"--timeout", "Let the job go on after this long, beyond any --wait (default: 2m)", Takes::one,
                       "TIME"};
+
+const Option kLease{.name = "LEASE", .help = "The lease's number", .takes = Takes::one, .required = true};
 
 std::vector<Option> plus(std::vector<Option> options, const std::vector<Option>& more) {
   options.insert(options.begin(), more.begin(), more.end());
@@ -57,8 +60,27 @@ Command hook_command() {
           {"attend",
            "Sample one job and keep room for it; job-started runs this where there is no agent",
            "headroom hook attend 1",
-           {{.name = "LEASE", .help = "The lease's number", .takes = Takes::one, .required = true}},
+           {kLease,
+            {"--preset", "github-hosted: the toolchains of a hosted runner may go too", Takes::one, "NAME"},
+            {"--keep", "With --preset: a toolchain that stays", Takes::many, "NAME"}},
            run_attend}}};
+}
+
+Command action_command() {
+  return {.name = "action",
+          .summary = "Do the work of the GitHub Action, which runs these",
+          .example = "headroom action start --need 60GB",
+          .subcommands = {
+              {"start", "Make room for the job in the cheapest way, and watch it", "headroom action start --need 60GB",
+               action_start_options(), run_action_start},
+              {"finish",
+               "End the watch, report, and check the budgets",
+               "headroom action finish 1 --history history.json",
+               {kLease,
+                {"--history", "The job's earlier runs, to which this one is added", Takes::one, "FILE"},
+                {"--need", "The need that action start found", Takes::one, "SIZE"},
+                {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"}},
+               run_action_finish}}};
 }
 
 Command report_command() {
@@ -83,6 +105,8 @@ Command report_command() {
 
 }  // namespace
 
-std::vector<Command> job_commands() { return {measured_run_command(), hook_command(), report_command()}; }
+std::vector<Command> job_commands() {
+  return {measured_run_command(), hook_command(), action_command(), report_command()};
+}
 
 }  // namespace headroom

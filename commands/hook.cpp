@@ -8,7 +8,9 @@
 #include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/learning.h"
+#include "commands/prune.h"
 #include "core/host/configuration.h"
+#include "core/host/preset.h"
 #include "core/jobs/hook_scripts.h"
 #include "render/jobs.h"
 #include "render/table.h"
@@ -34,17 +36,6 @@ Reply shielded(Duration limit, const std::function<Reply()>& work,
     on_trouble(Error::of(error).describe());
   }
   return {};
-}
-
-/// This program with the global options that it was given, then `words`.
-std::vector<std::string> own_command(const Arguments& arguments, std::initializer_list<std::string> words) {
-  std::vector<std::string> command{std::filesystem::read_symlink("/proc/self/exe")};
-  for (const char* option : {"--config", "--state"}) {
-    if (arguments.has(option))
-      command.insert(command.end(), {option, std::filesystem::absolute(*arguments.value(option))});
-  }
-  command.insert(command.end(), words);
-  return command;
 }
 
 }  // namespace
@@ -91,7 +82,8 @@ Reply run_job_completed(const Arguments& arguments) {
 }
 
 Reply run_attend(const Arguments& arguments) {
-  JobClient client{arguments};
+  const Config config = load_config(arguments.value("--config"));
+  JobClient client{arguments, read_preset(arguments) ? for_hosted_job(config, read_kept(arguments)) : config};
   attend(client.own_context(), static_cast<std::int64_t>(*arguments.parsed("LEASE", parse_whole)), {});
   return {};
 }

@@ -43,7 +43,7 @@ const JobContext& JobClient::own_context() {
     throw Error{ErrorKind::unreachable, "this host's agent does not answer",
                 Hint{"start it, and put this user in the group of its socket"}};
   }
-  config_ = load_config(arguments_.value("--config"));
+  if (!config_) config_ = load_config(arguments_.value("--config"));
   const Path state = state_folder_of(arguments_);
   StateLock::try_take(state);  // Makes the folder, or says why it cannot be used.
   const auto with_host = [this, state](const std::stop_token& stop, const std::function<void(Host&)>& action) {
@@ -80,6 +80,16 @@ std::vector<Lease> JobClient::list() {
   std::vector<Lease> leases;
   for (const Json& lease : call(kListJobs, {}).elements()) leases.push_back(lease_from(lease));
   return leases;
+}
+
+std::vector<std::string> own_command(const Arguments& arguments, std::initializer_list<std::string> words) {
+  std::vector<std::string> command{std::filesystem::read_symlink("/proc/self/exe")};
+  for (const char* option : {"--config", "--state"}) {
+    if (arguments.has(option))
+      command.insert(command.end(), {option, std::filesystem::absolute(*arguments.value(option))});
+  }
+  command.insert(command.end(), words);
+  return command;
 }
 
 std::vector<Option> need_options() {

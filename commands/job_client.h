@@ -11,7 +11,9 @@ namespace headroom {
 /// A command's way to the leases: through the agent if it answers, and otherwise straight to the state folder.
 class JobClient {
  public:
-  explicit JobClient(const Arguments& arguments) : arguments_{arguments} {}
+  /// Without an agent, `config` takes the place of the one that the arguments name.
+  explicit JobClient(const Arguments& arguments, std::optional<Config> config = {})
+      : arguments_{arguments}, config_{std::move(config)} {}
 
   Admission start(const JobStart& start);
   std::optional<Lease> end(const JobEnd& end);
@@ -30,6 +32,9 @@ class JobClient {
   std::optional<Config> config_;
   std::optional<JobContext> context_;
 };
+
+/// This program with the global options that it was given, then `words`.
+std::vector<std::string> own_command(const Arguments& arguments, std::initializer_list<std::string> words);
 
 /// `--need`, `--wait` and their like.
 std::vector<Option> need_options();

@@ -1,3 +1,5 @@
+#include "commands/report.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -21,21 +23,6 @@ Renderer parse_format(const std::string& text) {
   if (const auto found = formats.find(to_lower(text)); found != formats.end()) return found->second;
   throw Error{ErrorKind::usage, fmt::format("\"{}\" is no format", text),
               Hint{"use text, json, junit, markdown or html"}};
-}
-
-Budgets read_budgets(const Arguments& arguments) {
-  const std::optional<Path> file = arguments.has("--budget") ? std::optional<Path>{arguments.value("--budget")}
-                                                             : find_budget_file(std::filesystem::current_path());
-  const std::optional<std::string> text = file ? read_file(*file, mib(1)) : "";
-  if (!text)
-    throw Error{ErrorKind::usage, fmt::format("{} does not exist", file->native()), Hint{"check the path of --budget"}};
-  Budgets budgets = parse_budgets(*text, file.value_or("").native());
-  if (arguments.has("--max-peak")) budgets.peak = arguments.parsed("--max-peak", parse_bytes);
-  if (arguments.has("--max-left-behind")) budgets.left_behind = arguments.parsed("--max-left-behind", parse_bytes);
-  if (arguments.has("--max-growth")) budgets.growth = arguments.parsed("--max-growth", parse_size);
-  std::ranges::copy(parse_each(arguments, "--max-image-size", Budgets::ImageLimit::parse),
-                    std::back_inserter(budgets.image_size));
-  return budgets;
 }
 
 /// A period's jobs; else, inside a CI job, that job or the commands that it ran; else the latest.
@@ -94,15 +81,28 @@ Reply report_page(const Arguments& arguments) {
 
 }  // namespace
 
-Reply run_report(const Arguments& arguments) {
-  if (to_lower(arguments.value("--format").value_or("")) == "html") return report_page(arguments);
+Budgets read_budgets(const Arguments& arguments) {
+  const std::optional<Path> file = arguments.has("--budget") ? std::optional<Path>{arguments.value("--budget")}
+                                                             : find_budget_file(std::filesystem::current_path());
+  const std::optional<std::string> text = file ? read_file(*file, mib(1)) : "";
+  if (!text)
+    throw Error{ErrorKind::usage, fmt::format("{} does not exist", file->native()), Hint{"check the path of --budget"}};
+  Budgets budgets = parse_budgets(*text, file.value_or("").native());
+  if (arguments.has("--max-peak")) budgets.peak = arguments.parsed("--max-peak", parse_bytes);
+  if (arguments.has("--max-left-behind")) budgets.left_behind = arguments.parsed("--max-left-behind", parse_bytes);
+  if (arguments.has("--max-growth")) budgets.growth = arguments.parsed("--max-growth", parse_size);
+  std::ranges::copy(parse_each(arguments, "--max-image-size", Budgets::ImageLimit::parse),
+                    std::back_inserter(budgets.image_size));
+  return budgets;
+}
+
+Reply report_on(const Arguments& arguments, const std::vector<Lease>& chosen, const std::vector<Lease>& jobs,
+                const Budgets& budgets) {
   const Renderer render =
       arguments.parsed("--format", parse_format).value_or(arguments.has("--json") ? report_json : report_text);
-  const Budgets budgets = read_budgets(arguments);
-  const std::vector<Lease> jobs = JobClient{arguments}.list();
   Reply reply;
   std::vector<JobAccount> accounts;
-  for (const Lease& lease : choose_jobs(arguments, jobs)) {
+  for (const Lease& lease : chosen) {
     // Over a period, tags have moved on since.
     const bool with_images = arguments.has("--image") ? accounts.empty() : !arguments.has("--since");
     accounts.push_back(judge(lease, jobs,
@@ -117,6 +117,14 @@ Reply run_report(const Arguments& arguments) {
   reply.output = render(accounts);
   if (std::ranges::any_of(accounts, &JobAccount::over)) reply.exit_code = ExitCode::no_room;
   return reply;
+}
+
+Reply run_report(const Arguments& arguments) {
+  if (to_lower(arguments.value("--format").value_or("")) == "html") return report_page(arguments);
+  arguments.parsed("--format", parse_format);
+  const Budgets budgets = read_budgets(arguments);
+  const std::vector<Lease> jobs = JobClient{arguments}.list();
+  return report_on(arguments, choose_jobs(arguments, jobs), jobs, budgets);
 }
 
 }  // namespace headroom

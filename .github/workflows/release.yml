@@ -27,3 +27,11 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+      # Only now, as the Action at that tag downloads this release.
+      - name: Move the Action's tag
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          refs=repos/$GITHUB_REPOSITORY/git/refs
+          gh api --method PATCH "$refs/tags/v1" --raw-field "sha=$GITHUB_SHA" --field force=true ||
+            gh api "$refs" --raw-field ref=refs/tags/v1 --raw-field "sha=$GITHUB_SHA"

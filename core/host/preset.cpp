@@ -14,6 +14,11 @@ Config with_toolchains(Config config, const std::vector<std::string>& keep) {
   return config;
 }
 
+Config for_hosted_job(Config config, const std::vector<std::string>& keep) {
+  config.watermarks = {.low = {.percent = 1}, .high = {.percent = 4}, .inodes_low = {.percent = 2}};
+  return with_toolchains(std::move(config), keep);
+}
+
 PruneReport prune_with_toolchains(Host& host, const PruneRequest& request, const std::vector<std::string>& keep,
                                   const std::stop_token& stop) {
   Config config = with_toolchains(host.config(), keep);

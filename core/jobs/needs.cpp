@@ -18,11 +18,6 @@ constexpr int kHostsJobsConsidered = 50;
 /// With nothing known, two jobs start together. The share falls as other jobs show what is usual.
 constexpr double kFirstGuess = 0.4;
 
-Space with_margin(const JobDisk& disk) {
-  const double margin = disk.filled ? kMarginAfterFullDisk : kMargin;
-  return {disk.peak.bytes.scaled(margin), Bytes{disk.peak.inodes}.scaled(margin).count};
-}
-
 /// An earlier run may have known the filesystem by another of its mounts.
 void raise_to(const std::vector<Lease>& runs, const Filesystem& filesystem, Space& need) {
   const MountTable mounts = MountTable::own();
@@ -36,6 +31,11 @@ void raise_to(const std::vector<Lease>& runs, const Filesystem& filesystem, Spac
 }
 
 }  // namespace
+
+Space with_margin(const JobDisk& disk) {
+  const double margin = disk.filled ? kMarginAfterFullDisk : kMargin;
+  return {disk.peak.bytes.scaled(margin), Bytes{disk.peak.inodes}.scaled(margin).count};
+}
 
 std::vector<Lease> earlier_runs(Ledger& ledger, const std::string& job, uid_t user) {
   if (job.empty()) return {};

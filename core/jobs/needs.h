@@ -10,6 +10,9 @@
 /// What a job is expected to need.
 namespace headroom {
 
+/// What the next run should have, going by this one alone.
+Space with_margin(const JobDisk& disk);
+
 /// The last runs of a job by this user, newest first. Anyone may give a job any name, so those of others do not count.
 std::vector<Lease> earlier_runs(Ledger& ledger, const std::string& job, uid_t user);
 

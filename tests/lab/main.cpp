@@ -10,7 +10,8 @@ int main(int argc, char** argv) {
   for (const auto& [part, patterns] : {std::pair{"sid", "*current_c*:*CurrentDocker*"},
                                        {"buildkit", "*WithBuildkitd*"},
                                        {"tools", "*WithCrane*:*WithActionlint*"},
-                                       {"podman5", "*CurrentPodman*"}}) {
+                                       {"podman5", "*CurrentPodman*"},
+                                       {"act", "*ThroughAct*:*WithNode*"}}) {
     if (headroom::test::lab_has(part)) continue;
     fmt::print("The lab lacks its part {}, so the tests named {} are left out.\n", part, patterns);
     const std::string filter = GTEST_FLAG_GET(filter);
