@@ -1,5 +1,6 @@
 # Copy to .github/workflows/. On a hosted runner there is no agent, so the hooks run as steps: the first makes room and
 # samples the job, the second reports and adds the build to a history that `headroom plan --history` can use.
+# The Action in docs/hosted.md does more in one step.
 name: image
 
 on: push

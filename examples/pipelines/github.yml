@@ -1,4 +1,5 @@
 # Copy to .github/workflows/. The runners that plan and merge need headroom on their PATH.
+# docs/workflow.md has a reusable workflow that does the same.
 name: images
 
 on:
