@@ -124,6 +124,17 @@ Btrfs::FileSize Btrfs::size_of(int near, const struct stat& status) const {
   return size;
 }
 
+Path btrfs_device_list(const Path& point) {
+  const Fd folder{::open(point.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  btrfs_ioctl_fs_info_args info{};
+  if (::ioctl(folder.get(), BTRFS_IOC_FS_INFO, &info) != 0) return {};
+  const auto part = [&](std::size_t from, std::size_t count) {
+    return fmt::format("{:02x}", fmt::join(std::span{info.fsid}.subspan(from, count), ""));
+  };
+  return fmt::format("/sys/fs/btrfs/{}-{}-{}-{}-{}/devices", part(0, 4), part(4, 2), part(6, 2), part(8, 2),
+                     part(10, 6));
+}
+
 bool compresses(const Filesystem& filesystem) {
   if (filesystem.type != "btrfs") return false;
   const Mount mount = MountTable::own().holding(filesystem.mount);

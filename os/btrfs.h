@@ -47,6 +47,9 @@ class Btrfs {
   double tree_copies_ = 1;
 };
 
+/// The folder in /sys that links to each device of the btrfs at `point`. Empty if that cannot be asked.
+Path btrfs_device_list(const Path& point);
+
 /// Whether it is mounted so that new files are compressed.
 bool compresses(const Filesystem& filesystem);
 

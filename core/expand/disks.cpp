@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "os/btrfs.h"
 #include "os/filesystem.h"
 
 namespace headroom {
@@ -13,12 +14,15 @@ namespace {
 /// What is mounted there belongs to the boot loader, to a pod, or to whoever has plugged it in.
 constexpr std::array kOthersFolders{"/boot", "/efi", "/media", "/run", "/snap", "/var/lib/kubelet"};
 
+bool are_local_devices(const Path& list) {
+  std::error_code absent;
+  return std::ranges::all_of(std::filesystem::directory_iterator{list, absent}, is_local_device);
+}
+
 /// A filesystem of a local type can still lie on a device that is in memory, or on the network.
 bool is_on_local_device(const Mount& mount) {
-  std::error_code absent;
-  const std::string device = std::filesystem::read_symlink("/sys/dev/block/" + mount.device, absent);
-  return std::ranges::none_of(std::array{"/ram", "/zram", "/nbd", "/rbd", "/drbd", "/session", "/nvme-fabrics"},
-                              [&](const char* mark) { return device.find(mark) != std::string::npos; });
+  if (mount.type == "btrfs") return are_local_devices(btrfs_device_list(mount.point));
+  return is_local_device("/sys/dev/block/" + mount.device);
 }
 
 std::optional<std::string> why_unfit(const Mount& mount, const Path& folder) {
@@ -38,6 +42,13 @@ LocalDisk disk_at(const Path& folder) {
 }
 
 }  // namespace
+
+bool is_local_device(const Path& entry) {
+  const std::string device = real_path(entry);
+  return std::ranges::none_of(std::array{"/ram", "/zram", "/nbd", "/rbd", "/drbd", "/session", "/nvme-fabrics"},
+                              [&](const char* mark) { return device.find(mark) != std::string::npos; }) &&
+         are_local_devices(entry / "slaves");
+}
 
 std::vector<LocalDisk> find_local_disks(const std::vector<Path>& roots) {
   const MountTable mounts = MountTable::own();

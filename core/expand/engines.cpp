@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "core/expand/roots.h"
@@ -53,6 +54,24 @@ std::vector<std::string> containers_in(const Folder& root) {
   return names;
 }
 
+/// The storage driver or snapshotter in use, if its layers are subvolumes or block devices.
+std::optional<std::string> unmovable_driver_in(const Folder& root) {
+  constexpr std::array kDrivers{"btrfs", "zfs", "devicemapper", "devmapper"};
+  for (const char* driver : kDrivers) {
+    if (!root.names(driver).empty()) return driver;
+  }
+  // containerd makes a folder for each snapshotter that it could use, so only its records tell.
+  for (const char* place : {"", "containerd/daemon"}) {
+    const std::optional<Folder> store = root.child(place);
+    if (!store || !store->stat(ContainerdFolders{}.database)) continue;
+    Listing unused;
+    for (const ContainerdHolder& holder : read_containerd_store(*store, {}, unused)) {
+      if (std::ranges::count(kDrivers, holder.other_snapshotter) > 0) return holder.other_snapshotter;
+    }
+  }
+  return std::nullopt;
+}
+
 /// An anonymous one is named like a digest.
 std::vector<std::string> named_volumes_in(const Folder& root) {
   std::vector<std::string> names = root.names("volumes");
@@ -94,12 +113,12 @@ std::vector<Path> find_engine_roots() {
   return roots;
 }
 
-std::vector<std::string> units_using(const std::vector<Path>& roots) {
+std::vector<std::string> engine_units(const std::vector<Path>& roots) {
   const auto with_podman = static_cast<std::size_t>(std::ranges::count(roots, real_path(kPodmanRoot)));
-  std::vector<std::string> units{"headroom.service"};
+  std::vector<std::string> units;
   if (roots.size() > with_podman) units.insert(units.end(), {"docker.socket", "docker.service", "containerd.service"});
   if (with_podman > 0) units.insert(units.end(), {"podman.socket", "podman.service"});
-  return active_units(units);
+  return units;
 }
 
 std::optional<Error> find_obstacle_in(const Path& root) {
@@ -107,12 +126,11 @@ std::optional<Error> find_obstacle_in(const Path& root) {
   if (!folder) return std::nullopt;
   if (const auto names = containers_in(*folder); !names.empty()) return has_some(root, "container", names);
   if (const auto names = named_volumes_in(*folder); !names.empty()) return has_some(root, "named volume", names);
-  for (const char* driver : {"btrfs", "zfs", "devicemapper"}) {
-    if (folder->names(driver).empty()) continue;
+  if (const std::optional<std::string> driver = unmovable_driver_in(*folder)) {
     return Error{ErrorKind::failed,
                  fmt::format("the engine in {} uses the storage driver {}, whose layers are no plain files",
-                             root.native(), driver),
-                 Hint{"change to overlay2 first"}};
+                             root.native(), *driver),
+                 Hint{"change to overlay storage first"}};
   }
   return find_mount_in(root);
 }

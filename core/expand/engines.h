@@ -14,8 +14,8 @@ namespace headroom {
 /// Without symlinks. Throws if an engine runs that systemd could not stop and start.
 std::vector<Path> find_engine_roots();
 
-/// The units that run now and may use these roots, the agent among them.
-std::vector<std::string> units_using(const std::vector<Path>& roots);
+/// The units that may use these roots.
+std::vector<std::string> engine_units(const std::vector<Path>& roots);
 
 /// Why this root must not move, such as a container. It goes by the files, so the engine may run or not.
 std::optional<Error> find_obstacle_in(const Path& root);

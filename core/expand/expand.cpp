@@ -30,6 +30,12 @@ void show_data_of(const Journal& journal) {
   for (const Path& root : journal.roots) journal.in_pool ? bind_root(root, pool.place_of(root)) : put_back(root);
 }
 
+/// Only once the pool counts for good.
+void take_room_of_home(const Journal& journal) {
+  for (const Path& root : journal.roots) delete_aside(root);
+  ExpandPool{journal}.reserve();
+}
+
 /// The steps. The journal says why each is safe, and `finish` goes on from wherever any of them was cut off.
 class Expansion {
  public:
@@ -42,6 +48,8 @@ class Expansion {
   void move_to_pool(const ExpandPlan& plan) {
     journal_.write();
     try {
+      // It would take the pool's files for a disk that is filling, and prune what is about to move.
+      stop({kAgentUnit});
       if (journal_.has_services) install_boot_unit(journal_);
       log::info("making the pool at {}", pool_.path().native());
       pool_.make(plan.parts);
@@ -71,16 +79,18 @@ class Expansion {
   /// Leaves running engines, and only the place that counts.
   void finish() {
     show_data();
-    start_engines();
-    if (journal_.in_pool) {
-      for (const Path& root : journal_.roots) delete_aside(root);
-      pool_.reserve();
-      // Last, as a copy that failed may have filled the disk.
-      return journal_.write();
+    // The other place goes first, as a copy that failed may have filled the disk.
+    std::optional<Error> trouble;
+    try {
+      journal_.in_pool ? take_room_of_home(journal_) : remove_pool();
+    } catch (const std::exception& error) {
+      trouble = Error::of(error);
     }
-    pool_.discard();
-    if (journal_.has_services) remove_boot_unit();
-    journal_.remove();
+    start_engines();
+    start_agent();
+    refuse_if(trouble);
+    journal_.is_copying_home = false;
+    journal_.in_pool ? journal_.write() : journal_.remove();
   }
 
   void grow(const ExpandPlan& plan, const std::optional<Amount>& keep) {
@@ -90,21 +100,42 @@ class Expansion {
   }
 
  private:
-  void stop_engines() {
+  /// The journal names those that run, so that they start again whatever happens.
+  void stop(const std::vector<std::string>& units) {
     if (!journal_.has_services) return;
-    for (const std::string& unit : units_using(journal_.roots)) {
+    const std::vector<std::string> running = active_units(units);
+    for (const std::string& unit : running) {
       if (std::ranges::count(journal_.stopped, unit) == 0) journal_.stopped.push_back(unit);
     }
     journal_.write();
-    if (!journal_.stopped.empty()) log::info("stopping {}", join(journal_.stopped, ", "));
+    if (!running.empty()) log::info("stopping {}", join(running, ", "));
     stop_units(journal_.stopped);
   }
 
+  void stop_engines() { stop(engine_units(journal_.roots)); }
+
   void start_engines() {
-    if (journal_.stopped.empty()) return;
-    log::info("starting {}", join(journal_.stopped, ", "));
-    start_units(journal_.stopped);
-    journal_.stopped.clear();
+    std::vector<std::string> engines = journal_.stopped;
+    std::erase(engines, kAgentUnit);
+    if (engines.empty()) return;
+    log::info("starting {}", join(engines, ", "));
+    start_units(engines);
+    std::erase_if(journal_.stopped, [](const std::string& unit) { return unit != kAgentUnit; });
+  }
+
+  /// The engines' data does not depend on it.
+  void start_agent() {
+    if (std::ranges::count(std::exchange(journal_.stopped, {}), kAgentUnit) == 0) return;
+    try {
+      start_units({kAgentUnit});
+    } catch (const Error& error) {
+      log::warning("the agent did not start again: {}", error.describe());
+    }
+  }
+
+  void remove_pool() const {
+    pool_.discard();
+    if (journal_.has_services) remove_boot_unit(journal_.folder);
   }
 
   /// Has the other place count. If that cannot be written, what counts is whatever the file says.
@@ -143,6 +174,8 @@ class Expansion {
   } catch (const Error&) {
     const Fd lock = lock_roots(journal_.folder);
     stop_engines();
+    // A container or a volume that someone has made meanwhile is in the pool only.
+    if (std::ranges::any_of(journal_.roots, [](const Path& root) { return find_obstacle_in(root).has_value(); })) throw;
     for (const Path& root : journal_.roots) unbind_root(root, pool_.place_of(root));
     switch_to(false);
     throw;
@@ -150,6 +183,9 @@ class Expansion {
 
   void copy_home() {
     const Fd lock = lock_roots(journal_.folder);
+    journal_.is_copying_home = true;
+    journal_.write();
+    stop({kAgentUnit});
     stop_engines();
     for (const Path& root : journal_.roots) {
       refuse_if(find_obstacle_in(root));
@@ -297,7 +333,11 @@ ExpandReport expand(const ExpandRequest& request) {
 ExpandReport undo_expansion(const Path& folder, bool dry_run) {
   require_root();
   const Path real = MountTable::own().resolve(folder);
-  if (!Journal::read(real)) return {.dry_run = dry_run};
+  if (!Journal::read(real)) {
+    // The operator has deleted the journal, as a disk was lost.
+    if (!dry_run && has_boot_unit(real)) remove_boot_unit(real);
+    return {.dry_run = dry_run};
+  }
   const Fd lock = dry_run ? Fd{} : lock_expansion(real);
   const Journal journal = Journal::read(real).value();
   ExpandReport report{Outcome::undone, dry_run, outline_of(journal)};
@@ -324,7 +364,8 @@ ExpandReport attach_expansion(const Path& folder) {
   if (!journal) return {};
   show_data_of(*journal);
   if (!journal->in_pool) return {};
-  ExpandPool{*journal}.reserve();  // fstrim may have punched holes.
+  // An undo that was cut off has left holes in the pool, and so may fstrim.
+  journal->is_copying_home ? take_room_of_home(*journal) : ExpandPool{*journal}.reserve();
   return {.outcome = Outcome::attached, .plan = outline_of(*journal)};
 }
 

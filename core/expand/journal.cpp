@@ -57,6 +57,7 @@ std::optional<Journal> Journal::read(const Path& folder) {
     if (!json["keep_percent"].is_null()) journal.keep = Amount{.percent = json["keep_percent"].number()};
     journal.has_services = json["services"].boolean();
     journal.in_pool = data == "pool";
+    journal.is_copying_home = json["copying_home"].boolean();
     journal.stopped = json["stopped"].strings();
   } catch (const Error& error) {
     throw Error{ErrorKind::corrupt, fmt::format("cannot use {}: {}", journal.file().native(), error.what()),
@@ -68,6 +69,7 @@ std::optional<Journal> Journal::read(const Path& folder) {
 void Journal::write() const {
   write_file(file(), Json::object({{"format", kFormat},
                                    {"data", in_pool ? "pool" : "home"},
+                                   {"copying_home", is_copying_home},
                                    {"method", method == ExpandPlan::Method::join ? "join" : "move"},
                                    {"roots", paths_json(roots)},
                                    {"disks", paths_json(disks)},

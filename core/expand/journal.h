@@ -22,6 +22,7 @@ struct Journal {
   bool has_services = false;  ///< The engines are stopped and started for the operator, and have the boot unit.
 
   bool in_pool = false;
+  bool is_copying_home = false;      ///< What lies aside the roots is a part of an undo, and not their originals.
   std::vector<std::string> stopped;  ///< The units that have to be started again.
 
   /// Nothing if there is none. Throws if it cannot be understood.

@@ -25,6 +25,9 @@ namespace {
 /// Without `force`, btrfs gives up on a file whose start does not compress. A discard would punch holes into the files.
 constexpr std::string_view kMountOptions = "compress-force=zstd:1,nodiscard";
 
+/// In the pool's folder on each disk. It has the path of the journal.
+constexpr const char* kOwnerFile = "journal-path";
+
 Path part_path(const Path& disk) { return disk / kPoolFolder / kPartFile; }
 
 Folder open_existing(const Path& path) {
@@ -91,6 +94,7 @@ void ExpandPool::make(const std::vector<ExpandPlan::Part>& parts) const {
   std::vector<Fd> files;
   for (const auto& [disk, size] : parts) {
     if (::mkdir((disk / kPoolFolder).c_str(), 0700) != 0) throw errno_error("make", (disk / kPoolFolder).native());
+    write_file(folder_on(disk).path() / kOwnerFile, journal_.file().native());
     if (!is_joined()) continue;
     const Fd& file =
         files.emplace_back(::openat(folder_on(disk).fd(), kPartFile, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -129,7 +133,11 @@ void ExpandPool::discard() const {
   unmount();
   if (is_joined()) ::rmdir(path().c_str());
   for (const Path& disk : journal_.disks) {
-    if (own_folder_on(disk)) remove_tree(open_existing(disk), std::string{kPoolFolder});
+    const std::optional<Folder> folder = own_folder_on(disk);
+    // This journal may have been cut off without its folder, and an expansion with another state folder have come
+    // since.
+    if (!folder || folder->read(kOwnerFile).value_or(journal_.file()) != journal_.file()) continue;
+    remove_tree(open_existing(disk), std::string{kPoolFolder});
   }
 }
 

@@ -35,12 +35,15 @@ std::string unit_word(const Path& path, std::string_view doubled) {
   return word + '"';
 }
 
+std::string start_line(const Path& folder) {
+  const std::string state = folder == kExpandFolder ? "" : " --state " + unit_word(folder.parent_path(), "%$");
+  return fmt::format("ExecStart={}{} expand --attach", kProgram, state);
+}
+
 std::string unit_text(const Journal& journal) {
   std::vector<std::string> mounts{unit_word(journal.folder, "%")};
   for (const Path& disk : journal.disks) mounts.push_back(unit_word(disk, "%"));
   for (const Path& root : journal.roots) mounts.push_back(unit_word(root.parent_path(), "%"));
-  const std::string state =
-      journal.folder == kExpandFolder ? "" : " --state " + unit_word(journal.folder.parent_path(), "%$");
   // It does not remain active, so it runs again whenever an engine starts.
   return fmt::format(R"(# Written by headroom expand, and removed by headroom expand --undo.
 [Unit]
@@ -51,13 +54,13 @@ StartLimitIntervalSec=0
 
 [Service]
 Type=oneshot
-ExecStart={2}{3} expand --attach
+{2}
 
 [Install]
 RequiredBy={1}
 WantedBy=multi-user.target
 )",
-                     join(mounts, " "), kEngineUnits, kProgram, state);
+                     join(mounts, " "), kEngineUnits, start_line(journal.folder));
 }
 
 void install(const Path& path, std::string_view content, std::filesystem::perms mode) {
@@ -104,8 +107,13 @@ void install_boot_unit(const Journal& journal) {
   sync_filesystem(kUnitFolder);
 }
 
-void remove_boot_unit() {
+bool has_boot_unit(const Path& folder) {
+  return read_file(Path{kUnitFolder} / kUnit).value_or("").find(start_line(folder)) != std::string::npos;
+}
+
+void remove_boot_unit(const Path& folder) {
   const Path unit = Path{kUnitFolder} / kUnit;
+  if (exists(unit) && !has_boot_unit(folder)) return;
   if (exists(unit)) systemctl("disable", {kUnit});
   for (const Path& path : {unit, Path{kAgentDropIn}, Path{kProgram}}) std::filesystem::remove(path);
   ::rmdir(Path{kAgentDropIn}.parent_path().c_str());

@@ -82,8 +82,37 @@ TEST_F(ExpandService, WithoutBtrfsItMovesToTheLargestDiskUnlessDockerFailsThere)
 
   sh("rm /etc/systemd/system/docker.service.d/fault.conf");
   EXPECT_THAT(system.run(kExpand), HasSubstr("to another disk"));
+  system.reboot();
   EXPECT_EQ(sh("stat -c %d /var/lib/docker /var/lib/containerd | uniq"), sh("stat -c %d /mnt"));
   expect_working(false);
+
+  system.run(kUndo);
+  EXPECT_EQ(sh("stat -c %d /var/lib/docker /var/lib/containerd | uniq"), sh("stat -c %d /"));
+  expect_working(false);
+}
+
+TEST_F(ExpandService, TheAgentRestsMeanwhileAndItsTroubleUndoesNothing) {
+  const std::string idle = push(make_image({noise_layer(mib(5), 1)}), registry.host() + "/idle:1");
+  put(system.outside("/etc/headroom/config.toml"), "min_age = 0\nballast = 0\n");
+  put(system.outside("/etc/systemd/system/headroom.service"), "[Service]\nType=notify\nExecStart=headroom agent\n");
+  sh(fmt::format("docker pull {} && systemctl start headroom", idle));
+
+  // The pool's files leave too little of the disk for the agent's watermarks.
+  ASSERT_EQ(system.try_run(KillPoint{"mount", 1}.applied_to(kExpand)).exit_code, 128 + SIGKILL);
+  EXPECT_EQ(system.try_run({"systemctl", "is-active", "headroom"}).out, "inactive\n");
+  system.run(kUndo);
+  EXPECT_EQ(sh("systemctl is-active headroom"), "active\n");
+
+  put(system.outside("/etc/headroom/config.toml"), "min_age = 'soon'\n");
+  put(system.outside("/root/empty.toml"), "");
+  EXPECT_THAT(system.try_run({"headroom", "--config=/root/empty.toml", "expand"}).err,
+              HasSubstr("the agent did not start again"));
+  expect_working(true);
+  sh("docker image inspect " + idle);
+
+  // What the docs say to do once a disk is gone for good.
+  sh("rm /var/lib/headroom-expand/journal.json; headroom --config=/root/empty.toml expand --undo");
+  EXPECT_THAT(sh("ls -R /etc/systemd/system /usr/local"), Not(HasSubstr("expand")));
 }
 
 // It takes ten minutes; docs/contributing.md has the command.

@@ -136,6 +136,7 @@ TEST_F(Expand, StatusNamesThePoolAndNoPruneTakesItForScratch) {
 }
 
 TEST_F(Expand, KilledAnywhereItCanBeRunAgainOrUndone) {
+  fs::create_directories(headroom.state() / "expand");  // As every later run finds it.
   const std::vector<KillPoint> forth = kill_points(run_as(traced, expand()).err);
   const std::vector<KillPoint> back = kill_points(run_as(traced, {"expand", "--undo"}).err);
   ASSERT_GT(forth.size(), 30U);
@@ -151,6 +152,33 @@ TEST_F(Expand, KilledAnywhereItCanBeRunAgainOrUndone) {
       }
     }
   }
+}
+
+TEST_F(Expand, AJournalThatWasCutOffLeavesALaterExpansionsPoolAlone) {
+  ASSERT_EQ(kill_at({"fallocate", 1}, expand()), 128 + SIGKILL);
+  fs::remove_all(first / ".headroom-expand");  // As the refusal of the later one advises.
+  const Headroom later;
+  later.json(expand());
+  headroom.json({"expand", "--undo"});
+  EXPECT_EQ(top_folders(), ".headroom-expand\n.headroom-expand\n");
+  later.json({"expand", "--undo"});
+  EXPECT_EQ(contents(), before);
+}
+
+TEST_F(Expand, AttachingAfterAKilledUndoGivesThePoolItsBlocksBack) {
+  headroom.json(expand());
+  put(roots[0] / "new", noise(mib(60), 2));
+  before = contents();
+  const auto kill_in_second_copy = [&](Words command) {
+    const std::string file = roots[1].native() + ".headroom-aside/overlay-layers/blob";
+    command.insert(command.begin(), {"strace", "-qq", "-o/dev/null", "-P" + file, "--inject=write:signal=KILL"});
+    return command;
+  };
+  ASSERT_EQ(run_as(kill_in_second_copy, {"expand", "--undo"}).exit_code, 128 + SIGKILL);
+  EXPECT_EQ(headroom.run({"expand", "--attach"}).err, "");
+  EXPECT_EQ(top_folders(), ".headroom-expand\n.headroom-expand\n");
+  EXPECT_GT(first.available().bytes, mib(20));
+  EXPECT_EQ(contents(), before);
 }
 
 TEST_F(Expand, ACopyThatDiffersIsThrownAway) {
@@ -225,6 +253,24 @@ TEST(ExpandPodman, RefusesWhileItHasAContainerAndThenKeepsItsImage) {
   }
 }
 
+TEST(ExpandContainerd, RefusesSnapshotsThatAreSubvolumes) {
+  const TwoDisks host;
+  const LoopFilesystem disk{"btrfs-in-memory", mib(200)};
+  const LabRegistry registry;
+  const LabContainerd containerd{disk / "containerd"};
+  const Words expand{"expand", "--dry-run", "--root", containerd.root(),
+                     "--disk", disk.path(), "--disk", host.second.path()};
+  const std::string image = push(make_image({busybox_layer()}), registry.host() + "/a:1");
+  containerd.run({"images", "pull", "--plain-http", image});
+  containerd.stop();
+  EXPECT_EQ(host.headroom.json(expand)["outcome"].string(), "expanded");
+  containerd.start();
+  containerd.run({"images", "pull", "--plain-http", "--snapshotter=btrfs", image});
+  containerd.stop();
+  const ProcessResult refused = host.headroom.run(expand);
+  EXPECT_THAT(refused.out + refused.err, HasSubstr("uses the storage driver btrfs"));
+}
+
 /// 50 MiB in files of many sizes, which compress to about a third.
 TestLayer text_layer(const std::string& folder) {
   std::string text = noise(mib(1), 1);
@@ -275,8 +321,12 @@ TEST(CompressedBtrfs, StatusPlanDedupeAndPruneGoByWhatIsOnTheDisk) {
   EXPECT_NEAR(deduped["planned_bytes"].number(), deduped["freed_bytes"].number(), layer * 0.05);
   EXPECT_GT(deduped["freed_bytes"].number(), layer * 0.9);
   expect_accounted();
-  for (const Json& item : host.headroom.json({"du"})["items"].elements())
+  const std::vector<Json> items = host.headroom.json({"du"})["items"].elements();
+  EXPECT_EQ(items.size(), 2U);
+  for (const Json& item : items) {
     EXPECT_LT(item["exclusive"].number(), layer * 0.1) << "the twin has its blocks";
+    EXPECT_NEAR(item["exclusive"].number() + item["shared"].number(), layer, layer * 0.1);
+  }
 
   const Json pruned = host.headroom.json({"prune", "--free", "100%"}, 3);
   EXPECT_GT(pruned["freed_bytes"].number(), layer * 0.9);
