@@ -118,14 +118,15 @@ MaybeHold job_holds_it(const Case& of) {
   return Hold{Kind::leased, "used while the job " + job->job + " ran, which has not ended"};
 }
 
-/// Toolchains are sources only on a machine that lives for one job. Its runner pulls or builds the images of container
-/// actions before the first step, and needs them until the last.
+/// Toolchains are sources only on a machine that lives for one job. There, its start takes the place of `min_age`.
+bool goes_by_the_machines_start(const Case& of) {
+  return (of.item.kind == ItemKind::image || of.item.kind == ItemKind::build_cache) &&
+         std::ranges::count(of.inventory.sources, &kToolchainKind, &Inventory::SourceFacts::kind) > 0;
+}
+
+/// The runner pulls or builds the images of container actions before the first step, and needs them until the last.
 MaybeHold belongs_to_the_machines_job(const Case& of) {
-  if (of.item.kind != ItemKind::image && of.item.kind != ItemKind::build_cache) return std::nullopt;
-  if (std::ranges::count(of.inventory.sources, &kToolchainKind, &Inventory::SourceFacts::kind) == 0 ||
-      of.item.last_used < machine_started()) {
-    return std::nullopt;
-  }
+  if (!goes_by_the_machines_start(of) || of.item.last_used < machine_started()) return std::nullopt;
   return Hold{Kind::leased, "pulled, built or used since this machine started"};
 }
 
@@ -135,7 +136,7 @@ MaybeHold removal_may_fail_a_build(const Case& of) {
 
 /// The one hold that can yield, and only for what can come back.
 MaybeHold is_young(const Case& of) {
-  if (of.age() >= of.rules.min_age) return std::nullopt;
+  if (of.age() >= of.rules.min_age || goes_by_the_machines_start(of)) return std::nullopt;
   const JobTies ties{of.inventory, of.item, of.rules.leases};
   if (ties.is_released()) return std::nullopt;
   if (const Duration ahead = of.item.last_used - of.now; ahead >= kLeastAge)

@@ -21,10 +21,7 @@ Config for_hosted_job(Config config, const std::vector<std::string>& keep) {
 
 PruneReport prune_with_toolchains(Host& host, const PruneRequest& request, const std::vector<std::string>& keep,
                                   const std::stop_token& stop) {
-  Config config = with_toolchains(host.config(), keep);
-  // What the job has used is held however long ago that was, and on a new machine all else is idle.
-  if (std::ranges::count(config.sources, &kToolchainKind, &SourceConfig::kind) > 0) config.min_age = {};
-  Host extended{std::move(config), host.state_folder()};
+  Host extended{with_toolchains(host.config(), keep), host.state_folder()};
   extended.brake = host.brake;
 
   const Inventory quick = extended.scan(Purpose::catch_up);

@@ -81,11 +81,19 @@ TEST_F(Preset, TakesJustEnoughAndSparesWhatTheJobHasOrKeeps) {
   output_of(runner.step("sh /opt/hostedtoolcache/Python/3.13.0/x64/bin/tool"));
   runner.run({"systemd-run", "--working-directory=/usr/share/swift/lib", "--service-type=exec", "sleep", "600"});
   runner.run({"headroom", "pin", "julia"});
-  prune_for(gib(1), "--keep 'android, java' --keep gcloud", 3);
+  // So does what a setup action has only put on the PATH, and a scratch folder within min_age.
+  const std::string java = "/opt/hostedtoolcache/Java_Temurin";
+  runner.run({"ln", "-s", "/usr/lib/jvm/temurin-17-jdk-amd64", java});
+  runner.run({"systemd-run", fmt::format("--setenv=PATH={}/bin:/usr/share/dotnet/bin", java), "--service-type=exec",
+              "sleep", "600"});
+  const Path scratch = put(runner.outside("/srv/scratch/fresh"), "x");
+  put(runner.outside("/etc/headroom/config.toml"), "[[source]]\nkind = 'directory'\npath = '/srv/scratch/*'\n");
+  prune_for(gib(1), "--keep 'android, rust' --keep gcloud", 3);
   EXPECT_THAT(runner.missing(), ElementsAre("/usr/local/.ghcup", "/usr/share/dotnet", HasSubstr("CodeQL"),
                                             "/opt/hostedtoolcache/Python/3.12.0/x64"));
   EXPECT_FALSE(exists(runner.outside("/opt/hostedtoolcache/Python/3.12.0/x64.complete")));
   EXPECT_TRUE(exists(runner.outside("/opt/hostedtoolcache/Python/3.13.0/x64.complete")));
+  EXPECT_TRUE(exists(scratch));
   EXPECT_FALSE(has(preinstalled));
   EXPECT_TRUE(has(of_an_action));
 

@@ -1,8 +1,13 @@
 #include "core/sources/toolchain/source.h"
 
+#include <algorithm>
+
+#include "base/text.h"
 #include "base/toml.h"
 #include "core/sources/pattern.h"
 #include "core/sources/toolchain/hosted_runner.h"
+#include "os/mounts.h"
+#include "os/processes.h"
 
 namespace headroom {
 namespace {
@@ -21,6 +26,17 @@ bool was_read_since(TimePoint start, const Folder& top) {
   };
   top.walk({visit, [&](const Folder&, const std::string&) { return read; }});
   return read;
+}
+
+/// A setup action puts a version from the tool cache on the PATH of later steps, and need not read any of its files.
+/// The cache's entry may be a link to the toolchain.
+bool is_set_up(const Path& toolchain) {
+  return std::ranges::any_of(running_processes(), [&](const RunningProcess& process) {
+    const std::string folders = process.variable("PATH").value_or("");
+    return std::ranges::any_of(split(folders, ':'), [&](const Path& folder) {
+      return lies_in(folder, "/opt/hostedtoolcache") && lies_in(real_path(folder), toolchain);
+    });
+  });
 }
 
 void read_table(const TomlTable& table, SourceConfig& source) {
@@ -63,7 +79,7 @@ void ToolchainSource::examine(const Folder& root, const std::string& path, Item&
 
 bool ToolchainSource::was_used_meanwhile(const Folder& parent, const std::string& name, const Item& /*item*/) const {
   const std::optional<Folder> top = parent.child(name);
-  return top && was_read_since(machine_started(), *top);
+  return top && (was_read_since(machine_started(), *top) || is_set_up(top->path()));
 }
 
 }  // namespace headroom

@@ -62,7 +62,8 @@ TEST(SourceConfig, MistakesAreRefusedByName) {
 }
 
 TEST(SourceConfig, ExamplesAreValid) {
-  EXPECT_GT(load_config(source_folder() / "examples/github-self-hosted.toml").sources.size(), 5U);
+  for (const char* name : {"github-self-hosted.toml", "github-hosted.toml"})
+    EXPECT_GT(load_config(source_folder() / "examples" / name).sources.size(), 5U);
 }
 
 }  // namespace
