@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(headroom VERSION 0.1.0 LANGUAGES CXX)
+project(headroom VERSION 0.2.0 LANGUAGES CXX)
 
 option(HEADROOM_WERROR "Treat warnings as errors" OFF)
 option(HEADROOM_TESTS "Build the tests and benchmarks" ON)

@@ -36,6 +36,9 @@ inputs:
     description: The URL or the path of headroom's tarball. By default it is the release of this action's own version.
   sha256:
     description: The checksum of that tarball. By default it comes from the file SHA256SUMS beside it.
+  job-status:
+    description: Leave this as it is. It tells the post step whether the job came to its end.
+    default: ${{ job.status }}
 
 outputs:
   need:

@@ -11,6 +11,8 @@ const attempts = 3;
  */
 export async function request(address, options = {}, seconds = 15) {
   const url = new URL(address);
+  // fetch would refuse it too, and print the password.
+  if (url.username || url.password) throw new Error(`${url.host}: an address cannot carry a user or a password`);
   for (let attempt = 1; ; ++attempt) {
     let status = 0;
     try {

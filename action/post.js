@@ -13,6 +13,7 @@ if (lease) {
       ...["action", "finish", lease, `--history=${history}`],
       ...option("need", variable("STATE_need")),
       ...option("budget", input("budget")),
+      ...(["failure", "cancelled"].includes(input("job-status")) ? ["--failed"] : []),
     ]);
     process.stdout.write(report);
   });

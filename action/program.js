@@ -26,6 +26,19 @@ export const option = (name, ...values) =>
   values.filter((value) => value.trim()).map((value) => `--${name}=${value.trim()}`);
 
 /**
+ * A release that is older than this Action lacks some of its options, which is no fault of the inputs.
+ * @param {string} program
+ * @param {string[]} words
+ */
+function knowsOptions(program, words) {
+  const help = [[], words.slice(0, 2)]
+    .map((command) => spawnSync(program, [...command, "--help"], { encoding: "utf8" }).stdout)
+    .join("");
+  const end = words.includes("--") ? words.indexOf("--") : words.length;
+  return words.slice(0, end).every((word) => help.includes(/^--[a-z-]+/.exec(word)?.[0] ?? ""));
+}
+
+/**
  * Returns what the program prints, and makes annotations of its warnings. Bad input or a budget fails the step, and
  * any other failure is thrown.
  * @param {string} program
@@ -42,6 +55,9 @@ export async function run(program, words) {
     else console.log(message ?? line);
   });
   const [output] = await Promise.all([text(child.stdout), once(child, "close")]);
+  if (child.exitCode === badInput && !knowsOptions(program, words)) {
+    throw new Error("this release of headroom is older than the Action; name a later one in the input release");
+  }
   if (child.exitCode === overBudget) annotate("error", "the job is over its disk budget");
   if (child.exitCode === badInput || child.exitCode === overBudget) process.exitCode = child.exitCode;
   else if (child.exitCode !== 0) throw new Error(`it ended with ${String(child.exitCode ?? child.signalCode)}`);

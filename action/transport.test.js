@@ -11,8 +11,10 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { inspect } from "node:util";
 
 import { restoreHistory, saveHistory } from "./history.js";
+import { run } from "./program.js";
 import { install } from "./release.js";
 
 const scratch = mkdtempSync(path.join(tmpdir(), "headroom-"));
@@ -69,6 +71,14 @@ await test("a download is used only with the right checksum, and outlasts a busy
   sums = 404;
   await assert.rejects(installed(url), /cannot download SHA256SUMS/);
   assert.equal(await installed(url, checksum.toUpperCase()), "the program");
+  await assert.rejects(installed(url.replace("//", "//me:secret@")), (error) => !inspect(error).includes("secret"));
+});
+
+await test("a program that lacks one of the Action's options is trouble, and not bad input", async () => {
+  const program = path.join(newFolder(), "headroom");
+  writeFileSync(program, '#!/bin/sh\n[ "$3" = --help ] && echo --need || exit 2\n', { mode: 0o755 });
+  await assert.rejects(run(program, ["action", "start", "--need=1GB", "--newer"]), /older than the Action/);
+  assert.equal(process.exitCode, undefined);
 });
 
 await test("a local file must match only a checksum that it has", async () => {

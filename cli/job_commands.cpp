@@ -79,6 +79,7 @@ Command action_command() {
                {kLease,
                 {"--history", "The job's earlier runs, to which this one is added", Takes::one, "FILE"},
                 {"--need", "The need that action start found", Takes::one, "SIZE"},
+                {"--failed", "The job failed or was cancelled, so it joins the history only if it filled the disk"},
                 {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"}},
                run_action_finish}}};
 }

@@ -162,7 +162,7 @@ Reply run_action_start(const Arguments& arguments) {
   const JobHistory history = read_history(arguments);
   const Need need = find_need(arguments, build, history);
   request.need = need.size;
-  request.for_engine = build || !history.is_without_engine();
+  request.for_engine = build || read_switch(arguments, "--expand", false) || !history.is_without_engine();
 
   RoomMade made;
   std::optional<Filesystem> filesystem;
@@ -175,8 +175,9 @@ Reply run_action_start(const Arguments& arguments) {
   std::optional<Lease> lease;
   despite_trouble("the job is not watched", [&] {
     std::map<Path, Space> planned;
-    // A hosted runner has no other job to wait for, and nothing more to give.
-    if (need.size && filesystem)
+    // A hosted runner has no other job to wait for, and nothing more to give. Any other keeps its own history, which,
+    // unlike a plan, is no reason to empty its cache.
+    if (need.size && filesystem && (hosted || need.basis != "history"))
       planned[filesystem->mount] = {hosted ? std::min(*need.size, filesystem->available.bytes) : *need.size};
     std::vector<std::string> attend_options;
     if (hosted && request.may_remove_toolchains) attend_options = {"--preset=github-hosted"};
@@ -215,7 +216,8 @@ Reply run_action_finish(const Arguments& arguments) {
   const auto is_earlier_run = [&](const Lease& other) { return other.job == lease->job && other.run != lease->run; };
   if (std::ranges::none_of(jobs, is_earlier_run)) jobs = history.records_before(*lease, compressed);
   despite_trouble("the job's history is not kept", [&] {
-    history.add(*lease, need, compressed);
+    // A job that failed may never have come to the work that takes its room.
+    if (!arguments.has("--failed") || lease->filled()) history.add(*lease, need, compressed);
     if (const std::optional<std::string> file = arguments.value("--history")) write_file(*file, history.text());
   });
 

@@ -187,7 +187,7 @@ jobs:
       - uses: ./.git/headroom
         with:
           release: ${{ steps.headroom.outputs.release }}
-          need: ${{ inputs.need || ((matrix.use-command || matrix.build-contexts) && matrix.need || '') }}
+          need: ${{ inputs.need || ((matrix.use-command || matrix.build-contexts || contains(inputs.options, '--build-arg') || inputs.variables) && matrix.need || '') }}
           context: ${{ matrix.context }}
           file: ${{ matrix.file }}
           target: ${{ matrix.target }}

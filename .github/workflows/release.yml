@@ -32,6 +32,9 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
+          newest=$(gh release list --repo "$GITHUB_REPOSITORY" --limit 1000 --json tagName --jq '.[].tagName' |
+            grep '^v[01]\.' | sort --version-sort | tail -n 1)
+          [ "$newest" = "$GITHUB_REF_NAME" ] || exit 0
           refs=repos/$GITHUB_REPOSITORY/git/refs
           gh api --method PATCH "$refs/tags/v1" --raw-field "sha=$GITHUB_SHA" --field force=true ||
             gh api "$refs" --raw-field ref=refs/tags/v1 --raw-field "sha=$GITHUB_SHA"

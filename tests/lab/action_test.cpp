@@ -75,6 +75,10 @@ TEST_F(ActionStoryThroughAct, WatchesAJobRemembersItAndChecksItsBudget) {
   own_trouble_is_a_warning_and_bad_input_an_error();
   a_self_hosted_runner_keeps_its_toolchains_and_uses_its_agent();
 
+  // A run that fails early says nothing of what the job needs.
+  log_of(workflows.run(action_step() + "      - run: exit 1\n"), false);
+  forget();
+
   // Nothing is known of the job, which writes more than is free. Toolchains go while it does.
   const std::string writes =
       "      - run: for i in $(seq 40); do head -c 5MB /dev/urandom >>data; sleep 0.02; done\n" + kShowMeans;
@@ -93,7 +97,7 @@ TEST_F(ActionStoryThroughAct, WatchesAJobRemembersItAndChecksItsBudget) {
 TEST(ActionWithNode, ChecksItsDownloadsAndCarriesTheHistory) {
   EXPECT_THAT(output_of({{Path{environment("HEADROOM_LAB").value()} / "act/bin/node", "--test-reporter=tap",
                           source_folder() / "action/transport.test.js"}}),
-              AllOf(HasSubstr("# pass 3"), HasSubstr("# fail 0")));
+              AllOf(HasSubstr("# pass 4"), HasSubstr("# fail 0")));
 }
 
 }  // namespace

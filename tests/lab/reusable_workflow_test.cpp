@@ -44,7 +44,8 @@ jobs:
       labels: note=it's $(not) `run`, "ever"
       options: |
         --no-cache
-        --build-arg=ACTIONS_RUNTIME_TOKEN
+        --pull
+      build-args: ACTIONS_RUNTIME_TOKEN
       push: true
       registry: {0}
       release: {1}
