@@ -112,8 +112,9 @@ std::string pipeline_text(const Plan& plan, const Arguments& arguments, const Ba
   const Pipeline pipeline = make_pipeline(plan, options);
   if (format == "github") return github_outputs(plan, pipeline, arguments.has("--json"));
   if (plan.verdict == Verdict::impossible) return {};  // An empty pipeline would pass.
-  return format == "gitlab" ? gitlab_pipeline(pipeline, options.builder)
-                            : buildkite_pipeline(pipeline, options.builder);
+  if (format == "buildkite") return buildkite_pipeline(pipeline, options.builder);
+  const std::optional<std::string> own_tags = environment("CI_RUNNER_TAGS");
+  return gitlab_pipeline(pipeline, options.builder, own_tags && own_tags->find(kGitlabHostedTag) == std::string::npos);
 }
 
 /// BuildKit reports no use of a base, so a build that is planned on this host counts as a use of what it would read.

@@ -39,12 +39,14 @@ Json::Members::value_type certificates_of_service() {
 
 }  // namespace
 
-std::string gitlab_pipeline(const Pipeline& pipeline, const std::string& builder) {
+std::string gitlab_pipeline(const Pipeline& pipeline, const std::string& builder, bool has_own_runners) {
   check_ci_limit("GitLab", pipeline.builds.size() + pipeline.merges.size(), kGitlabJobs, "jobs");
-  const auto on_runner = [](const PlannedJob& job, Json::Members members) {
+  const bool all_hosted = !has_own_runners && !pipeline.builds.empty() && pipeline.builds.front().job.labels.empty();
+  const auto on_runner = [&](const PlannedJob& job, Json::Members members) {
     const Lines tags = labels_of(job, {}, {"saas-linux-small-arm64"});
     if (!tags.empty()) members.emplace_back("tags", tags);
-    if (std::ranges::any_of(job.labels, [](const std::string& label) { return label.starts_with("saas-linux-"); })) {
+    if (!all_hosted &&
+        std::ranges::any_of(tags, [](const std::string& tag) { return tag.starts_with(kGitlabHostedTag); })) {
       std::ranges::move(docker_in_docker(), std::back_inserter(members));
       members.push_back(certificates_of_service());
     }
@@ -54,8 +56,7 @@ std::string gitlab_pipeline(const Pipeline& pipeline, const std::string& builder
   Json::Members jobs{{"workflow", Json::object({{"rules", Json::array({Json::object({{"when", "always"}})})}})},
                      {"stages", Lines{"build", "merge"}}};
   // As defaults, they give way to those of a file that is included after this one.
-  if (!pipeline.builds.empty() && pipeline.builds.front().job.labels.empty())
-    jobs.insert(jobs.end(), {{"default", Json::object(docker_in_docker())}, certificates_of_service()});
+  if (all_hosted) jobs.insert(jobs.end(), {{"default", Json::object(docker_in_docker())}, certificates_of_service()});
   for (const Build& build : pipeline.builds) {
     Json::Members job{{"stage", "build"}, {"script", script_of(build, builder)}};
     if (!build.merge.empty()) job.emplace_back("artifacts", Json::object({{"paths", Lines{build.metadata_file}}}));

@@ -77,7 +77,6 @@ TEST(BakeJobs, KeepEveryFlagAndListOnCurrentDockerWithBuildkitd) {
                                  "--annotation=index:made=here",
                                  "--secret=id=second,env=SECOND",
                                  "--add-host=db:10.0.0.1",
-                                 "--network=host",
                                  "--provenance=mode=max",
                                  "--pull",
                                  "--no-cache"}));

@@ -100,6 +100,14 @@ TEST_F(CiFormats, AMatrixThatEscapesWouldMakeTooLargeIsWrittenPlainly) {
   EXPECT_THAT(print("github", {"--bake=bake.json", "--push"}), HasSubstr(name));
 }
 
+TEST_F(CiFormats, ANetworkThatBakeWouldDropIsRefused) {
+  project_.write("bake.json", R"({"target": {"default": {}}})");
+  const ProcessResult result =
+      project_.run({"plan", "--offline", "--free=1GB", "--format=github", "--bake=bake.json", "--network=none"});
+  EXPECT_EQ(result.exit_code, 2);
+  EXPECT_THAT(result.err, HasSubstr("set network in the bake file"));
+}
+
 TEST_F(CiFormats, OnlyGitlabsHostedRunnersGetAnImageAndAnEngine) {
   const auto has_docker = [](const Json& job) {
     return job["image"].string().starts_with("docker:") &&
@@ -108,6 +116,12 @@ TEST_F(CiFormats, OnlyGitlabsHostedRunnersGetAnImageAndAnEngine) {
   const Json hosted = Json::parse(print("gitlab", {}), "the pipeline");
   EXPECT_TRUE(has_docker(hosted["default"]));
   EXPECT_EQ(hosted["variables"].dump(), R"({"DOCKER_TLS_CERTDIR":"/certs"})");
+
+  Invocation on_own_runner =
+      project_.invocation({"plan", "--offline", "--free=1GB", "--format=gitlab", kBothPlatforms});
+  on_own_runner.environment.emplace("CI_RUNNER_TAGS", "[]");
+  const Json own = Json::parse(run_process(on_own_runner).out, "the pipeline");
+  EXPECT_THAT(own.dump(), AllOf(HasSubstr("script"), Not(HasSubstr("docker:29")))) << "the runner's own image stays";
 
   project_.write("pool.toml",
                  "runner = [{name = 'own', platform = 'linux/amd64', free = '1GB'},\n"

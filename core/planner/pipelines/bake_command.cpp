@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace headroom {
@@ -38,10 +39,14 @@ void add_hosts(const BuildSpec& spec, Words& words) {
 
 /// Most flags of `buildx build` are keys of a target in bake, and what they allow by themselves must be granted there.
 void add_build_flags(const BuildSpec& spec, Words& words) {
+  // buildx takes `--set=*.network=VALUE`, but then builds with the default network.
+  if (!spec.values_of("--network").empty()) {
+    throw Error{ErrorKind::usage, "--network cannot be passed to a job that runs bake",
+                Hint{"set network in the bake file; for \"host\", also give --allow=network.host"}};
+  }
   // Bake replaces a target's secrets and SSH keys unless told to append; to the other lists it always appends.
-  constexpr std::array<std::pair<const char*, const char*>, 8> kSpellings{{{"--annotation", "--set=*.annotations="},
+  constexpr std::array<std::pair<const char*, const char*>, 7> kSpellings{{{"--annotation", "--set=*.annotations="},
                                                                            {"--attest", "--set=*.attest="},
-                                                                           {"--network", "--set=*.network="},
                                                                            {"--secret", "--set=*.secrets+="},
                                                                            {"--ssh", "--set=*.ssh+="},
                                                                            {"--provenance", "--provenance="},
@@ -58,7 +63,6 @@ void add_build_flags(const BuildSpec& spec, Words& words) {
     if (right == "network.host" || right == "security.insecure" || right.starts_with("device"))
       words.push_back("--set=*.entitlements=" + right);
   }
-  if (std::ranges::count(spec.values_of("--network"), "host") > 0) words.emplace_back("--allow=network.host");
   const auto names_no_key = [](const std::string& ssh) { return ssh.find('=') == std::string::npos; };
   if (std::ranges::any_of(spec.values_of("--ssh"), names_no_key)) words.emplace_back("--allow=ssh");
 }
