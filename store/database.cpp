@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "base/log.h"
+#include "store/wal_index.h"
 
 namespace headroom {
 namespace {
@@ -114,6 +115,7 @@ void Database::connect(std::span<const std::string_view> migrations, Durability 
                                    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, nullptr);
   connection_.reset(opened);
   check(code);
+  guard_wal_index(opened);
   sqlite3_busy_timeout(opened, kPatience / 1ms);
   // The WAL's files stay when the database closes, so that opening it needs no free inode.
   int persist = 1;

@@ -16,6 +16,7 @@
 #include "core/sources/directory/source.h"
 #include "core/sources/remove_tree.h"
 #include "os/path_users.h"
+#include "store/database.h"
 #include "tests/support/ci_runner.h"
 #include "tests/support/stores.h"
 
@@ -96,6 +97,23 @@ TEST_P(NoRoomAtAll, AgentStartsWithoutAStateFolderAndPrunes) {
 
 INSTANTIATE_TEST_SUITE_P(Faults, NoRoomAtAll, testing::Values("ext4", "xfs", "btrfs"),
                          [](const auto& test) { return test.param; });
+
+TEST(Faults, AnOpenDatabaseOnAFullBtrfsFailsWithoutASignalAndWorksOnceThereIsRoom) {
+  const LoopFilesystem disk{"btrfs", mib(128)};
+  const std::array<std::string_view, 1> migrations{"CREATE TABLE numbers (number)"};
+  Database database{disk / "open.db", migrations, Database::Durability::durable};
+  disk.used();  // The pages of its WAL's index are written out.
+  take_all_blocks(disk / "filler");
+  try {
+    database.run("INSERT INTO numbers VALUES (1)");
+    ADD_FAILURE() << "the disk had room";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::disk_full) << error.what();
+  }
+  fs::remove(disk / "filler");
+  disk.used();
+  EXPECT_EQ(database.run("INSERT INTO numbers VALUES (2)"), 1);
+}
 
 TEST(Faults, NoInodesButManyBytesAreMetByRemovingFiles) {
   const Site site;
