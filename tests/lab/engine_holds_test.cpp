@@ -319,6 +319,9 @@ TEST_F(ContainerdHolds, PlanFollowsBackReferences) {
   const std::string image = pull("image:1", 1);
   const std::string app = pull("app:1", 2);
   ctr({"containers", "create", app, "web", "/bin/busybox"});
+  // A collection that those have scheduled would take the blob early, where back references are not followed.
+  ctr({"leases", "create", "--id=passing"});
+  ctr({"leases", "delete", "--sync", "passing"});
   const std::string content = noise(mib(8), 3);
   const std::string blob = Digest::of(content).string();
   output_of(docker->aimed_here(
