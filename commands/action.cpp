@@ -84,6 +84,13 @@ Need find_need(const Arguments& arguments, const std::optional<BuildSpec>& build
   return need;
 }
 
+/// An engine cleans up so soon after a failed pull that the full disk may never be seen. A failed job that took nearly
+/// all the room that it started with is taken to have died of that.
+Lease with_shortages_as_full(Lease lease) {
+  for (JobDisk& disk : lease.disks) disk.filled |= disk.peak.bytes > disk.available_before.scaled(0.9);
+  return lease;
+}
+
 /// The need is never one that the job must have, so the job is not refused.
 std::optional<Lease> take_lease(const Arguments& arguments, const std::map<Path, Space>& planned,
                                 const std::vector<std::string>& attend_options) {
@@ -217,7 +224,9 @@ Reply run_action_finish(const Arguments& arguments) {
   if (std::ranges::none_of(jobs, is_earlier_run)) jobs = history.records_before(*lease, compressed);
   despite_trouble("the job's history is not kept", [&] {
     // A job that failed may never have come to the work that takes its room.
-    if (!arguments.has("--failed") || lease->filled()) history.add(*lease, need, compressed);
+    const bool failed = arguments.has("--failed");
+    const Lease run = failed ? with_shortages_as_full(*lease) : *lease;
+    if (!failed || run.filled()) history.add(run, need, compressed);
     if (const std::optional<std::string> file = arguments.value("--history")) write_file(*file, history.text());
   });
 

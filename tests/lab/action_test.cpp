@@ -40,6 +40,22 @@ TEST(ActionThroughAct, PublishesABuildThatFitsNeitherDiskOnCurrentDocker) {
   EXPECT_THAT(runner.missing(), IsEmpty());
 }
 
+TEST(ActionThroughAct, LearnsFromAFirstRunThatDiesInAPullOnCurrentDocker) {
+  const LabRegistry registry;
+  const ReleaseServer releases;
+  const std::string base = push(large_base(), registry.host() + "/base:1");
+  const Scratch kept;
+  for (const bool first : {true, false}) {
+    const HostedRunner runner{HostedRunner::Layout::small};
+    const Workflows workflows{runner};
+    workflows.add("Dockerfile", fmt::format("FROM {}\nCOPY Dockerfile /\n", base));
+    if (!first) output_of({{"cp", "-a", "--no-target-directory", kept.path(), workflows.cache()}});
+    EXPECT_THAT(log_of(workflows.run(action_step() + build_step(registry.host() + "/app:1")), !first),
+                HasSubstr(first ? "no space left on device" : "by its earlier runs"));
+    output_of({{"cp", "-a", "--no-target-directory", workflows.cache(), kept.path()}});
+  }
+}
+
 /// One story, as each private root takes seconds to boot.
 class ActionStoryThroughAct : public testing::Test {
  protected:
