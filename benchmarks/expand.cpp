@@ -1,9 +1,15 @@
 // Pulls and runs an image of real files that fits neither of two disks: on their pool, and on one ext4 that is large
 // enough.
 //
-//   expand_benchmark "$(benchmarks/cache-layers)" classic|containerd [ROUNDS]
+//   expand_benchmark "$(benchmarks/cache-layers)" classic|containerd [SCALE [ROUNDS]]
+//
+// The scale is 1 to 3. For each step of it, the image has two layers of about 500 MB, and the disks have 600 and 800
+// MiB.
 
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "benchmarks/timing.h"
@@ -16,17 +22,19 @@ namespace {
 constexpr Bytes kFirstDisk = mib(600);
 constexpr Bytes kSecondDisk = mib(800);
 
-/// Two builds of a conda environment, over this machine's C library.
-std::string publish(const Path& layers, const LabRegistry& registry) {
+/// Builds of a conda environment, over this machine's C library.
+std::string publish(const Path& layers, unsigned scale, const LabRegistry& registry) {
   std::vector<File> libraries{{"lib64/ld-linux-x86-64.so.2", "", 0755}};
   for (const char* name : {"c.so.6", "dl.so.2", "m.so.6", "pthread.so.0", "rt.so.1", "util.so.1"})
     libraries.push_back({fmt::format("lib/x86_64-linux-gnu/lib{}", name)});
   for (File& library : libraries) library.content = read_file("/" + library.path).value();
   std::vector<TestLayer> stack{make_layer(libraries)};
-  for (const std::string build : {"1", "3"}) {
+  for (unsigned i = 0; i < 2 * scale; ++i) {
+    const std::string build = i % 2 == 0 ? "1" : "3";
+    const std::string blob = fmt::format("{}.{}.gz", build, std::array{"go", "pigz", "pgzip"}.at(i / 2));
     const std::string tar = read_file(layers / (build + ".tar"), gib(1)).value();
-    stack.push_back({make_blob(media_type::kOciGzip, read_file(layers / (build + ".go.gz"), gib(1)).value()),
-                     Digest::of(tar), Bytes{tar.size()}});
+    stack.push_back({make_blob(media_type::kOciGzip, read_file(layers / blob, gib(1)).value()), Digest::of(tar),
+                     Bytes{tar.size()}});
   }
   return push(make_image(stack), registry.host() + "/science:1");
 }
@@ -58,9 +66,9 @@ void report_figures(const Headroom& headroom) {
              pruned["freed_bytes"].number() / 1e6);
 }
 
-void run_on_pool(DockerStore store, const std::string& image, Times& times) {
-  const LoopFilesystem first{"ext4", kFirstDisk};
-  const LoopFilesystem second{"ext4", kSecondDisk};
+void run_on_pool(DockerStore store, unsigned scale, const std::string& image, Times& times) {
+  const LoopFilesystem first{"ext4", kFirstDisk * scale};
+  const LoopFilesystem second{"ext4", kSecondDisk * scale};
   const LabDocker docker{store, first / "data"};
   const Headroom headroom{"min_age = 0\n" + docker.source()};
   docker.stop();
@@ -73,13 +81,13 @@ void run_on_pool(DockerStore store, const std::string& image, Times& times) {
   headroom.json({"expand", "--undo"});
 }
 
-void run_on_ext4(DockerStore store, const std::string& image, Times& times) {
-  const LoopFilesystem disk{"ext4", gib(3)};
+void run_on_ext4(DockerStore store, unsigned scale, const std::string& image, Times& times) {
+  const LoopFilesystem disk{"ext4", gib(3) * scale};
   times.measure(LabDocker{store, disk / "data"}, image);
 }
 
-void expect_too_large(DockerStore store, const std::string& image) {
-  const LoopFilesystem disk{"ext4", kSecondDisk};
+void expect_too_large(DockerStore store, unsigned scale, const std::string& image) {
+  const LoopFilesystem disk{"ext4", kSecondDisk * scale};
   const ProcessResult pull = LabDocker{store, disk / "data"}.try_run({"pull", image});
   if (pull.err.find("no space left on device") == std::string::npos)
     throw Error{ErrorKind::failed, "the image should not fit the larger disk, but its pull said: " + pull.err};
@@ -90,16 +98,16 @@ void compare(const char* moment, const std::vector<double>& pool, const std::vec
              median(ext4), median(pool) / median(ext4));
 }
 
-void run(const Path& layers, DockerStore store, int rounds) {
+void run(const Path& layers, DockerStore store, unsigned scale, int rounds) {
   const LabRegistry registry;
-  const std::string image = publish(layers, registry);
-  expect_too_large(store, image);
+  const std::string image = publish(layers, scale, registry);
+  expect_too_large(store, scale, image);
   Times pool;
   Times ext4;
   for (int round = 0; round < rounds; ++round) {
-    if (round % 2 == 0) run_on_ext4(store, image, ext4);
-    run_on_pool(store, image, pool);
-    if (round % 2 == 1) run_on_ext4(store, image, ext4);
+    if (round % 2 == 0) run_on_ext4(store, scale, image, ext4);
+    run_on_pool(store, scale, image, pool);
+    if (round % 2 == 1) run_on_ext4(store, scale, image, ext4);
     fmt::print("{}: pool {:.1f} s, ext4 {:.1f} s\n", name_of(store), pool.until_run.back(), ext4.until_run.back());
   }
   compare("it has run", pool.until_run, ext4.until_run);
@@ -111,12 +119,12 @@ void run(const Path& layers, DockerStore store, int rounds) {
 
 int main(int argc, char** argv) try {
   using namespace headroom::test;
-  if (argc < 3) throw std::invalid_argument{"usage: expand_benchmark LAYERS classic|containerd [ROUNDS]"};
+  if (argc < 3) throw std::invalid_argument{"usage: expand_benchmark LAYERS classic|containerd [SCALE [ROUNDS]]"};
   enter_lab(argv);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const bool classic = std::string_view{argv[2]} == "classic";
   run(argv[1], classic ? DockerStore::current_classic : DockerStore::current_containerd,
-      argc > 3 ? std::stoi(argv[3]) : 3);
+      argc > 3 ? std::clamp(std::stoi(argv[3]), 1, 3) : 3, argc > 4 ? std::stoi(argv[4]) : 3);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -21,6 +21,8 @@ void install(const Path& top) {
     put(top / fmt::format("sdk/{}/{}/{}/{}", i / 20'000, i / 500 % 40, i / 20 % 25, i),
         std::string_view{content}.substr(0, i % 20 == 0 ? content.size() : 2000));
   }
+  // As a part of the runner's image, it is older than the job.
+  last_write_time(top, std::filesystem::file_time_type::clock::now() - std::chrono::hours{72});
 }
 
 void run(int rounds) {
