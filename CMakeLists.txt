@@ -34,6 +34,7 @@ find_package(CURL REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_library(RE2_LIBRARY re2 REQUIRED) # Its pkg-config file would set the language to C++11.
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
@@ -59,7 +60,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS agent/*.cpp base/*.cpp commands/*.cp
 add_library(headroom_library STATIC ${sources})
 target_link_libraries(headroom_library PUBLIC fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto SQLite::SQLite3 PkgConfig::toml
-          PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::microhttpd)
+          PkgConfig::archive PkgConfig::isal PkgConfig::zstd PkgConfig::microhttpd ${RE2_LIBRARY})
 target_include_directories(headroom_library SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_precompile_headers(headroom_library REUSE_FROM prelude)
 file(GLOB source_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} core/sources/*/source.h)

@@ -152,6 +152,7 @@ HttpResponse send(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause.data());
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
   if (request.timeout) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(*request.timeout / 1ms));
+  if (request.compressed) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
   if (request.proxy) curl_easy_setopt(curl, CURLOPT_PROXY, request.proxy->c_str());
   if (!request.unix_socket) set_tls(curl, request.tls);
   if (request.longest_stall) {
@@ -197,6 +198,17 @@ std::string url_to_show(std::string_view url) {
   const std::size_t host = shown.find("//") + 2;
   const std::size_t at = shown.rfind('@', shown.find('/', host));
   return at != std::string::npos && at >= host ? shown.erase(host, at + 1 - host) : shown;
+}
+
+std::string resolve_url(const std::string& base, const std::string& link) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url{curl_url(), curl_url_cleanup};
+  char* text = nullptr;
+  if (curl_url_set(url.get(), CURLUPART_URL, base.c_str(), 0) != CURLUE_OK ||
+      curl_url_set(url.get(), CURLUPART_URL, link.substr(0, link.find('#')).c_str(), 0) != CURLUE_OK ||
+      curl_url_get(url.get(), CURLUPART_URL, &text, 0) != CURLUE_OK)
+    return {};
+  const std::unique_ptr<char, decltype(&curl_free)> owned{text, curl_free};
+  return std::string_view{text}.starts_with("http") ? text : "";
 }
 
 std::string url_encode(std::string_view text, std::string_view keep) {

@@ -45,7 +45,8 @@ struct HttpRequest {
   std::optional<Duration> timeout = std::chrono::seconds{30};  ///< For the whole exchange.
   std::optional<std::chrono::seconds> longest_stall;           ///< For which nothing may arrive.
   Bytes body_limit = mib(256);
-  std::stop_token stop;  ///< Ends the exchange early, with what has come so far.
+  bool compressed = false;  ///< The server may compress the body for the journey.
+  std::stop_token stop;     ///< Ends the exchange early, with what has come so far.
   /// Takes the body of a 2xx answer as it comes, in place of `HttpResponse::body`. Returning false ends the exchange.
   std::function<bool(const HttpResponse& head, std::string_view data)> on_data;
 };
@@ -56,6 +57,9 @@ HttpResponse send(const HttpRequest& request);
 
 /// Without the user, the password and the query, which may be secret.
 std::string url_to_show(std::string_view url);
+
+/// Where a link on the page at `base` leads, without its fragment. Empty unless that is a URL for HTTP.
+std::string resolve_url(const std::string& base, const std::string& link);
 
 /// Escapes all but unreserved characters and those in `keep`.
 std::string url_encode(std::string_view text, std::string_view keep = {});

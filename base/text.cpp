@@ -25,20 +25,25 @@ void skip_spaces(std::string_view& text) {
   }
 }
 
-/// The length of the printable character that `text` starts with, or 0.
-std::size_t printable_length(std::string_view text) {
+/// The length of the UTF-8 character that `text` starts with, or 0.
+std::size_t character_length(std::string_view text) {
   const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+  if (byte(0) < 0x80) return 1;
   if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
   const std::size_t length = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
   if (text.size() < length) return 0;
   for (std::size_t i = 1; i < length; ++i) {
     if ((byte(i) & 0xc0) != 0x80) return 0;
   }
-  // Left out: C1 controls, spellings that are longer than need be, surrogates, and what lies past U+10FFFF.
-  const int lowest = byte(0) == 0xc2 || byte(0) == 0xe0 ? 0xa0 : byte(0) == 0xf0 ? 0x90 : 0x80;
+  // Left out: spellings that are longer than need be, surrogates, and what lies past U+10FFFF.
+  const int lowest = byte(0) == 0xe0 ? 0xa0 : byte(0) == 0xf0 ? 0x90 : 0x80;
   const int highest = byte(0) == 0xed ? 0x9f : byte(0) == 0xf4 ? 0x8f : 0xbf;
   return byte(1) >= lowest && byte(1) <= highest ? length : 0;
+}
+
+bool starts_with_control(std::string_view text) {
+  const std::string_view start = text.substr(0, 2);
+  return start < " " || start.starts_with('\x7f') || (start >= "\u0080" && start < "\u00a0");
 }
 
 /// The byte order mark tells the decoder which way round the units are. It is not iconv, which loads UTF-16 from a
@@ -121,12 +126,22 @@ std::string printable(std::string_view text) {
     // GitHub's runner obeys "##[name]" anywhere in a line, and "::name" after spaces, which need not be ASCII.
     const bool command = text.starts_with("##[") || (text.starts_with("::") && blank);
     if (text.front() > ' ' && text.front() <= '~') blank = false;
-    const std::size_t length = command ? 0 : printable_length(text);
+    const std::size_t length = command || starts_with_control(text) ? 0 : character_length(text);
     if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
     safe += text.substr(0, length);
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return safe;
+}
+
+std::string as_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const std::size_t length = character_length(text);
+    valid += length == 0 ? "\ufffd" : text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return valid;
 }
 
 std::string normalize_text(std::string_view saved) {

@@ -38,6 +38,9 @@ bool matches_pattern(const std::string& pattern, const std::string& text);
 /// UTF-8 are spelled out as `\xNN`, and workflow commands are disarmed.
 std::string printable(std::string_view text);
 
+/// `text` with U+FFFD in place of each byte that is not UTF-8.
+std::string as_utf8(std::string_view text);
+
 /// A file's text as editors save it, turned into UTF-8 with LF line ends and no byte order mark. Bytes that are
 /// not UTF-8 stay as they are, as they may be part of a file name or a password.
 std::string normalize_text(std::string_view saved);

@@ -1,6 +1,7 @@
 #include "base/toml.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -33,6 +34,17 @@ Hint remedy_for_line(std::string_view text, std::size_t number) {
   return {"save it as UTF-8, and put sizes, times and paths in straight quotes, like low = \"15%\""};
 }
 
+/// The parser makes a table of each part of a key, and walks through them on the stack.
+void refuse_deep_keys(const std::string& text, std::string_view file_name) {
+  static const RE2 deep_key{R"((?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){64})", RE2::Latin1};
+  re2::StringPiece rest{text};
+  if (!RE2::FindAndConsume(&rest, deep_key)) return;
+  throw Error{ErrorKind::usage,
+              fmt::format("{}:{}: a key has more parts than the limit of 64", file_name,
+                          1 + std::count(text.data(), rest.data(), '\n')),
+              Hint{"check that it is the right file"}};
+}
+
 /// A path or a pattern would silently end at a NUL, and so name more than was meant.
 std::string checked(const std::string& value, const TomlTable& table, std::string_view key) {
   if (value.find('\0') != std::string::npos) throw table.error(key, "has a NUL character", Hint{"take it out"});
@@ -53,6 +65,7 @@ struct TomlTable::Node {
 
 TomlTable TomlTable::parse(std::string_view text, std::string_view file_name) {
   const std::string normal = normalize_text(text);
+  refuse_deep_keys(normal, file_name);
   try {
     const auto document = std::make_shared<const toml::table>(toml::parse(normal));
     return TomlTable{std::make_shared<Node>(Node{document, document.get(), std::string{file_name}})};
@@ -80,6 +93,12 @@ void TomlTable::allow_only(const std::vector<std::string_view>& keys) const {
                          ? fmt::format("did you mean {}?", *nearest)
                          : fmt::format("the keys here are {}", fmt::join(keys, ", "))});
   }
+}
+
+std::vector<std::string> TomlTable::keys() const {
+  std::vector<std::string> all;
+  for (const auto& entry : *node_->table) all.emplace_back(entry.first.str());
+  return all;
 }
 
 bool TomlTable::has(std::string_view key) const { return node_->table->contains(key); }

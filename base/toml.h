@@ -19,6 +19,7 @@ class TomlTable {
   /// Refuses any other key, and suggests the nearest known one.
   void allow_only(const std::vector<std::string_view>& keys) const;
 
+  std::vector<std::string> keys() const;
   bool has(std::string_view key) const;
   std::optional<bool> boolean(std::string_view key) const;
   /// A string, or the digits of a number, so that `ballast = 0` and `ballast = "0"` read alike.

@@ -3,88 +3,18 @@
 //   benchmarks/plan-packages FOLDER && plan_accuracy_benchmark FOLDER [PREFIX of the projects to run]
 
 #include <fmt/core.h>
-#include <sys/statvfs.h>
 
 #include <array>
 #include <cmath>
-#include <thread>
 
+#include "benchmarks/plan_machine.h"
 #include "benchmarks/timing.h"
-#include "tests/support/planning.h"
 
 namespace headroom::test {
 namespace {
 
-using namespace std::chrono_literals;
-using Words = std::vector<std::string>;
-
-constexpr std::array<const char*, 3> kEngines{"classic", "containerd", "builder"};
 constexpr std::array<const char*, 7> kProjects{"apt-python", "apt-git", "conda-python", "conda-cmake",
                                                "npm-lint",   "npm-web", "conda-git"};
-
-/// An empty engine alone on an ext4 disk.
-class Machine {
- public:
-  explicit Machine(std::size_t engine)
-      : engine_{kEngines.at(engine % kEngines.size())},
-        docker_{engine_ == "classic" ? DockerStore::classic : DockerStore::containerd, disk_.path()},
-        project_{docker_.source()} {
-    if (engine_ == "builder") docker_.add_builder("bench");
-  }
-
-  const std::string& engine() const { return engine_; }
-  const LabDocker& docker() const { return docker_; }
-  const Project& project() const { return project_; }
-
-  Words with_builder(Words words) const {
-    if (engine_ == "builder") words.emplace_back("--builder=bench");
-    return words;
-  }
-
-  /// The most that the disk had gained while these Docker commands ran.
-  double peak_during(const std::vector<Words>& commands) const {
-    const double before = settled_use();
-    double most = before;
-    {
-      const std::jthread sampler{[&](const std::stop_token& stop) {
-        while (sleep_for(10ms, stop)) most = std::max(most, use());
-      }};
-      for (const Words& command : commands) {
-        Invocation invocation = docker_.invocation(command);
-        invocation.environment["DOCKER_BUILDKIT"] = "1";
-        invocation.timeout = 20min;
-        output_of(invocation);
-      }
-    }
-    return std::max(most, use()) - before;
-  }
-
-  double build_and_push(Words flags, const std::string& tag) const {
-    flags.insert(flags.end(), {"--tag", tag, "--network=host"});
-    if (engine_ == "classic") {
-      flags.insert(flags.begin(), "build");
-      return peak_during({flags, {"push", tag}});
-    }
-    flags.insert(flags.begin(), {"buildx", "build", "--push"});
-    return peak_during({with_builder(flags)});
-  }
-
- private:
-  double use() const {
-    struct statvfs status {};
-    ::statvfs(disk_.path().c_str(), &status);
-    return static_cast<double>((status.f_blocks - status.f_bfree) * status.f_frsize);
-  }
-  double settled_use() const {
-    disk_.used();
-    return use();
-  }
-
-  std::string engine_;
-  LoopFilesystem disk_{"ext4", gib(4)};
-  LabDocker docker_;
-  Project project_;
-};
 
 struct Run {
   bool pull = false;
@@ -98,7 +28,7 @@ struct Run {
 class Trials {
  public:
   explicit Trials(Path packages) : packages_{std::move(packages)} {
-    const Machine machine{1};
+    const PlanMachine machine{1};
     const std::string debian = registry_.host() + "/debian:1";
     machine.peak_during({{"import", packages_ / "debian.tar", debian}, {"push", debian}});
     machine.project().write("Dockerfile", fmt::format("FROM {}\nADD node.tar /\n", debian));
@@ -113,7 +43,7 @@ class Trials {
     name_ = name;
     image_ = fmt::format("{}/{}:latest", registry_.host(), name);
     {
-      const Machine machine{engine};
+      const PlanMachine machine{engine};
       largest_peak_ = machine.build_and_push(check_out(machine, "1"), image_);
       compressed_ = Project{}
                         .plan({"--free=1TB", "--image", image_})["builds"]
@@ -124,16 +54,16 @@ class Trials {
                         .number();
       rebuild(machine, "warm build");
     }
-    rebuild(Machine{engine + 1}, "cold build");
-    pull(Machine{engine + 2});
-    pull(Machine{engine});
+    rebuild(PlanMachine{engine + 1}, "cold build");
+    pull(PlanMachine{engine + 2});
+    pull(PlanMachine{engine});
   }
 
   const std::vector<Run>& runs() const { return runs_; }
 
  private:
   /// As a checkout does, it leaves the files that have not changed alone.
-  Words check_out(const Machine& machine, const std::string& version) const {
+  Words check_out(const PlanMachine& machine, const std::string& version) const {
     const Path from = packages_ / "projects" / name_ / version;
     for (const auto& entry : std::filesystem::recursive_directory_iterator{from}) {
       if (!entry.is_regular_file()) continue;
@@ -144,7 +74,7 @@ class Trials {
     return {machine.project().path(), "--build-arg=REGISTRY=" + registry_.host()};
   }
 
-  void rebuild(const Machine& machine, const std::string& kind) {
+  void rebuild(const PlanMachine& machine, const std::string& kind) {
     const Words flags = check_out(machine, "2");
     const std::string tag = fmt::format("{}/{}:{}", registry_.host(), name_, runs_.size());
     Words asked = machine.with_builder(flags);
@@ -154,7 +84,7 @@ class Trials {
   }
 
   /// A builder pulls by building on the image.
-  void pull(const Machine& machine) {
+  void pull(const PlanMachine& machine) {
     const bool builds = machine.engine() == "builder";
     machine.project().write("Dockerfile", fmt::format("FROM {}\nRUN true\n", image_));
     const Json plan = machine.project().plan(builds ? machine.with_builder({}) : Words{"--image", image_});
@@ -163,7 +93,7 @@ class Trials {
     record(machine, "pull", plan, machine.peak_during({command}));
   }
 
-  void record(const Machine& machine, const std::string& kind, const Json& plan, double real) {
+  void record(const PlanMachine& machine, const std::string& kind, const Json& plan, double real) {
     const Run& run = runs_.emplace_back(Run{kind == "pull", real, plan["peak"]["expected"].number(),
                                             plan["peak"]["high"].number(), 3 * compressed_, 1.15 * largest_peak_});
     largest_peak_ = std::max(largest_peak_, real);

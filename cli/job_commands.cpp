@@ -21,15 +21,15 @@ std::vector<Option> plus(std::vector<Option> options, const std::vector<Option>&
 
 Command measured_run_command() {
   std::vector<Option> options = need_options();
-  options.insert(options.end(), {{"--serial", "Build one platform at a time, then merge"},
+  options.insert(options.end(), {{"--serial", "Build one platform at a time and then merge, even if all fit together"},
+                                 {"--no-serial", "Never do that, even if they do not"},
                                  {"--history", "Learn from the builds in this file, and add this one to the last",
                                   Takes::many, "FILE"},
                                  {"--offline", "Plan without the network"},
                                  {"COMMAND", "After --, the command and its arguments", Takes::many}});
-  return {
-      "run", "Make room for a command, run it, and learn what it takes",
-      "headroom run --serial -- docker buildx build --platform linux/amd64,linux/arm64 -t example.com/app:1 --push .",
-      options, run_command};
+  return {"run", "Make room for a command, run it, and learn what it takes",
+          "headroom run -- docker buildx build --platform linux/amd64,linux/arm64 -t example.com/app:1 --push .",
+          options, run_command};
 }
 
 Command hook_command() {

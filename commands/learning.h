@@ -1,7 +1,7 @@
 #pragma once
 
+#include "commands/command_plan.h"
 #include "commands/planning.h"
-#include "core/jobs/engine_command.h"
 #include "model/lease.h"
 
 namespace headroom {
@@ -10,19 +10,17 @@ namespace headroom {
 class BuildLearner {
  public:
   /// Throws if the command cannot be planned.
-  BuildLearner(const Arguments& arguments, const EngineCommand& command);
+  BuildLearner(const Arguments& arguments, CommandWork work);
 
+  const std::string& name() const { return work_.name; }
   const Plan& plan() const { return plan_; }
   void learn_from(const Lease& lease);
 
  private:
-  PlanRequest request_;
+  CommandWork work_;
   CallersPlanner planner_;
   Plan plan_;
 };
-
-/// The build that a command line of `docker build` or `podman build` states.
-BuildSpec build_of(const EngineCommand& command);
 
 /// For a build that nothing planned beforehand: takes it to have begun on an empty builder, as on a hosted runner.
 void learn_afterwards(const Arguments& arguments, const Lease& lease, const Path& history_file);

@@ -90,18 +90,6 @@ std::string name_of(const std::vector<std::string>& command, const std::string& 
   return fmt::format("{}: {}", within, join(words, " "));
 }
 
-std::string name_of(const Plan& plan) {
-  std::vector<std::string> targets;
-  for (const BuildSpec& spec : plan.specs) {
-    const BuildKey key = BuildKey::of(spec);
-    std::string name = fmt::format("{} {}", key.repository, key.dockerfile);
-    if (!key.target.empty()) name += " " + key.target;
-    if (!spec.platforms.empty()) name += " for " + to_string(spec.platforms);
-    targets.push_back(std::move(name));
-  }
-  return "build " + join(targets, ", ");
-}
-
 void take_plan(const Plan& plan, JobStart& start) {
   for (std::size_t i = 0; i < plan.disks.size() && plan.peak; ++i) {
     // Making room for the top of a guess would empty the cache.
@@ -113,6 +101,7 @@ void take_plan(const Plan& plan, JobStart& start) {
     for (const Base& base : build.demand.bases) start.claims.images.insert(familiar_name(base.ref));
   }
   for (const BuildSpec& spec : plan.specs) {
+    if (spec.only_as_context) continue;
     for (const Reference& tag : spec.tags) {
       const std::string name = familiar_name(tag.string());
       start.claims.images.insert(name);
@@ -120,24 +109,47 @@ void take_plan(const Plan& plan, JobStart& start) {
       if (spec.pushes()) start.claims.pushed.insert(name);
     }
   }
-  if (plan.verdict == Verdict::fits || plan.verdict == Verdict::prune || plan.reasons.empty()) return;
-  log::warning("the plan says {}: {}", to_string(plan.verdict), plan.reasons.front());
 }
 
+bool is_divided(const RunOptions& options) {
+  bool divided = false;
+  if (options.divide) despite_trouble("it is built as a whole", [&] { divided = options.divide(); });
+  return divided;
+}
+
+bool was_cancelled(const RunResult& result) { return result.interrupted || result.exit_code > 128; }
+
+/// A build that has taken more than its plan allowed has disproved what that said of its parts.
 std::string what_would_fit(const Lease& lease, const Plan* plan) {
   Bytes available;
   for (const JobDisk& disk : lease.disks) available += disk.filled ? disk.available_before : Bytes{};
+  const Bytes taken = lease.total(&JobDisk::peak).bytes;
+  const bool plan_stands = plan != nullptr && plan->peak && plan->peak->expected.bytes >= taken.scaled(0.9);
   std::vector<std::string> parts;
-  for (std::size_t i = 0; plan != nullptr && plan->builds.size() > 1 && i < plan->builds.size(); ++i) {
+  for (std::size_t i = 0; plan_stands && plan->builds.size() > 1 && i < plan->builds.size(); ++i) {
     const Plan::Build& build = plan->builds[i];
     if (!build.peak || build.peak->expected.bytes > available) continue;
     parts.push_back(
         fmt::format("{} (about {})", to_string(build.demand.platform), to_string(build.peak->expected.bytes)));
   }
-  if (!parts.empty())
+  if (!parts.empty() && parts.size() == plan->builds.size())
     return fmt::format("by the plan, these would each have fitted alone: {}; try run --serial", join(parts, ", "));
-  return fmt::format("it needs more than {}; the next run makes more room first, and --need sets how much",
-                     to_string(std::max(available, lease.total(&JobDisk::peak).bytes)));
+  const bool disproved = plan != nullptr && plan->peak && !plan_stands;
+  return fmt::format("it needs more than {}{}; the next run makes more room first, and --need sets how much",
+                     to_string(std::max(available, taken)),
+                     disproved ? ", where the plan expected " + to_string(plan->peak->expected.bytes) : "");
+}
+
+/// Leaves `learner` empty for a command that is no build or pull, or that cannot be planned.
+void plan_command(const Arguments& arguments, const RunOptions& options, std::optional<BuildLearner>& learner,
+                  JobStart& start) {
+  const std::optional<EngineCommand> command = EngineCommand::parse(options.command);
+  if (!command) return;
+  add_claims(*command, start.claims);
+  start.builds = command->builds();
+  start.plan_is_partial = command->verb == "up";  // Its containers write too.
+  if (!can_be_planned(*command)) return;
+  despite_trouble("it is not planned", [&] { take_plan(learner.emplace(arguments, work_of(*command)).plan(), start); });
 }
 
 /// One try, from the plan to the record.
@@ -147,15 +159,14 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
   start.process = ::getpid();
   start.is_command = true;
   std::optional<BuildLearner> learner;
-  if (const std::optional<EngineCommand> command = EngineCommand::parse(options.command)) {
-    add_claims(*command, start.claims);
-    start.builds = command->builds();
-    if (start.builds)
-      despite_trouble("the build is not planned",
-                      [&] { take_plan(learner.emplace(arguments, *command).plan(), start); });
+  plan_command(arguments, options, learner, start);
+  if (const Plan* plan = learner ? &learner->plan() : nullptr;
+      plan != nullptr && plan->verdict != Verdict::fits && plan->verdict != Verdict::prune && !plan->reasons.empty()) {
+    log::warning("the plan says {}: {}", to_string(plan->verdict), plan->reasons.front());
+    if (plan->verdict == Verdict::split && is_divided(options)) return {.divided = true};
   }
   if (start.job.empty()) {
-    start.job = learner ? name_of(learner->plan())
+    start.job = learner ? learner->name()
                         : name_of(options.command, identity.job.empty() ? start.workspace.native() : identity.job);
   }
   for (const JobDisk& disk : options.sibling) {
@@ -200,15 +211,21 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
   despite_trouble("the run is not recorded", [&] {
     JobEnd end{.lease = result.lease->id, .exit_code = result.exit_code, .release = options.release};
     gauges.tell(end);
+    // The parts will need the room that it has taken.
+    result.divided = !end.filled.empty() && !was_cancelled(result) && is_divided(options);
+    end.release |= result.divided;
     result.lease = client.end(end);
     if (!result.lease) return;
     for (const std::string& line : describe_pauses(result.lease->pauses)) log::write(log::Level::warning, line);
     log::write(log::Level::info, describe_result(*result.lease));
     if (result.exit_code != 0 && result.lease->filled()) {
       for (const std::string& line : describe_full_disk(*result.lease)) log::write(log::Level::error, line);
-      log::write(log::Level::error, what_would_fit(*result.lease, learner ? &learner->plan() : nullptr));
+      result.divided = !was_cancelled(result) && (result.divided || is_divided(options));
+      if (result.divided) log::warning("the build starts again, one platform at a time");
+      if (!result.divided)
+        log::write(log::Level::error, what_would_fit(*result.lease, learner ? &learner->plan() : nullptr));
     }
-    if (learner) learner->learn_from(*result.lease);
+    if (learner && start.builds) learner->learn_from(*result.lease);
   });
   return result;
 }
@@ -217,8 +234,7 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
 bool lost_to_others(const RunOptions& options, const RunResult& result) {
   const std::optional<EngineCommand> command = EngineCommand::parse(options.command);
   if (!command || !command->builds() || command->reads_input() || !result.lease) return false;
-  const bool was_cancelled = result.interrupted || result.exit_code > 128;
-  return result.exit_code != 0 && !was_cancelled && result.lease->filled() &&
+  return result.exit_code != 0 && !result.divided && !was_cancelled(result) && result.lease->filled() &&
          (!result.lease->alone || std::ranges::any_of(result.lease->pauses, &Pause::collided));
 }
 

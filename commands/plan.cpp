@@ -42,7 +42,7 @@ std::vector<BuildSpec> read_specs(const Arguments& arguments, const BakeRequest&
   if (arguments.has("--image")) {
     return {{.name = "pull",
              .pulls = parse_each(arguments, "--image", Reference::parse),
-             .platforms = read_platforms(arguments)}};
+             .platforms = read_docker_platforms(arguments)}};
   }
   std::vector<BuildSpec> specs = bake.files.empty() ? std::vector{read_build(arguments)} : load_bake(bake);
   for (BuildSpec& spec : specs) {
@@ -87,6 +87,7 @@ PlanRequest read_request(const Arguments& arguments, const BakeRequest& bake, co
                       .engine = arguments.parsed("--engine", parse_engine),
                       .builder = arguments.has("--engine") ? "" : chosen_builder(arguments),
                       .emulates = arguments.parsed("--emulates", parse_emulated),
+                      .buildx_version = buildx_version_of(),
                       .for_ci = format == "github" || format == "gitlab" || format == "buildkite",
                       .skip_unsupported = arguments.has("--skip-unsupported")};
   if (!request.for_ci && arguments.has("--shard")) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "core/host/configuration.h"
 #include "oci/credentials.h"
@@ -29,13 +30,26 @@ Json read_json(const Path& file) {
 
 Path buildx_folder() { return environment("BUILDX_CONFIG").value_or(docker_config_folder() / "buildx"); }
 
+void use_podmans_files(BuildSpec& spec) {
+  std::error_code ignored;
+  const Path context{spec.context};
+  const Path file = context / (spec.dockerfile.empty() ? Path{"Containerfile"} : Path{spec.dockerfile});
+  if (!exists(Path{spec.dockerfile}, ignored) && exists(file, ignored)) spec.dockerfile = file.lexically_normal();
+  const std::string own = spec.dockerfile_path();
+  for (const Path& rules :
+       {Path{own + ".dockerignore"}, Path{own + ".containerignore"}, context / ".containerignore"}) {
+    if (!spec.ignore_file && exists(rules, ignored)) spec.ignore_file = rules;
+  }
+}
+
 }  // namespace
 
 std::vector<Option> build_options() {
   std::vector<Option> options{
       {"CONTEXT", "The folder to build from (default: .)", Takes::one},
       {"--file", "The Dockerfile, or - for standard input (default: CONTEXT/Dockerfile)", Takes::one, "FILE", "-f"},
-      {"--platform", "The platforms to build or pull for (default: the runner's own)", Takes::many, "A,B"},
+      {"--platform", "The platforms to build or pull for (default: DOCKER_DEFAULT_PLATFORM, or the runner's own)",
+       Takes::many, "A,B"},
       {"--build-arg", "Set an ARG; without a value, from the environment", Takes::many, "NAME=VALUE"},
       {"--build-context", "Replace an image or a stage, or add a context", Takes::many, "NAME=VALUE"},
       {"--target", "The stage to build; with --bake, the targets or groups", Takes::many, "NAME"},
@@ -46,6 +60,7 @@ std::vector<Option> build_options() {
       {"--cache-from", "A cache to import", Takes::many, "SPEC"},
       {"--cache-to", "A cache to export", Takes::many, "SPEC"},
       {"--no-cache", "No step comes from the builder's cache"},
+      {"--no-cache-filter", "No step of these stages does", Takes::many, "A,B"},
       {"--pull", "Passed on to CI jobs"},
       {"--builder", "The buildx builder (default: the current one)", Takes::one, "NAME"},
   };
@@ -58,16 +73,23 @@ std::vector<Platform> read_platforms(const Arguments& arguments) {
   return *joined.parsed("--platform", parse_platforms);
 }
 
+std::vector<Platform> read_docker_platforms(const Arguments& arguments) {
+  constexpr const char* kVariable = "DOCKER_DEFAULT_PLATFORM";
+  if (arguments.has("--platform") || arguments.value("--engine") == "podman") return read_platforms(arguments);
+  return *Arguments{{{kVariable, {environment(kVariable).value_or("")}}}}.parsed(kVariable, parse_platforms);
+}
+
 void apply_build_flags(const Arguments& arguments, BuildSpec& spec) {
   if (std::vector<Platform> platforms = read_platforms(arguments); !platforms.empty())
     spec.platforms = std::move(platforms);
   parse_each(arguments, "--build-arg", [&](const std::string& text) { return spec.add_arg(text), true; });
   parse_each(arguments, "--build-context", [&](const std::string& text) { return spec.add_context(text), true; });
   for (const Attributes& output : parse_each(arguments, "--output", Attributes::parse_output)) spec.add_output(output);
-  for (Attributes& cache : parse_each(arguments, "--cache-from", Attributes::parse_cache))
-    spec.cache_from.push_back(std::move(cache));
-  for (Attributes& cache : parse_each(arguments, "--cache-to", Attributes::parse_cache))
-    spec.cache_to.push_back(std::move(cache));
+  for (const auto& [flag, all] : {std::pair{"--cache-from", &spec.cache_from}, {"--cache-to", &spec.cache_to}}) {
+    for (const std::vector<Attributes>& caches : parse_each(arguments, flag, Attributes::parse_caches))
+      all->insert(all->end(), caches.begin(), caches.end());
+  }
+  spec.push_flag = arguments.has("--push");
   if (arguments.has("--push") && !spec.pushes()) {
     const auto image = std::ranges::find(spec.outputs, "image", &Attributes::type);
     (image != spec.outputs.end() ? *image : spec.outputs.emplace_back(Attributes{{"type", "image"}}))
@@ -75,6 +97,8 @@ void apply_build_flags(const Arguments& arguments, BuildSpec& spec) {
   }
   if (arguments.has("--load")) spec.outputs.push_back({{"type", "docker"}});
   spec.no_cache |= arguments.has("--no-cache");
+  for (const std::string& stages : arguments.all("--no-cache-filter"))
+    spec.other_flags.push_back("--no-cache-filter=" + stages);
   if (arguments.has("--pull")) spec.other_flags.emplace_back("--pull");
   for (const char* flag : kPassedOn) {
     for (const std::string& value : arguments.all(flag)) spec.other_flags.push_back(fmt::format("{}={}", flag, value));
@@ -85,10 +109,12 @@ BuildSpec read_build(const Arguments& arguments) {
   BuildSpec spec{.context = arguments.value("CONTEXT").value_or("."),
                  .dockerfile = arguments.value("--file").value_or(""),
                  .target = arguments.value("--target").value_or(""),
+                 .platforms = read_docker_platforms(arguments),
                  .tags = parse_each(arguments, "--tag", Reference::parse)};
   if (!spec.target.empty()) spec.name = spec.target;
   if (spec.dockerfile == "-" || spec.context == "-") spec.dockerfile_text = read_file("/dev/stdin").value_or("");
-  if (spec.context == "-") spec.context = ".";
+  if (spec.context == "-") spec.context = std::string{"."};
+  if (arguments.value("--engine") == "podman") use_podmans_files(spec);
   apply_build_flags(arguments, spec);
   return spec;
 }
@@ -132,6 +158,17 @@ CallersPlanner::CallersPlanner(const Arguments& given)
 Plan CallersPlanner::plan(const PlanRequest& request) {
   return make_plan(request,
                    {host_asker(arguments), arguments.has("--offline") ? nullptr : &registries, store, history});
+}
+
+std::function<std::string()> buildx_version_of(std::vector<std::string> command) {
+  command.emplace_back("version");
+  return [command]() -> std::string {
+    try {
+      return run_process({command}).out;
+    } catch (const Error&) {
+      return {};
+    }
+  };
 }
 
 AskHost host_asker(const Arguments& arguments) {

@@ -21,6 +21,9 @@ void apply_build_flags(const Arguments& arguments, BuildSpec& spec);
 /// Every value of `--platform`.
 std::vector<Platform> read_platforms(const Arguments& arguments);
 
+/// Those, or else what Docker takes from `DOCKER_DEFAULT_PLATFORM`. Bake and Podman do not read that.
+std::vector<Platform> read_docker_platforms(const Arguments& arguments);
+
 /// The container builder that buildx would use; empty for the engine's own.
 std::string chosen_builder(const Arguments& arguments);
 
@@ -29,6 +32,9 @@ bool is_isolated(const std::string& builder);
 
 /// From the configuration and the caller's Docker settings.
 RegistrySettings registry_settings(const Arguments& arguments);
+
+/// For a request, from the client that `command` starts. It is empty if there is no buildx.
+std::function<std::string()> buildx_version_of(std::vector<std::string> command = {"docker", "buildx"});
 
 AskHost host_asker(const Arguments& arguments);
 

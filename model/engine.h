@@ -47,6 +47,7 @@ struct Engine {
   /// Safe from any thread, also after the source has gone. It may be slow, and may throw.
   std::function<std::optional<ContainerFacts>(const std::string& id)> find_container;
   std::vector<Collector> collectors;  ///< One for each rule that can take recent cache.
+  bool copies_layers = false;         ///< Each snapshot starts as a copy of the one below, as with `native` and `vfs`.
 };
 
 }  // namespace headroom

@@ -101,13 +101,25 @@ Path docker_config_folder() {
   return Path{environment("HOME").value_or("/nonexistent")} / ".docker";
 }
 
-std::optional<Credentials> find_credentials(const std::string& registry, const Path& folder) {
-  if (const std::optional<std::string> text = environment("DOCKER_AUTH_CONFIG")) {
-    if (std::optional<Credentials> found = from_config(*text, "DOCKER_AUTH_CONFIG", registry)) return found;
-  }
-  const Path file = folder / "config.json";
-  if (::access(file.c_str(), R_OK) != 0) return std::nullopt;
-  return from_config(read_file(file).value_or(""), file, registry);
+std::vector<Path> podman_auth_files() {
+  if (const std::optional<std::string> file = environment("REGISTRY_AUTH_FILE")) return {*file};
+  const std::optional<std::string> runtime = environment("XDG_RUNTIME_DIR");
+  const Path lasting =
+      environment("XDG_CONFIG_HOME").value_or(environment("HOME").value_or("/nonexistent") + "/.config");
+  return {runtime ? *runtime + "/containers/auth.json" : fmt::format("/run/containers/{}/auth.json", ::getuid()),
+          lasting / "containers/auth.json"};
+}
+
+std::optional<Credentials> find_credentials(const std::string& registry, const Path& folder,
+                                            const std::vector<Path>& auth_files) {
+  const std::optional<std::string> text = environment("DOCKER_AUTH_CONFIG");
+  std::optional<Credentials> found = text ? from_config(*text, "DOCKER_AUTH_CONFIG", registry) : std::nullopt;
+  const auto look_in = [&](const Path& file) {
+    if (!found && ::access(file.c_str(), R_OK) == 0) found = from_config(read_file(file).value_or(""), file, registry);
+  };
+  look_in(folder / "config.json");
+  std::ranges::for_each(auth_files, look_in);
+  return found;
 }
 
 }  // namespace headroom

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/files.h"
 
@@ -19,8 +20,13 @@ struct Credentials {
 /// `$DOCKER_CONFIG`, or else `~/.docker`.
 Path docker_config_folder();
 
-/// What the Docker client would use for a registry: `DOCKER_AUTH_CONFIG`, then the credential helper or the entry that
-/// config.json in `folder` has for it. A helper that fails costs a warning.
-std::optional<Credentials> find_credentials(const std::string& registry, const Path& folder);
+/// Where `podman login` may have put its auth.json, in the order in which Podman looks.
+std::vector<Path> podman_auth_files();
+
+/// What a client would use for a registry: `DOCKER_AUTH_CONFIG`, then the credential helper or the entry that
+/// config.json in `folder` has for it, then those of the first of `auth_files` that has any. A helper that fails costs
+/// a warning.
+std::optional<Credentials> find_credentials(const std::string& registry, const Path& folder,
+                                            const std::vector<Path>& auth_files = {});
 
 }  // namespace headroom

@@ -10,6 +10,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "oci/dockerfile_rules.h"
 #include "oci/reference.h"
 
 namespace headroom {
@@ -72,6 +73,7 @@ Instruction divide(std::string_view text, int line) {
     const std::string flag = unquoted(std::string_view{word}.substr(2));
     const std::size_t equals = flag.find('=');
     instruction.flags.emplace_back(flag.substr(0, equals), equals == kNone ? "" : flag.substr(equals + 1));
+    if (equals == kNone) instruction.bare_flags.insert(flag);
   }
   instruction.arguments = text;
   instruction.list = as_list(text);
@@ -211,6 +213,7 @@ void add(Dockerfile& file, Instruction instruction) {
   if (instruction.arguments.empty() && keyword != "CMD" && keyword != "ENTRYPOINT" && keyword != "RUN") {
     throw file.error(instruction.line, keyword + " has no arguments", Hint{"complete the line or remove it"});
   }
+  if (!file.has_custom_syntax()) check_instruction(file, instruction);
   if (keyword == "FROM") {
     file.stages.push_back(begin_stage(file, instruction));
   } else if (!file.stages.empty()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +16,7 @@ struct Instruction {
   std::string keyword;  ///< In capitals.
   int line = 0;
   std::vector<std::pair<std::string, std::string>> flags;  ///< `--from=a` is {"from", "a"}.
+  std::set<std::string> bare_flags;                        ///< Those without `=`.
   std::string arguments;                                   ///< All that follows the flags.
   std::optional<std::vector<std::string>> list;            ///< The arguments, where they are a JSON array.
   std::vector<std::string> heredocs;                       ///< Their bodies.

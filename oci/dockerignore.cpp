@@ -1,59 +1,59 @@
 #include "oci/dockerignore.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace headroom {
+namespace {
 
-PathPattern::PathPattern(std::string_view text) {
-  for (const std::string_view part : split(text, '/')) {
-    if (part == "..") {
-      if (!parts_.empty()) parts_.pop_back();
-    } else if (part.starts_with("**") && part.size() > 2) {
-      parts_.emplace_back("**");  // `**.log` is a file at any depth.
-      parts_.emplace_back(part.substr(1));
-    } else if (part != ".") {
-      parts_.emplace_back(part);
-    }
-  }
+constexpr std::size_t kMostRules = 10'000;
+
+}  // namespace
+
+IgnoreRules::IgnoreRules(const std::vector<std::string>& rules) {
+  for (const std::string& rule : rules) add(trim(rule));
 }
 
-bool PathPattern::match(std::string_view path, bool or_below) const {
-  // live[i]: the names so far can be matched by the first i parts.
-  std::vector<bool> live(parts_.size() + 1);
-  live[0] = true;
-  for (const std::string_view name : split(path, '/')) {
-    std::vector<bool> next(live.size());
-    for (std::size_t i = 0; i < parts_.size(); ++i) {
-      if (!live[i]) continue;
-      if (parts_[i] == "**") {
-        next[i] = next[i + 1] = true;
-        if (i + 1 < parts_.size()) live[i + 1] = true;
-      } else if (matches_pattern(parts_[i], std::string{name})) {
-        next[i + 1] = true;
-      }
-    }
-    if (live.back() || next.back()) return true;
-    live = std::move(next);
-  }
-  return live.back() || (or_below && std::find(live.begin(), live.end(), true) != live.end());
-}
-
-IgnoreRules::IgnoreRules(std::string_view saved) {
+IgnoreRules IgnoreRules::parse(std::string_view saved, const std::string& file_name) {
   const std::string text = normalize_text(saved);
+  IgnoreRules rules;
   for (const std::string_view line : split(text, '\n')) {
-    const bool keeps = trim(line).starts_with('!');
-    const std::string_view pattern = trim(trim(line).substr(keeps ? 1 : 0));
-    if (line.starts_with('#') || pattern.find_first_not_of("./") == std::string_view::npos) continue;
-    rules_.push_back({PathPattern{pattern}, keeps});
+    try {
+      if (!line.starts_with('#')) rules.add(trim(line));
+    } catch (const Error& error) {
+      throw error.within(fmt::format("{}, line {}", file_name, 1 + std::count(text.data(), line.data(), '\n')));
+    }
   }
+  return rules;
 }
 
-bool IgnoreRules::ignores(std::string_view path) const {
-  const auto last =
-      std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& rule) { return rule.pattern.covers(path); });
-  return last != rules_.rend() && !last->keeps;
+void IgnoreRules::add(std::string_view rule) {
+  if (rule == "!") throw Error{ErrorKind::usage, "no pattern follows the !", Hint{"complete the line or remove it"}};
+  const bool keeps = rule.starts_with('!');
+  const std::string_view pattern = trim(rule.substr(keeps ? 1 : 0));
+  if (pattern.empty() || Path{pattern}.lexically_normal().native().starts_with("../")) return;
+  if (rules_.size() == kMostRules) {
+    throw Error{ErrorKind::usage, fmt::format("there are more rules than the limit of {}", kMostRules),
+                Hint{"name folders, or use wildcards"}};
+  }
+  rules_.push_back({PathPattern::of_rule(pattern), keeps});
+}
+
+IgnoreRules::Verdict IgnoreRules::judge(std::string_view path, const Verdict& folder) const {
+  Verdict verdict{.applying = folder.applying};
+  verdict.applying.resize(rules_.size());
+  for (std::size_t i = 0; i < rules_.size(); ++i) {
+    // BuildKit tries a `!` rule only on what is left out so far. After `**/*.log`, `!logs` thus keeps no log.
+    if (!verdict.applying[i] && (!rules_[i].keeps || verdict.left_out))
+      verdict.applying[i] = rules_[i].pattern.matches(path);
+    if (verdict.applying[i]) verdict.left_out = !rules_[i].keeps;
+  }
+  return verdict;
 }
 
 bool IgnoreRules::may_keep_below(std::string_view folder) const {

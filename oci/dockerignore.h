@@ -4,31 +4,25 @@
 #include <string_view>
 #include <vector>
 
+#include "oci/path_pattern.h"
+
 namespace headroom {
 
-/// A pattern for paths in a build context, anchored at its root. `**` spans folders.
-class PathPattern {
- public:
-  explicit PathPattern(std::string_view text);
-
-  /// Whether it matches the path or a folder above it.
-  bool covers(std::string_view path) const { return match(path, false); }
-  /// Whether it could cover something in this folder.
-  bool reaches_into(std::string_view folder) const { return match(folder, true); }
-
- private:
-  bool match(std::string_view path, bool or_below) const;
-
-  std::vector<std::string> parts_;
-};
-
-/// The rules of a .dockerignore file. The last that matches decides.
+/// The rules of a .dockerignore file, or of `--exclude`. The last that applies decides.
 class IgnoreRules {
  public:
-  explicit IgnoreRules(std::string_view saved = {});
+  struct Verdict {
+    bool left_out = false;
+    std::vector<bool> applying;  ///< By rule. They apply to all below the path too.
+  };
 
-  bool ignores(std::string_view path) const;
-  /// Whether a `!` rule could bring back something in an ignored folder.
+  explicit IgnoreRules(const std::vector<std::string>& rules = {});
+  /// Throws a usage error that names the line.
+  static IgnoreRules parse(std::string_view saved, const std::string& file_name);
+
+  /// `folder` is the verdict on the folder that holds the path, or empty at the top.
+  Verdict judge(std::string_view path, const Verdict& folder) const;
+  /// Whether a `!` rule could bring back something in a folder that is left out.
   bool may_keep_below(std::string_view folder) const;
 
  private:
@@ -36,6 +30,8 @@ class IgnoreRules {
     PathPattern pattern;
     bool keeps = false;
   };
+
+  void add(std::string_view rule);
 
   std::vector<Rule> rules_;
 };

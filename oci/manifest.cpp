@@ -151,7 +151,9 @@ ImageConfig ImageConfig::parse(std::string_view text, std::string_view name) {
   const Json json = parse_bounded(text, name);
   ImageConfig config{.platform = platform_in(json),
                      .environment = json["config"]["Env"].strings(),
-                     .on_build = json["config"]["OnBuild"].strings()};
+                     .on_build = json["config"]["OnBuild"].strings(),
+                     .working_folder = json["config"]["WorkingDir"].string(),
+                     .created = json["created"].is_string() ? json["created"].string() : ""};
   for (const Json& id : json["rootfs"]["diff_ids"].elements()) config.diff_ids.push_back(digest_in(id, name));
   for (const Json& step : json["history"].elements()) {
     config.history.push_back({step["created_by"].string(), !step["empty_layer"].boolean()});

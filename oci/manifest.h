@@ -89,6 +89,8 @@ struct ImageConfig {
   std::vector<Step> history;
   std::vector<std::string> environment;  ///< "NAME=value"
   std::vector<std::string> on_build;
+  std::string working_folder;
+  std::string created;  ///< As RFC 3339 has it.
 
   static ImageConfig parse(std::string_view text, std::string_view name);
 };

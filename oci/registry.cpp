@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <future>
 
@@ -14,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kLongestCopy = 2h;
+constexpr int kMostPagesOfTags = 10;
 
 std::string pull_scope(const Reference& repository) { return fmt::format("repository:{}:pull", repository.repository); }
 
@@ -115,6 +117,22 @@ std::optional<std::string> RegistryClient::manifest(const Reference& reference) 
   if (retired) Manifest::parse(response.body, reference.string());
   if (reference.digest) verify(*reference.digest, response.body, reference);
   return std::move(response.body);
+}
+
+std::vector<std::string> RegistryClient::tags(const Reference& repository) {
+  std::vector<std::string> all;
+  for (int page = 0; page < kMostPagesOfTags; ++page) {
+    const std::string url =
+        path_in(repository, "tags/list?n=1000" + (all.empty() ? "" : "&last=" + url_encode(all.back())));
+    const HttpResponse response =
+        server(repository.registry)
+            .exchange({.url = url, .timeout = 5s, .body_limit = mib(16)}, pull_scope(repository));
+    if (!response.ok()) break;
+    std::ranges::copy_if(Json::parse(response.body, "the tags of " + repository.name())["tags"].strings(),
+                         std::back_inserter(all), is_tag);
+    if (response.header("link").empty()) break;
+  }
+  return all;
 }
 
 std::string RegistryClient::blob(const Reference& repository, const Descriptor& blob) {

@@ -26,6 +26,8 @@ class RegistryClient {
   /// The digest that a tag has now. It takes a HEAD, which pull quotas do not count.
   std::optional<Digest> resolve(const Reference& reference);
   std::optional<std::string> manifest(const Reference& reference);
+  /// The first 10,000 or so, from the registry itself.
+  std::vector<std::string> tags(const Reference& repository);
   /// A small blob, such as a config.
   std::string blob(const Reference& repository, const Descriptor& blob);
   /// Part of a blob. Nothing if the server answers from another offset, as one that ignores ranges does; the rest is

@@ -205,8 +205,10 @@ HttpResponse RegistryConnection::send_here(HttpRequest request, const std::strin
 }
 
 const std::optional<Credentials>& RegistryConnection::credentials() {
-  return credentials_.get(
-      {}, [&] { return settings_.login ? settings_.login(host_) : find_credentials(host_, settings_.docker_config); });
+  return credentials_.get({}, [&] {
+    return settings_.login ? settings_.login(host_)
+                           : find_credentials(host_, settings_.docker_config, settings_.auth_files);
+  });
 }
 
 RegistryConnection::Token RegistryConnection::fetch_token(const std::string& challenge, const std::string& scopes,
@@ -256,8 +258,28 @@ std::string RegistryConnection::authorization(const HttpRequest& request, const 
   return slot.token.header;
 }
 
+HttpResponse RegistryConnection::send_elsewhere(const HttpRequest& request, const std::string& scopes) {
+  HttpResponse response = send_retrying(request);
+  const std::string challenge = response.header("www-authenticate");
+  if (response.status != 401 || request.upload || !to_lower(challenge).starts_with("bearer")) return response;
+  const std::string address = Url::parse(request.url).origin();
+  RegistryConnection& other = *others_.get(address, [&] {
+    auto connection = std::make_unique<RegistryConnection>(address, settings_);
+    connection->challenge_ = challenge;
+    // A mirror must not fetch with its login for one registry what another has told it to.
+    if (settings_.login) connection->credentials_.get({}, [] { return std::optional<Credentials>{}; });
+    return connection;
+  });
+  const std::string own_scopes = parameter(challenge, "scope");
+  HttpRequest authorized = request;
+  authorized.headers.emplace_back("Authorization",
+                                  other.authorization(request, own_scopes.empty() ? scopes : own_scopes, "none"));
+  return send_retrying(authorized);
+}
+
 HttpResponse RegistryConnection::send_authorized(const HttpRequest& request, const std::string& scopes) {
-  if (!request.url.starts_with('/') && Url::parse(request.url).origin() != origin()) return send_retrying(request);
+  if (!request.url.starts_with('/') && Url::parse(request.url).origin() != origin())
+    return send_elsewhere(request, scopes);
   const std::string first = authorization(request, scopes, {});
   HttpResponse response = send_here(request, first);
   if (response.status != 401 || request.upload) return response;

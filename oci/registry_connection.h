@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -42,6 +43,8 @@ class RegistryConnection {
   std::optional<HttpResponse> send_unless_dropped(HttpRequest request) const;
   HttpResponse send_retrying(const HttpRequest& request) const;
   HttpResponse send_here(HttpRequest request, const std::string& authorization);
+  /// To the target of a redirect. If that is a registry too, it gets a token of its own.
+  HttpResponse send_elsewhere(const HttpRequest& request, const std::string& scopes);
   HttpResponse send_authorized(const HttpRequest& request, const std::string& scopes);
   /// The Authorization header for these scopes, other than the one that was just `refused`; empty if none is known.
   std::string authorization(const HttpRequest& request, const std::string& scopes, const std::string& refused);
@@ -60,6 +63,7 @@ class RegistryConnection {
   std::atomic<bool> answered_ = false;
   std::map<std::string, TokenSlot> tokens_;
   Once<std::optional<Credentials>> credentials_;
+  Once<std::unique_ptr<RegistryConnection>> others_;  ///< By origin.
 };
 
 }  // namespace headroom

@@ -23,7 +23,8 @@ void add_daemon_settings(const Path& file, std::vector<RegistryConfig>& registri
 }  // namespace
 
 RegistrySettings RegistrySettings::load(std::vector<RegistryConfig> registries, bool discover) {
-  RegistrySettings settings{.registries = std::move(registries), .docker_config = docker_config_folder()};
+  RegistrySettings settings{
+      .registries = std::move(registries), .docker_config = docker_config_folder(), .auth_files = podman_auth_files()};
   settings.certificate_folders.push_back(settings.docker_config / "certs.d");
   if (discover) {
     add_daemon_settings("/etc/docker/daemon.json", settings.registries);

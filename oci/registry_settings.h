@@ -27,6 +27,7 @@ struct RegistrySettings {
   Duration first_retry = std::chrono::milliseconds{250};
   /// If set, it alone gives the credentials for a host.
   std::function<std::optional<Credentials>(const std::string& host)> login;
+  std::vector<Path> auth_files;  ///< Podman's.
 
   /// The caller's Docker configuration on top of `registries`. With `discover`, also this host's daemon.json and
   /// certificate folders.

@@ -1,6 +1,7 @@
 #include "os/resources.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/folder.h"
+#include "base/process.h"
 #include "base/text.h"
 
 namespace headroom {
@@ -213,6 +215,31 @@ std::string host_name() {
 
 std::vector<std::string> host_labels(const std::vector<std::string>& configured) {
   return configured.empty() ? std::vector{host_name()} : configured;
+}
+
+bool has_unlisted_emulator(const Platform& platform) {
+  const auto* known = std::ranges::find_if(kElfPlatforms, [&](const auto& entry) {
+    return entry.second.substr(0, entry.second.find('/')) == platform.architecture;
+  });
+  if (known == kElfPlatforms.end() || !text_of("/proc/sys/fs/binfmt_misc/status").empty()) return false;
+  // The start of an executable's header, and nothing more. An emulator starts, and gives up on it.
+  const auto byte = [&](std::size_t at) {
+    return static_cast<char>(*parse_unsigned(known->first.substr(2 * at, 2), 16));
+  };
+  std::string header{'\x7f', 'E', 'L', 'F', byte(0), byte(1), 1};
+  header.resize(20);
+  header[byte(1) == 1 ? 16 : 17] = 2;
+  header[18] = byte(2);
+  header[19] = byte(3);
+  try {
+    const Fd file{::memfd_create("probe", MFD_CLOEXEC)};
+    write_all(file, "a probe for emulators", header);
+    run_process(
+        {.arguments = {fmt::format("/proc/{}/fd/{}", ::getpid(), file.get())}, .timeout = std::chrono::seconds{5}});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 Resources read_resources(const Path& root, const Platform& machine) {

@@ -32,6 +32,10 @@ std::string host_name();
 /// By which a CI system selects this host: those that are configured, else its name.
 std::vector<std::string> host_labels(const std::vector<std::string>& configured);
 
+/// Whether the kernel hands this platform's programs to an emulator, tried as a builder tries it: by starting one. It
+/// is false wherever binfmt_misc is mounted at its usual place, since `read_resources` then knows.
+bool has_unlisted_emulator(const Platform& platform);
+
 /// Reads /proc and /sys below `root`. What cannot be read counts as absent or unlimited.
 Resources read_resources(const Path& root = "/", const Platform& machine = Platform::native());
 

@@ -85,6 +85,7 @@ Json::Members action_inputs(const BuildSpec& spec) {
       {"secret-envs", comma_list(secrets.variables)},
       {"secret-files", action_list(secrets.files)},
       {"ssh", comma_list(spec.values_of("--ssh"))},
+      {"no-cache-filters", comma_list(spec.values_of("--no-cache-filter"))},
       {"network", last_of(spec.values_of("--network"))},
       {"add-hosts", comma_list(spec.values_of("--add-host"))},
       {"allow", comma_list(spec.values_of("--allow"))}};

@@ -239,8 +239,8 @@ std::string merge_text(const MergeRequest& request, const Merged& merged) {
   for (const Descriptor& manifest : merged.manifests) {
     table.add({manifest.is_attestation() ? "attestation" : to_string(*manifest.platform), manifest.digest.string()});
   }
-  std::string text =
-      fmt::format("{} {}:\n{}", request.dry_run ? "Would publish" : "Published", merged.digest.string(), table.text());
+  std::string text = fmt::format("{} {}:\n{}", request.dry_run ? "Would publish" : "Published",
+                                 merged.index.digest.string(), table.text());
   for (const Reference& tag : request.tags) text += fmt::format("as {}\n", tag.string());
   return text;
 }
@@ -251,7 +251,7 @@ std::string merge_json(const MergeRequest& request, const Merged& merged) {
                          {"platform", manifest.is_attestation() ? Json{} : Json{to_string(*manifest.platform)}}});
   };
   return json_output({{"dry_run", request.dry_run},
-                      {"digest", merged.digest.string()},
+                      {"digest", merged.index.digest.string()},
                       {"tags", Json::array(request.tags, [](const Reference& tag) { return tag.string(); })},
                       {"manifests", Json::array(merged.manifests, manifest_json)}});
 }

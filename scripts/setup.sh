@@ -9,9 +9,9 @@ readonly portable_cache=${HEADROOM_PORTABLE_CACHE:-${XDG_CACHE_HOME:-${HOME:-/ro
 
 readonly program_packages=(g++ cmake ninja-build ccache pkgconf libsqlite3-dev libarchive-dev libzstd-dev libisal-dev
   libssl-dev libspdlog-dev libfmt-dev libcurl4-openssl-dev libmicrohttpd-dev nlohmann-json3-dev libtomlplusplus-dev
-  libcli11-dev libprotozero-dev)
+  libcli11-dev libprotozero-dev libre2-dev)
 readonly test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev openssl pigz isal libdeflate-tools
-  groff-base zsh bsdutils procps strace)
+  groff-base zsh bsdutils procps strace git)
 
 fail() {
   echo "$0: $*" >&2

@@ -119,7 +119,8 @@ class WaitingJob {
         disk.need = {parse_size(start_.need.value_or("0")).of(size.bytes),
                      parse_count(start_.need_inodes.value_or("0")).of(size.inodes)};
       } else if (result_.basis == "planned") {
-        disk.need = start_.planned.contains(disk.mount) ? start_.planned.at(disk.mount) : Space{};
+        disk.need = larger_of(start_.planned.contains(disk.mount) ? start_.planned.at(disk.mount) : Space{},
+                              start_.plan_is_partial ? disk.need : Space{});
       }
       if (size.inodes == 0) disk.need.inodes = 0;
     }

@@ -18,8 +18,9 @@ struct EngineCommand {
   std::vector<std::string> head;  ///< Up to and with the verb: `docker --context x buildx build`.
   std::string program;            ///< "docker" or "podman"
   std::string verb;               ///< "build", "bake", "pull", "run" and so on.
-  std::vector<Flag> flags;        ///< Of a build or a bake.
+  std::vector<Flag> flags;        ///< Of a build, a bake, a pull or an up.
   std::vector<std::string> operands;
+  bool compose = false;
 
   static bool is_client(std::string_view program);
   /// Nothing for any other program.
@@ -32,6 +33,8 @@ struct EngineCommand {
   /// Whether a switch is on.
   bool has(std::string_view flag) const;
   std::vector<std::string> words() const;
+  /// A command of the same client, for the same engine: `docker --context x REST`.
+  std::vector<std::string> client_with(const std::vector<std::string>& rest) const;
 };
 
 /// Adds the images that a command names to what its job has claimed. Whether a word is an image is for the engine to

@@ -49,6 +49,7 @@ Json to_json(const JobStart& start) {
                        {"need_inodes", start.need_inodes},
                        {"need_memory", start.need_memory},
                        {"planned", json_of(start.planned)},
+                       {"plan_is_partial", start.plan_is_partial},
                        {"wait", start.wait.count()},
                        {"images", start.claims.images},
                        {"built", start.claims.built},
@@ -71,6 +72,7 @@ JobStart job_start_from(const Json& json) {
                  .claims = {names_in(json["images"]), names_in(json["built"]), names_in(json["pushed"])}};
   if (!json["need_memory"].is_null()) start.need_memory = json["need_memory"].bytes();
   start.is_command = json["is_command"].boolean();
+  start.plan_is_partial = json["plan_is_partial"].boolean();
   start.builds = json["builds"].boolean();
   start.before_checkout = json["before_checkout"].boolean();
   return start;

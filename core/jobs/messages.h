@@ -27,6 +27,7 @@ struct JobStart {
   std::optional<std::string> need_inodes;
   std::optional<Bytes> need_memory;
   std::map<Path, Space> planned;  ///< By mount. With neither, the job's history says what to expect.
+  bool plan_is_partial = false;   ///< The history counts too, where it says more.
   Duration wait{};
   Claims claims;
   bool is_command = false;

@@ -47,7 +47,7 @@ std::vector<std::size_t> own_layers(const Inventory& inventory, const ItemFacts&
   return {layers.begin(), layers.end()};
 }
 
-Json record_json(const Inventory& inventory, const ItemFacts& record) {
+Json record_json(const Inventory& inventory, const ItemFacts& record, const Engine& engine) {
   Space size;
   Bytes compressed;
   for (const std::size_t index : own_layers(inventory, record)) {
@@ -61,6 +61,7 @@ Json record_json(const Inventory& inventory, const ItemFacts& record) {
     for (const std::size_t index : own_layers(inventory, inventory.items[parent])) {
       const Inventory::LayerFacts& layer = inventory.layers[index];
       if (layer.form == LayerForm::snapshot && !layer.content.empty()) parents.push_back(layer.content);
+      if (layer.form == LayerForm::snapshot && engine.copies_layers) size = size - layer.size;
     }
   }
   return Json::object({{"id", record.id},
@@ -91,7 +92,7 @@ Json engine_json(const Inventory& inventory, std::size_t source, DiskList& disks
   std::vector<Json> images;
   for (const ItemFacts& item : inventory.items) {
     if (item.source != source) continue;
-    if (item.kind == ItemKind::build_cache) records.push_back(record_json(inventory, item));
+    if (item.kind == ItemKind::build_cache) records.push_back(record_json(inventory, item, engine));
     if (item.kind == ItemKind::image && !item.names.empty()) images.push_back(image_json(inventory, item));
   }
   return Json::object({{"name", inventory.sources[source].name},
@@ -99,6 +100,7 @@ Json engine_json(const Inventory& inventory, std::size_t source, DiskList& disks
                        {"snapshots", disks.add(engine.snapshots)},
                        {"blobs", disks.add(engine.blobs)},
                        {"scratch", disks.add(engine.scratch)},
+                       {"copies_layers", engine.copies_layers},
                        {"present", present},
                        {"records", Json::array(records)},
                        {"images", Json::array(images)}});
@@ -111,6 +113,7 @@ EngineState engine_of(const Json& json) {
                      json["blobs"].bytes().count,
                      json["scratch"].bytes().count,
                      {present.begin(), present.end()}};
+  engine.copies_layers = json["copies_layers"].boolean();
   for (const Json& record : json["records"].elements()) {
     const std::string description = record["description"].string();
     if (description.starts_with("local source for ")) engine.contexts.push_back(record["size"].space().bytes);

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "core/planner/placement/placement.h"
+#include "core/planner/sizes/doubt.h"
 #include "core/planner/sizes/footprint.h"
 #include "os/resources.h"
 
@@ -44,6 +46,13 @@ Runner what_if(const PlanRequest& request) {
   return runner;
 }
 
+/// Reads "github.com/docker/buildx v0.31.1 a2675950". Debian leaves the v out.
+bool push_unpacks(const std::string& buildx_version) {
+  const std::vector<std::string_view> words = split(buildx_version, ' ');
+  const std::string version{words.size() < 2 ? "" : words[1].substr(words[1].starts_with('v') ? 1 : 0)};
+  return ::strverscmp(version.c_str(), "0.31") < 0;
+}
+
 class Planner {
  public:
   Planner(const PlanRequest& request, const PlanSources& sources)
@@ -56,8 +65,12 @@ class Planner {
     plan_.specs = request_.specs;
     choose_runners();
     list_builds();
-    const bool pulls = !request_.specs.empty() && !request_.specs.front().pulls.empty();
-    size_builds(builds_, targets_, pulls ? plan_.runner.image_store : plan_.runner.builder, lookups_, sources_.history);
+    find_unlisted_emulators();
+    const bool pulls = std::ranges::all_of(
+        request_.specs, [](const BuildSpec& spec) { return !spec.pulls.empty() || spec.only_as_context; });
+    PackageLookups packages{sources_.registries == nullptr, sources_.store};
+    size_builds(builds_, targets_, pulls ? plan_.runner.image_store : plan_.runner.builder, lookups_, packages,
+                sources_.history);
     set_unsupported_aside();
     describe_builds();
     find_pull_rate();
@@ -98,6 +111,11 @@ class Planner {
     spare_ = host.spare;
     disks_known_ = host.has_engine || host.problems.empty();
     choices_.here = std::move(host.runner);
+    EngineState& builder = choices_.here->builder;
+    if (host.has_engine && builder.kind == EngineKind::containerd && request_.buildx_version &&
+        std::ranges::any_of(request_.specs, &BuildSpec::pushes)) {
+      builder.push_unpacks = push_unpacks(request_.buildx_version());
+    }
   }
 
   void list_builds() {
@@ -111,6 +129,15 @@ class Planner {
         if (choices_.here) build.on[stand_in_platform(platform, request_.for_ci)];
       }
     }
+  }
+
+  void find_unlisted_emulators() {
+    if (!choices_.here || request_.emulates || request_.for_ci) return;
+    for (const PlatformBuild& build : builds_) {
+      if (!choices_.here->can_run(build.platform) && has_unlisted_emulator(build.platform))
+        choices_.here->emulates.push_back(build.platform);
+    }
+    plan_.runner.emulates = choices_.here->emulates;
   }
 
   /// The runner's own; for a pull on a pool, that of the first runner for which the images exist.
@@ -262,16 +289,7 @@ class Planner {
     plan_.jobs = std::move(placement.jobs);
   }
 
-  const Payload* largest_guess() const {
-    const auto doubt = [](const Payload& payload) { return payload.unpacked.high.bytes - payload.unpacked.firm.bytes; };
-    const Payload* largest = nullptr;
-    for (const Demand* demand : all_demands()) {
-      for (const Payload& payload : demand->payloads) {
-        if (doubt(payload) > (largest == nullptr ? Bytes{} : doubt(*largest))) largest = &payload;
-      }
-    }
-    return largest;
-  }
+  const Payload* largest_guess() const { return most_at_stake(all_demands(), plan_.runner); }
 
   bool assumes() const { return largest_guess() != nullptr; }
 

@@ -85,6 +85,7 @@ jobs:
           secret-files: ${{ matrix.secret-files }}
           ssh: ${{ matrix.ssh }}
           network: ${{ matrix.network }}
+          no-cache-filters: ${{ matrix.no-cache-filters }}
           add-hosts: ${{ matrix.add-hosts }}
           allow: ${{ matrix.allow }}
       - if: ${{ !matrix.use-command && matrix.digest-file != '' }}

@@ -17,10 +17,12 @@ class PlanStore {
  public:
   /// The file stores these numbers.
   enum class Kind {
-    document = 0,    ///< A manifest or a config, by digest.
-    tag = 1,         ///< The digest that a tag last had.
-    layer_size = 2,  ///< By the blob's digest.
-    history = 3,     ///< The records of one build.
+    document = 0,      ///< A manifest or a config, by digest.
+    tag = 1,           ///< The digest that a tag last had.
+    layer_size = 2,    ///< By the blob's digest.
+    history = 3,       ///< The records of one build.
+    package_page = 4,  ///< The files on a page of a Python index, by the digest of its URL.
+    wheel = 5,         ///< What is in one, likewise.
   };
 
   /// The most that the entries of each kind take together. The least recently used go first.

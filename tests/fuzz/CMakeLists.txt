@@ -14,7 +14,7 @@ pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libcrypto libisal libzstd s
 # Coverage steers the search, so only the parsers have it. What surrounds them runs faster without.
 set(parsers
   base/bytes base/clock base/fields base/text core/sources/bolt core/sources/buildkit/build_history oci/deflate*
-  oci/digest oci/dockerfile oci/dockerignore oci/expansion oci/platform oci/reference oci/tar_sample
+  oci/digest oci/dockerfile* oci/dockerignore oci/expansion oci/path_pattern oci/platform oci/reference oci/tar_sample
   store/cache/codec/* store/cache/pack store/cache/recipe store/cache/recipe_reader store/state/packing)
 set(surroundings
   base/error base/files base/folder base/json base/log store/cache/blob_reader store/disk store/cache/pack_writer
@@ -33,7 +33,7 @@ foreach(target parsers fuzzer)
   target_compile_definitions(${target} PRIVATE _GLIBCXX_ASSERTIONS)
   target_compile_options(${target} PRIVATE -O1 -gdwarf-4 -gline-tables-only -fsanitize=address,undefined
                                            -fno-sanitize-recover=all)
-  target_link_libraries(${target} PRIVATE fmt::fmt spdlog::spdlog PkgConfig::libraries)
+  target_link_libraries(${target} PRIVATE fmt::fmt spdlog::spdlog PkgConfig::libraries re2)
   target_precompile_headers(${target} PRIVATE <fmt/format.h> <algorithm> <chrono> <filesystem> <functional> <map>
                             <memory> <mutex> <optional> <set> <span> <stop_token> <string> <vector>)
 endforeach()

@@ -67,9 +67,13 @@ void check_pattern(std::string_view text) {
 bool run(std::string_view input) {
   const std::vector<std::string_view> parts = parts_of(input, 3);
   check_pattern(parts[2]);
-  const IgnoreRules rules{parts[1]};
-  for (const std::string_view path : {"a", "src/main.c", "a/b/c/d.log"}) {
-    if (rules.ignores(path)) rules.may_keep_below(path);
+  const auto rules = unless_refused(ErrorKind::usage, [&] { return IgnoreRules::parse(parts[1], ".dockerignore"); });
+  const auto source = unless_refused(ErrorKind::usage, [&] { return PathPattern::of_source(parts[2]); });
+  for (const std::string_view path : {"a/b", "src/main.c", "a/b/c/d.log"}) {
+    const std::string_view top = path.substr(0, path.find('/'));
+    if (rules && rules->judge(top, {}).left_out && !rules->judge(path, rules->judge(top, {})).left_out)
+      require(rules->may_keep_below(top), "no file that is kept lies in a folder that is passed over");
+    if (source && source->matches(path)) require(source->reaches_into(top), "a source reaches what it matches");
   }
   const auto file = unless_refused(ErrorKind::usage, [&] { return Dockerfile::parse(parts[0], "Dockerfile"); });
   if (!file) return false;

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   for (const auto& [part, patterns] : {std::pair{"sid", "*current_c*:*CurrentDocker*"},
                                        {"buildkit", "*WithBuildkitd*"},
                                        {"tools", "*WithCrane*:*WithActionlint*"},
+                                       {"compose", "*WithCompose*"},
                                        {"podman5", "*CurrentPodman*"},
                                        {"act", "*ThroughAct*:*WithNode*"}}) {
     if (headroom::test::lab_has(part)) continue;

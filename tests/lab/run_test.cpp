@@ -36,7 +36,7 @@ class TwoPlatforms : public testing::Test {
 
   void expect_serial_to_publish_what_fails_together(const std::vector<std::string>& flags) {
     prepare();
-    const ProcessResult together = run({"run"}, flags);
+    const ProcessResult together = run({"run", "--no-serial"}, flags);
     ASSERT_NE(together.exit_code, 0);
     EXPECT_THAT(together.err, HasSubstr("no space left on device"));
     EXPECT_THAT(together.err, HasSubstr(host.disk.path().native() + " filled up"));

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/files.h"
 #include "oci/dockerignore.h"
 #include "oci/expansion.h"
 
@@ -98,13 +99,20 @@ TEST(Expansion, RefusesWhatBuildKitRefuses) {
 }
 
 TEST(Dockerignore, PatternsAreAnchoredAndTheLastMatchWins) {
-  const IgnoreRules rules{"# note\r\n*.log\r\n /build/ \r\n!build/keep\r\n**/node_modules\r\ndocs/**/*.png\r\n"};
+  const IgnoreRules rules =
+      IgnoreRules::parse("# note\r\n*.log\r\n /build/ \r\n!build/keep\r\n**/node_modules\r\ndocs/**/*.png\r\n", "f");
+  const auto ignores = [&](const Path& path) {
+    IgnoreRules::Verdict verdict;
+    Path so_far;
+    for (const Path& name : path) verdict = rules.judge((so_far /= name).native(), verdict);
+    return verdict.left_out;
+  };
   for (const char* path :
        {"a.log", "build", "build/x/y", "node_modules/x", "a/b/node_modules", "docs/a.png", "docs/a/b.png"}) {
-    EXPECT_TRUE(rules.ignores(path)) << path;
+    EXPECT_TRUE(ignores(path)) << path;
   }
   for (const char* path : {"src/a.log", "build/keep/x", "src/build", "docs", "# note"}) {
-    EXPECT_FALSE(rules.ignores(path)) << path;
+    EXPECT_FALSE(ignores(path)) << path;
   }
   EXPECT_TRUE(rules.may_keep_below("build"));
   EXPECT_FALSE(rules.may_keep_below("node_modules"));

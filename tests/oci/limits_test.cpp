@@ -85,10 +85,10 @@ TEST_F(Limits, OfWhatALayerUnpacksTo) {
 // At these sizes, time that grew with the square of the length would be minutes.
 
 TEST(WithinTheLimits, ManyFlagsAndShiftsAreRead) {
-  const std::string flags = "RUN " + repeated("--a ", 30'000) + "b\n";
+  const std::string flags = "RUN " + repeated("--mount= ", 14'000) + "b\n";
   const std::string shifts = "RUN " + repeated("<< x ", 25'000) + "\n";
   const Dockerfile file = Dockerfile::parse("FROM a\n" + repeated(flags + shifts, 2) + repeated("\n", 500'000), "f");
-  EXPECT_EQ(file.stages.at(0).instructions.at(2).flags.size(), 30'000U);
+  EXPECT_EQ(file.stages.at(0).instructions.at(2).flags.size(), 14'000U);
   EXPECT_TRUE(file.stages.at(0).instructions.at(3).heredocs.empty());
 }
 

@@ -93,6 +93,28 @@ TEST_F(Registry, ARedirectKeepsTheRangeAndDropsTheCredentials) {
   EXPECT_EQ(seen[0].header("authorization"), "");
 }
 
+TEST_F(Registry, ARedirectToAnotherRegistryGetsThatOnesOwnToken) {
+  FakeRegistry other{with_tokens([](const Request& request) {
+    return request.header("authorization").empty() && request.target.ends_with("scope=a:b,c");
+  })};
+  serve(other);
+  FakeRegistry registry{[&](const Request& request) -> Answer {
+    if (request.header("authorization").empty()) return HttpResponse{401, {{"WWW-Authenticate", "Basic realm=x"}}};
+    return HttpResponse{307, {{"Location", "http://" + other.host() + request.target}}};
+  }};
+  log_in(registry);
+  EXPECT_EQ(client().resolve(serve(registry)), image_.descriptor.digest);
+}
+
+TEST_F(Registry, TakesALoginFromPodmansFile) {
+  FakeRegistry registry{with_tokens([](const Request& request) { return !request.header("authorization").empty(); })};
+  log_in(registry);
+  std::filesystem::rename(folder_ / "config.json", folder_ / "auth.json");
+  put(folder_ / "config.json", "{}");
+  RegistryClient podmans{{.docker_config = folder_.path(), .auth_files = {folder_ / "absent", folder_ / "auth.json"}}};
+  EXPECT_TRUE(podmans.resolve(serve(registry)));
+}
+
 TEST_F(Registry, RetriesAFewTimesAndNoMore) {
   std::atomic<int> refusals{2};
   FakeRegistry registry{[&](const Request& /*request*/) -> Answer {

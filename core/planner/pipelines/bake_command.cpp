@@ -58,6 +58,10 @@ void add_build_flags(const BuildSpec& spec, Words& words) {
   }
   for (const std::string& label : spec.values_of("--label"))
     words.push_back(fmt::format("--set=*.labels.{}{}", label, label.find('=') == std::string::npos ? "=" : ""));
+  for (const std::string& stages : spec.values_of("--no-cache-filter")) {
+    for (const std::string_view stage : split(stages, ','))
+      words.push_back(fmt::format("--set={}.no-cache-filter={}", spec.name, stage));
+  }
   add_hosts(spec, words);
   for (const std::string& right : spec.values_of("--allow")) {
     if (right == "network.host" || right == "security.insecure" || right.starts_with("device"))

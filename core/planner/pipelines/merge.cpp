@@ -218,14 +218,14 @@ Merged merge(const MergeRequest& request, RegistryClient& client) {
   Json::Members members{{"schemaVersion", 2}, {"mediaType", type}, {"manifests", listed}};
   if (!annotations.empty()) members.emplace_back("annotations", Json::object(annotations));
   const std::string index = Json::object(members).pretty();
-  Merged merged{Digest::of(index), std::move(manifests)};
+  Merged merged{Descriptor::of(type, index), std::move(manifests)};
   if (request.dry_run) return merged;
 
   std::set<std::string> filled;
   for (const Reference& tag : request.tags) {
     if (!filled.insert(tag.name()).second) continue;
     copy_into(tag, entries, client);
-    client.put_manifest(tag.at(merged.digest), type, index);
+    client.put_manifest(tag.at(merged.index.digest), type, index);
   }
   for (const Reference& tag : request.tags) client.put_manifest(tag, type, index);
   return merged;

@@ -15,7 +15,7 @@ struct MergeRequest {
 };
 
 struct Merged {
-  Digest digest;
+  Descriptor index;
   std::vector<Descriptor> manifests;  ///< The images in the order of the platforms, then their attestations.
 };
 

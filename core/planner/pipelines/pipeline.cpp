@@ -45,15 +45,7 @@ BuildSpec part_of(BuildSpec spec, const PlannedJob& job, const std::string& id) 
 /// The bake targets that a job builds as contexts. Bake would build each for all of its platforms, on a runner that
 /// may have room and an emulator for none but the job's. The runner's own stays, for stages that cross-compile.
 std::vector<BuildSpec> linked_parts(const Plan& plan, const PlannedJob& job) {
-  std::vector<BuildSpec> linked{plan.specs[job.spec]};
-  for (std::size_t i = 0; i < linked.size(); ++i) {
-    for (const auto& [name, source] : std::map{linked[i].contexts}) {
-      const auto is_meant = [&source = source](const BuildSpec& spec) { return source == "target:" + spec.name; };
-      const auto found = std::ranges::find_if(plan.specs, is_meant);
-      if (found != plan.specs.end() && std::ranges::none_of(linked, is_meant)) linked.push_back(*found);
-    }
-  }
-  linked.erase(linked.begin());
+  std::vector<BuildSpec> linked = linked_targets(plan.specs[job.spec], plan.specs);
   for (BuildSpec& spec : linked) {
     const auto has = [&](const Platform& platform) { return std::ranges::count(spec.platforms, platform) > 0; };
     if (std::ranges::all_of(job.platforms, has)) {

@@ -227,8 +227,14 @@ class Placer {
     return runner;
   }
 
+  bool fits(const PlatformBuild& build, const Runner& runner) const {
+    return trial({&build}, runner).obstacles(scenario_).empty();
+  }
+
   bool place_alone(const PlatformBuild& build) {
-    const std::vector<Runner> own = choices_.pool.empty() ? std::vector{stand_in(build)} : std::vector<Runner>{};
+    std::vector<Runner> own = choices_.pool.empty() ? std::vector{stand_in(build)} : std::vector<Runner>{};
+    // A native runner can take more room than this one does under an emulator, as it unpacks what it has built.
+    if (!own.empty() && !fits(build, own.front()) && fits(build, *pruned_)) own = {*pruned_};
     const std::vector<Runner>& runners = own.empty() ? choices_.pool : own;
     Reasons refusals;
     std::optional<std::size_t> best;

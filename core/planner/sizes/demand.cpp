@@ -5,21 +5,15 @@
 #include <algorithm>
 
 #include "base/folder.h"
-#include "core/planner/steps/step_text.h"
+#include "base/text.h"
+#include "core/planner/sizes/assumptions.h"
+#include "core/planner/sizes/write_tracker.h"
 
 namespace headroom {
 namespace {
 
 /// The folders and records that an engine keeps with each layer.
 constexpr Space kPerLayer{kib(24), 8};
-/// Compressed size over size on disk, where nothing better is known.
-constexpr double kUsualShare = 0.36;
-
-Space of_size(Bytes bytes) { return {bytes, bytes.count / kib(24).count + 1}; }
-
-Estimate assumed(Bytes expected, double factor) {
-  return Estimate::around(of_size(expected), factor, Evidence::assumed);
-}
 
 Estimate blob_of(Bytes size) { return Estimate::exactly({size + kib(4), 1}, Evidence::probed); }
 
@@ -37,24 +31,20 @@ Estimate on_disk(const LayerSize& size) {
   return {expected, high, {size.tar_low}, sampled ? Evidence::sampled : Evidence::assumed};
 }
 
-/// Of a layer whose compressed size nobody has seen.
-Estimate compressed_from(const Estimate& unpacked) {
-  return {{unpacked.expected.bytes.scaled(kUsualShare), 1},
-          {unpacked.evidence == Evidence::assumed ? unpacked.high.bytes.scaled(0.5) : unpacked.high.bytes, 1},
-          {unpacked.firm.bytes.scaled(0.2), 1},
-          unpacked.evidence};
-}
-
 class Sizer {
  public:
   Sizer(const DemandFacts& facts, ImageLookups& lookups, Contexts& contexts)
-      : facts_{facts}, graph_{facts.graph}, lookups_{lookups}, contexts_{contexts} {}
+      : facts_{facts},
+        graph_{facts.graph},
+        lookups_{lookups},
+        contexts_{contexts},
+        tracker_{graph_, facts.python, contexts} {}
 
   Demand run() {
     const BuildSpec& spec = facts_.target.spec;
     demand_ = {.platform = facts_.platform,
                .is_pull = !spec.pulls.empty(),
-               .exports = Exports::of(spec),
+               .exports = Exports::of(spec, facts_.engine.push_unpacks),
                .fixed_architectures = graph_.fixed_architectures};
     add_frontend();
     for (std::size_t i = 0; i < graph_.images.size(); ++i) add_image(i);
@@ -110,7 +100,10 @@ class Sizer {
       demand_.unknown.push_back(fmt::format("{}the size of {} is unknown: {}", where, base.ref, found.problem));
     }
     Estimate total;
-    for (std::size_t i = first; i < demand_.payloads.size(); ++i) total += demand_.payloads[i].unpacked;
+    for (std::size_t i = first; i < demand_.payloads.size(); ++i) {
+      demand_.payloads[i].below = total;
+      total += demand_.payloads[i].unpacked;
+    }
     image_sizes_.push_back(total);
     image_tops_.push_back(first < demand_.payloads.size() ? demand_.payloads.back().key : base.ref);
     base.present = facts_.engine.present.contains(image_tops_.back());
@@ -174,8 +167,37 @@ class Sizer {
       demand_.needs_gpu |= step.needs_gpu;
       if (payload.unpacked.evidence != Evidence::assumed) payload.passing = passing(step, payload);
     }
+    payload.below =
+        step.on.last_step ? steps_[*step.on.last_step].below + steps_[*step.on.last_step].unpacked : base_of(step);
+    if (!work_out(index, payload)) tracker_.note(payload.unpacked, payload.compressed);
     find_record(step, files, payload);
     return payload;
+  }
+
+  Estimate base_of(const Step& step) const { return step.on.image ? image_sizes_[*step.on.image] : Estimate{}; }
+
+  /// Returns whether that has taken the place of the payload's figures. An earlier build's stand, unless they are
+  /// surely too small for what the step is asked to do now.
+  bool work_out(std::size_t index, Payload& payload) {
+    const Step& step = graph_.steps[index];
+    const std::optional<Match>& match = facts_.matches[index];
+    if (!needs_precedent(step) || !is_worth_working_out(index, match, facts_.python)) return false;
+    const std::optional<StepWrites> writes = tracker_.work_out(index, base_of(step).high.bytes);
+    if (!writes) return false;
+    demand_.warnings.insert(demand_.warnings.end(), writes->warnings.begin(), writes->warnings.end());
+    const Written total = writes->total();
+    if (match && total.unpacked.firm.bytes <= payload.unpacked.high.bytes) return false;
+    payload.unpacked = total.unpacked + Estimate::exactly(kPerLayer, Evidence::estimated);
+    payload.compressed = total.compressed;
+    payload.passing = writes->passing;
+    payload.in_cache_mounts = writes->in_cache_mounts;
+    payload.below.expected = payload.below.expected - writes->rewritten.unpacked.expected;
+    payload.below.high = payload.below.high - writes->rewritten.unpacked.high;
+    payload.below.firm = payload.below.firm - writes->rewritten.unpacked.firm;
+    payload.origin = writes->origins.empty() ? "a new virtual environment" : join(writes->origins, "; ");
+    payload.derived_from = writes->derived_from;
+    tracker_.note(*writes);
+    return true;
   }
 
   static void measure(const Step& step, const ContextSize& files, Payload& payload) {
@@ -219,13 +241,8 @@ class Sizer {
   void assume(const Step& step, const ContextSize& files, Payload& payload) const {
     if (step.kind == Step::Kind::run) {
       const CommandKind kind = command_kind(step.text);
-      const bool installs = kind == CommandKind::installs;
-      payload.unpacked = installs                     ? assumed(mib(500), 4)
-                         : kind == CommandKind::other ? assumed(mib(50), 5)
-                                                      : assumed(kib(64), 8);
-      payload.origin = installs                     ? "it installs or compiles"
-                       : kind == CommandKind::other ? "nothing is known of it"
-                                                    : "it writes little";
+      payload.unpacked = assumed_size(kind);
+      payload.origin = assumption_about(kind);
     } else if (step.inputs.empty()) {
       payload.unpacked = assumed(mib(100), 5) + Estimate::exactly(files.on_disk);
       payload.origin = "its source cannot be measured";
@@ -233,7 +250,15 @@ class Sizer {
       // What is taken from a stage is nearly always what that stage made; from an image it can be anything.
       const RootFs& from = step.inputs.front();
       Estimate made = from.last_step || !from.image ? Estimate{} : image_sizes_[*from.image];
-      for (const std::size_t i : graph_.steps_of(from)) made += steps_[i].unpacked;
+      Bytes most_guessed;
+      for (const std::size_t i : graph_.steps_of(from)) {
+        const Payload& source = steps_[i];
+        made += source.unpacked;
+        if (source.unpacked.evidence != Evidence::assumed || source.unpacked.high.bytes <= most_guessed) continue;
+        most_guessed = source.unpacked.high.bytes;
+        payload.derived_from = source.derived_from.empty() ? source.place : source.derived_from;
+      }
+      if (most_guessed < made.high.bytes.scaled(0.5)) payload.derived_from.clear();
       payload.unpacked = {scaled(made.expected, 0.5), made.high, {}, Evidence::assumed};
       payload.origin = "up to all that its source holds";
     }
@@ -248,12 +273,13 @@ class Sizer {
     // conda unpacks packages into its cache, and links their files from there, but copies those that name their prefix.
     const Space copies =
         uses_conda(step.text) && cleans_up(step.text) ? scaled(payload.unpacked.expected, 0.35) : Space{};
-    const Space expected = copies + (cleans_up(step.text) || step.has_cache_mount ? downloads : Space{});
+    const Space expected = copies + (cleans_up(step.text) || !step.cache_mounts.empty() ? downloads : Space{});
     // What a step deletes, no layer shows. Only for the installers of distributions is it just the downloads.
     const Space unseen = cleans_up(step.text) && !uses_system_installer(step.text)
                              ? scaled(payload.unpacked.expected, 0.6) + Space{mib(8)}
                              : Space{};
-    const Space high = scaled(downloads, 1.25) + unseen + (step.has_cache_mount ? payload.unpacked.expected : Space{});
+    const Space high =
+        scaled(downloads, 1.25) + unseen + (!step.cache_mounts.empty() ? payload.unpacked.expected : Space{});
     return {expected, high, expected - copies, payload.unpacked.evidence};
   }
 
@@ -267,7 +293,9 @@ class Sizer {
   void find_record(const Step& step, const ContextSize& files, Payload& payload) const {
     const std::optional<std::string> below = cached(step.on);
     const auto is_cached = [&](const RootFs& input) { return cached(input).has_value(); };
-    if (facts_.target.spec.no_cache || step.downloads || !below || !std::ranges::all_of(step.inputs, is_cached)) return;
+    if (facts_.target.spec.rebuilds(step.stage) || step.downloads || !below ||
+        !std::ranges::all_of(step.inputs, is_cached))
+      return;
     const auto record = std::ranges::find_if(facts_.engine.records, [&](const CacheRecord& candidate) {
       const bool on_it = candidate.parents.empty() ? below->empty() : std::ranges::count(candidate.parents, *below) > 0;
       // The same COPY in another project has the same text, but not the same size.
@@ -301,7 +329,8 @@ class Sizer {
   void add_contexts(std::size_t position) {
     std::map<Path, std::vector<LocalFiles>> by_folder;
     for (const Step& step : graph_.steps) {
-      for (const LocalFiles& files : step.files) by_folder[files.folder].push_back(files);
+      for (const LocalFiles& files : step.files)
+        by_folder[files.folder].push_back({files.folder, files.ignore_file, files.patterns, {}, true});
     }
     for (const auto& [folder, sets] : by_folder) {
       Payload payload{
@@ -322,6 +351,7 @@ class Sizer {
   const BuildGraph& graph_;
   ImageLookups& lookups_;
   Contexts& contexts_;
+  WriteTracker tracker_;
   Demand demand_;
   std::vector<Estimate> image_sizes_;
   std::vector<std::string> image_tops_;
@@ -330,14 +360,17 @@ class Sizer {
 
 }  // namespace
 
-Exports Exports::of(const BuildSpec& spec) {
-  Exports exports{.by_default = spec.outputs.empty()};
+Exports Exports::of(const BuildSpec& spec, bool push_unpacks) {
+  Exports exports{.unpack = spec.outputs.empty(), .by_default = spec.outputs.empty()};
   for (const Attributes& output : spec.outputs) {
     const std::string type = output.type();
     exports.files |= type == "local" || type == "tar";
     exports.load |= type == "docker" && output.get("dest").empty();
     exports.archive |= (type == "docker" || type == "oci") && !output.get("dest").empty();
     exports.image |= type == "docker" || type == "oci" || type == "image" || type == "registry";
+    const bool only_pushed = !push_unpacks && (type == "registry" || spec.push_flag);
+    const bool unpack = output.get("unpack").empty() ? !only_pushed : output.get("unpack") != "false";
+    exports.unpack |= exports.load || ((type == "image" || type == "registry") && unpack);
   }
   for (const Attributes& cache : spec.cache_to) {
     if (cache.type() == "inline") continue;
@@ -345,6 +378,11 @@ Exports Exports::of(const BuildSpec& spec) {
     exports.local_cache |= cache.type() == "local";
   }
   return exports;
+}
+
+bool is_worth_working_out(std::size_t step, const std::optional<Match>& match, const PythonSteps& python) {
+  return !match || match->likeness != Match::Likeness::same || python.destinations_of(step).empty() ||
+         python.reads_files(step);
 }
 
 Demand make_demand(const DemandFacts& facts, ImageLookups& lookups, Contexts& contexts) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/planner/python/python_steps.h"
 #include "core/planner/sizes/estimate.h"
 #include "core/planner/sizes/precedents.h"
 #include "core/planner/steps/context.h"
@@ -22,6 +23,9 @@ struct Payload {
   Estimate unpacked;
   Estimate compressed;
   Estimate passing;  ///< What its step writes and removes again.
+  Estimate in_cache_mounts;
+  Estimate below;            ///< The files of the layers under it that it does not replace.
+  std::string derived_from;  ///< The place of the step whose guessed size its own rests on, if that is another.
   bool in_result = false;
   std::string record;            ///< The record in this host's builder that spares the step, if there is one.
   bool record_may_miss = false;  ///< The step sees a variable that may have changed since.
@@ -48,6 +52,7 @@ struct Exports {
   enum class Cache { none, result, all_stages };
 
   bool image = false;       ///< Its layers are compressed.
+  bool unpack = false;      ///< An engine with the containerd store also unpacks them.
   bool load = false;        ///< Into the image store, where the builder is not that store's own.
   bool files = false;       ///< Unpacked, into the working folder.
   bool archive = false;     ///< Compressed, into the working folder.
@@ -55,7 +60,8 @@ struct Exports {
   Cache cache = Cache::none;
   bool local_cache = false;
 
-  static Exports of(const BuildSpec& spec);
+  /// `push_unpacks` is false for a buildx that only pushes what it is told to push.
+  static Exports of(const BuildSpec& spec, bool push_unpacks);
 };
 
 /// All that one target needs for one platform, on a builder of one platform.
@@ -84,7 +90,11 @@ struct DemandFacts {
   const BuildGraph& graph;
   const std::vector<std::optional<Match>>& matches;
   const EngineState& engine;  ///< This host's; empty for a what-if.
+  PythonSteps& python;
 };
+
+/// An install that an earlier build has run word for word needs no index.
+bool is_worth_working_out(std::size_t step, const std::optional<Match>& match, const PythonSteps& python);
 
 /// Gives each base and step its size.
 Demand make_demand(const DemandFacts& facts, ImageLookups& lookups, Contexts& contexts);

@@ -6,7 +6,7 @@
 namespace headroom {
 
 std::string_view to_string(Evidence evidence) {
-  constexpr std::array<std::string_view, 5> kNames{"measured", "probed", "sampled", "history", "assumed"};
+  constexpr std::array<std::string_view, 6> kNames{"measured", "probed", "sampled", "history", "estimated", "assumed"};
   return kNames.at(static_cast<std::size_t>(evidence));
 }
 

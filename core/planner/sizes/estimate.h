@@ -7,7 +7,7 @@
 namespace headroom {
 
 /// Where a figure comes from, strongest first.
-enum class Evidence { measured, probed, sampled, history, assumed };
+enum class Evidence { measured, probed, sampled, history, estimated, assumed };
 
 std::string_view to_string(Evidence evidence);
 

@@ -30,6 +30,10 @@ bool keeps_blobs(const EngineState& engine) {
   return engine.kind == EngineKind::containerd || engine.kind == EngineKind::buildkit;
 }
 
+Estimate snapshot_of(const Payload& layer, const EngineState& engine) {
+  return engine.copies_layers ? layer.unpacked + layer.below : layer.unpacked;
+}
+
 /// What a layer takes unpacked on compressed btrfs. That packs 128 KiB at a time, and worse than gzip, and a file
 /// has its records and whole blocks.
 Estimate compressed_on_disk(const Payload& layer) {
@@ -95,8 +99,8 @@ class Copier {
     }
     for (std::size_t i = 0; i < missing.size(); ++i) {
       const Payload& payload = *missing[i];
-      time_.keep(engine.snapshots,
-                 runner_.disks[engine.snapshots].compresses ? compressed_on_disk(payload) : payload.unpacked);
+      const bool shrinks = runner_.disks[engine.snapshots].compresses && !engine.copies_layers;
+      time_.keep(engine.snapshots, shrinks ? compressed_on_disk(payload) : snapshot_of(payload, engine));
       if (keeps_blobs(engine) && (engine.present.contains(payload.blob) || !first("blob", payload.blob))) continue;
       download_ += payload.compressed.expected.bytes;
       if (keeps_blobs(engine)) {
@@ -131,8 +135,8 @@ class Copier {
 
   void build(const Payload& payload, const EngineState& engine) {
     if (!first("snapshot", payload.key)) return;
-    const Estimate size = unless_cached(payload.unpacked, payload, engine);
-    time_.keep(engine.snapshots, size);
+    const Estimate size = unless_cached(snapshot_of(payload, engine), payload, engine);
+    time_.keep(engine.snapshots, size + unless_cached(payload.in_cache_mounts, payload, engine));
     time_.pass(engine.snapshots, unless_cached(payload.passing, payload, engine));
     // Podman commits a step through two archives and a second copy.
     if (engine.kind == EngineKind::podman) time_.pass(engine.scratch, size.scaled(3));
@@ -143,7 +147,7 @@ class Copier {
     const bool own_store = engine.kind == EngineKind::containerd;
     const bool image = exports.image || (exports.by_default && own_store);
     // The containerd store unpacks the exported blobs again, for the platform that it can run.
-    const bool unpacks = own_store && image && !exports.archive && runner_.runs_natively(demand.platform);
+    const bool unpacks = own_store && exports.unpack && runner_.runs_natively(demand.platform);
     for (const Payload& payload : demand.payloads) {
       const bool in_cache = exports.cache == Exports::Cache::all_stages
                                 ? payload.kind != Payload::Kind::context
@@ -160,7 +164,7 @@ class Copier {
         write_blob(engine.blobs, exported ? unless_cached(payload.compressed, payload, engine) : payload.compressed);
       }
       if (payload.in_result && unpacks && first("unpacked", payload.key)) {
-        time_.keep(engine.snapshots, unless_cached(payload.unpacked, payload, engine));
+        time_.keep(engine.snapshots, unless_cached(snapshot_of(payload, engine), payload, engine));
       }
     }
   }
@@ -173,7 +177,8 @@ class Copier {
       archive += payload.compressed;
       if (store.present.contains(payload.key) || !first("loaded", payload.key)) continue;
       if (keeps_blobs(store)) write_blob(store.blobs, payload.compressed);
-      if (!keeps_blobs(store) || runner_.runs_natively(demand.platform)) time_.keep(store.snapshots, payload.unpacked);
+      if (!keeps_blobs(store) || runner_.runs_natively(demand.platform))
+        time_.keep(store.snapshots, snapshot_of(payload, store));
     }
     if (!keeps_blobs(store)) time_.pass(store.scratch, archive);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +30,8 @@ struct PlanRequest {
   std::string builder;  ///< A buildx builder on this host; empty for the engine's own.
   std::optional<std::vector<Platform>> emulates;
   std::vector<Runner> pool;
+  /// What `docker buildx version` prints. It is asked only where the answer changes a size.
+  std::function<std::string()> buildx_version;
 
   /// The jobs go to a CI system: this host is not among the runners, and each has a container builder.
   bool for_ci = false;

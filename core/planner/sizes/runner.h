@@ -47,6 +47,8 @@ struct EngineState {
   std::vector<CacheRecord> records;                     ///< Newest first.
   std::vector<Bytes> contexts;                          ///< The sizes of the build contexts that it has kept.
   std::map<std::string, std::vector<Snapshot>> images;  ///< By fully qualified name.
+  bool copies_layers = false;                           ///< Each snapshot starts as a copy of the one below.
+  bool push_unpacks = true;                             ///< As with buildx before 0.31.
 };
 
 /// A machine that could take a build: this host, a what-if, or an entry of a pool.

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/parallel.h"
+#include "core/planner/sizes/earlier_tags.h"
 #include "core/planner/sizes/request.h"
 
 namespace headroom {
@@ -21,6 +22,7 @@ struct Variant {
   std::vector<BuildRecord> records;
   BuildGraph graph;
   std::optional<Matcher> matcher;
+  std::optional<PythonSteps> python;
 };
 
 /// The images that may be this build's last result, best first.
@@ -75,24 +77,58 @@ void fetch_ahead(const std::vector<Variant>& variants, const std::vector<Target>
   parallel_for(tasks.size(), kLookupThreads, [&](std::size_t i) { tasks[i].second(); });
 }
 
+/// Where each build has a tag of its own.
+std::optional<ImageName> image_under_another_tag(const Variant& variant, ImageLookups& lookups) {
+  const BuildSpec& spec = variant.target.spec;
+  // A name without a registry and an owner is one for this host alone, or else one of Docker's own images.
+  if (spec.previous || spec.tags.empty() || spec.tags.front().name().starts_with("docker.io/library/")) return {};
+  const Reference& own = spec.tags.front();
+  const std::vector<std::string>& tags = lookups.tags(own);
+  if (tags.empty()) return {};
+  std::optional<std::pair<std::string, ImageName>> newest;
+  for (const std::string& tag : likely_predecessors(own.version(), tags, earlier_commits(spec.context))) {
+    const Lookup* image = earlier_result(lookups, {own.at(tag)}, variant.platform);
+    if (image == nullptr || image->status == Lookup::Status::unavailable) continue;
+    if (!newest || image->config.created > newest->first) newest = {image->config.created, {own.at(tag)}};
+  }
+  return newest ? std::optional{newest->second} : std::nullopt;
+}
+
+/// Returns whether there was such an image.
+bool offer_image(Variant& variant, const ImageName& name, ImageLookups& lookups, bool other_platform) {
+  const Lookup* image = earlier_result(lookups, name, variant.platform);
+  if (image != nullptr && other_platform) {
+    const bool lacks_it = image->status == Lookup::Status::lacks_platform && !image->offered.empty();
+    image = lacks_it ? earlier_result(lookups, name, image->offered.front()) : nullptr;
+  }
+  if (image == nullptr || image->status != Lookup::Status::found) return false;
+  variant.matcher->offer_image(*image, name.reference.familiar(), other_platform);
+  return true;
+}
+
 void offer_previous(Variant& variant, ImageLookups& lookups, bool other_platform) {
-  for (const ImageName& name : previous_images(variant.target.spec)) {
-    if (!variant.matcher->wants_more()) return;
-    const Lookup* image = earlier_result(lookups, name, variant.platform);
-    if (image != nullptr && other_platform) {
-      const bool lacks_it = image->status == Lookup::Status::lacks_platform && !image->offered.empty();
-      image = lacks_it ? earlier_result(lookups, name, image->offered.front()) : nullptr;
-    }
-    if (image == nullptr || image->status != Lookup::Status::found) continue;
-    variant.matcher->offer_image(*image, name.reference.familiar(), other_platform);
-    return;
+  if (!variant.matcher->wants_more()) return;
+  const auto offer = [&](const ImageName& name) { return offer_image(variant, name, lookups, other_platform); };
+  if (std::ranges::any_of(previous_images(variant.target.spec), offer)) return;
+  if (const std::optional<ImageName> other = image_under_another_tag(variant, lookups)) offer(*other);
+}
+
+std::vector<const Lookup*> bases_of(const BuildGraph& graph, ImageLookups& lookups) {
+  std::vector<const Lookup*> bases;
+  bases.reserve(graph.images.size());
+  for (const ImageUse& use : graph.images) bases.push_back(&lookups.lookup(use.image, use.platform));
+  return bases;
+}
+
+void resolve_installs(Variant& variant, ImageLookups& lookups, PackageLookups& packages) {
+  PythonSteps& python = variant.python.emplace(variant.graph, bases_of(variant.graph, lookups), packages);
+  for (std::size_t step = 0; step < variant.graph.steps.size(); ++step) {
+    if (is_worth_working_out(step, variant.matcher->matches()[step], python)) python.installs_of(step);
   }
 }
 
 void find_precedents(Variant& variant, const EngineState& engine, ImageLookups& lookups) {
-  std::vector<const Lookup*> bases;
-  for (const ImageUse& use : variant.graph.images) bases.push_back(&lookups.lookup(use.image, use.platform));
-  Matcher& matcher = variant.matcher.emplace(variant.graph, std::move(bases));
+  Matcher& matcher = variant.matcher.emplace(variant.graph, bases_of(variant.graph, lookups));
   matcher.offer_history(variant.records, variant.platform, false);
   offer_previous(variant, lookups, false);
   matcher.offer_records(engine.records, false);
@@ -138,7 +174,7 @@ void recall_resources(const Variant& variant) {
 }  // namespace
 
 void size_builds(std::vector<PlatformBuild>& builds, const std::vector<Target>& targets, const EngineState& engine,
-                 ImageLookups& lookups, BuildHistory& history) {
+                 ImageLookups& lookups, PackageLookups& packages, BuildHistory& history) {
   std::vector<Variant> variants;
   for (PlatformBuild& build : builds) {
     const Target& target = targets[build.target];
@@ -156,11 +192,14 @@ void size_builds(std::vector<PlatformBuild>& builds, const std::vector<Target>& 
         });
     find_precedents(variant, engine, lookups);
   });
+  parallel_for(variants.size(), kLookupThreads,
+               [&](std::size_t i) { resolve_installs(variants[i], lookups, packages); });
   probe_ahead(variants, lookups);
   Contexts contexts;
-  for (const Variant& variant : variants) {
-    variant.demand = make_demand({variant.target, variant.platform, variant.graph, variant.matcher->matches(), engine},
-                                 lookups, contexts);
+  for (Variant& variant : variants) {
+    variant.demand = make_demand(
+        {variant.target, variant.platform, variant.graph, variant.matcher->matches(), engine, *variant.python}, lookups,
+        contexts);
     recall_resources(variant);
   }
 }

@@ -18,6 +18,6 @@ struct PlatformBuild {
 /// Fills in the demands of `builds`, whose `on` has the builders to consider. Registries are asked in parallel, and
 /// `engine` is the one that this host would use.
 void size_builds(std::vector<PlatformBuild>& builds, const std::vector<Target>& targets, const EngineState& engine,
-                 ImageLookups& lookups, BuildHistory& history);
+                 ImageLookups& lookups, PackageLookups& packages, BuildHistory& history);
 
 }  // namespace headroom

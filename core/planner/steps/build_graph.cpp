@@ -7,11 +7,12 @@
 #include "base/text.h"
 #include "core/planner/steps/context.h"
 #include "core/planner/steps/step_text.h"
+#include "oci/path_pattern.h"
 
 namespace headroom {
 namespace {
 
-constexpr int kDeepest = 500;
+constexpr int kLongestChain = 500;
 
 /// A stage, image or context as far as it has been followed.
 struct State {
@@ -24,6 +25,9 @@ struct State {
   std::vector<std::string> triggers;
   std::optional<Path> folder;  ///< Set for a context that is a local folder.
   bool remote = false;         ///< Set for a context that is downloaded.
+  std::string stage;
+  Path working_folder = "/";
+  bool is_root = true;
 };
 
 /// What the walkers of linked bake targets share.
@@ -33,6 +37,7 @@ struct Walk {
   const ConfigSource& configs;
   BuildGraph graph;
   int depth = 0;
+  std::set<std::string> open_targets;  ///< Those whose result is being waited for, with their platform.
 };
 
 std::pair<std::string, std::optional<std::string>> assignment(const std::string& word) {
@@ -126,9 +131,10 @@ class Walker {
   State stage(std::size_t index) {
     if (stages_[index]) return *stages_[index];
     const Stage& stage = file_.stages[index];
-    if (++walk_.depth > kDeepest) {
-      throw file_.error(stage.from.line, "its stages or bake targets depend on each other in a circle",
-                        Hint{"break the circle"});
+    if (++walk_.depth > kLongestChain) {
+      throw file_.error(stage.from.line,
+                        fmt::format("more stages than the limit of {} depend on one another", kLongestChain),
+                        Hint{"join some of them, or divide the build"});
     }
     Platform platform = platform_;
     if (const std::optional<std::string> flag = stage.from.flag("platform")) {
@@ -151,9 +157,10 @@ class Walker {
     const std::optional<std::size_t> earlier = stage_named(base, index);
     State state = earlier ? this->stage(*earlier) : outside(base, platform, stage.from);
     count_variables(stage.from, state);
+    state.stage = stage.name;
     if (state.folder || state.remote) {
-      Step step{.kind = Step::Kind::copy};
-      read_from(std::exchange(state, State{.platform = platform}), {"."}, step);
+      Step step{.kind = Step::Kind::copy, .folder = "/"};
+      read_from(std::exchange(state, State{.platform = platform, .stage = stage.name}), {"."}, "/", step);
       add(std::move(step), "COPY " + base, stage.from, state);
     }
     for (const std::string& trigger : std::exchange(state.triggers, {})) {
@@ -199,7 +206,12 @@ class Walker {
     if (!value.starts_with("target:")) return {.key = value, .folder = value};
     for (const Target& other : walk_.targets) {
       if (other.spec.name != value.substr(7) || other.file.stages.empty()) continue;
+      const std::string waited_for = value + " " + to_string(platform);
+      if (!walk_.open_targets.insert(waited_for).second)
+        throw file_.error(instruction.line, "its bake targets depend on each other in a circle",
+                          Hint{"break the circle"});
       State state = Walker{walk_, other, platform}.result();
+      walk_.open_targets.erase(waited_for);
       state.declared.clear();
       return state;
     }
@@ -221,6 +233,7 @@ class Walker {
       state.variables[variable] = value.value_or("");
     }
     state.triggers = config->on_build;
+    state.working_folder = path_in("/", config->working_folder);
     return state;
   }
 
@@ -239,17 +252,23 @@ class Walker {
                       Hint{"move it up, or name an earlier stage"});
   }
 
-  void read_from(const State& from, std::vector<std::string> patterns, Step& step) const {
+  void read_from(const State& from, std::vector<std::string> patterns, const Path& destination, Step& step) const {
     step.key += from.key + join(patterns, "\n");
     if (from.remote) {
       step.downloads = true;
     } else if (from.folder) {
       std::error_code ignored;
       const Path own = spec_.dockerfile_path().native() + ".dockerignore";
-      const bool uses_own = *from.folder == spec_.context && !spec_.dockerfile_text && exists(own, ignored);
-      step.files.push_back({*from.folder, uses_own ? own : *from.folder / ".dockerignore", std::move(patterns)});
+      const bool is_main = *from.folder == spec_.context;
+      const Path usual =
+          is_main && !spec_.dockerfile_text && exists(own, ignored) ? own : *from.folder / ".dockerignore";
+      step.files.push_back({.folder = *from.folder,
+                            .ignore_file = is_main ? spec_.ignore_file.value_or(usual) : usual,
+                            .patterns = std::move(patterns),
+                            .destination = destination});
     } else {
       step.inputs.push_back(from.root);
+      for (const std::string& pattern : patterns) step.sources.push_back(path_in("/", pattern));
     }
   }
 
@@ -267,9 +286,12 @@ class Walker {
     if (keyword == "USER" || keyword == "SHELL") state.key += instruction.arguments;
     if (keyword == "RUN") run(instruction, index, state);
     if (keyword == "COPY" || keyword == "ADD") copy(instruction, index, state);
+    if (keyword == "USER")
+      state.is_root = instruction.arguments.starts_with("root") || instruction.arguments.starts_with('0');
     if (keyword == "WORKDIR") {
-      add({.kind = Step::Kind::folder}, "WORKDIR " + expanded(instruction, instruction.arguments, state), instruction,
-          state);
+      const std::string folder = expanded(instruction, instruction.arguments, state);
+      state.working_folder = path_in(state.working_folder, folder);
+      add({.kind = Step::Kind::folder}, "WORKDIR " + folder, instruction, state);
     }
   }
 
@@ -303,7 +325,7 @@ class Walker {
   }
 
   void run(const Instruction& instruction, std::size_t index, State& state) {
-    Step step;
+    Step step{.folder = state.working_folder, .is_root = state.is_root};
     for (const auto& [flag, value] : instruction.flags) {
       step.key += value;
       if (flag == "device" && to_lower(value).find("gpu") != std::string::npos) step.needs_gpu = true;
@@ -311,16 +333,26 @@ class Walker {
       Variables mount{{"type", "bind"}};
       for (const std::string_view field : split(value, ',')) {
         const auto [key, setting] = assignment(std::string{field});
-        mount[to_lower(key) == "src" ? "source" : to_lower(key)] = setting.value_or("");
+        const std::string name = to_lower(key);
+        mount[name == "src"                            ? "source"
+              : name == "dst" || name == "destination" ? "target"
+                                                       : name] = setting.value_or("");
       }
       const std::string type = to_lower(expanded(instruction, mount["type"], state));
-      step.has_cache_mount |= type == "cache";
+      const Path target = path_in(state.working_folder, expanded(instruction, mount["target"], state));
+      step.has_secret |= type == "secret";
+      if (type == "cache") step.cache_mounts.push_back(target);
       if (type != "bind" && (type != "cache" || mount["from"].empty())) continue;
-      read_from(source(mount["from"], index, instruction), {expanded(instruction, mount["source"], state)}, step);
+      read_from(source(mount["from"], index, instruction), {expanded(instruction, mount["source"], state)}, target,
+                step);
     }
     // A heredoc that stands alone is the command.
     const bool script = instruction.heredocs.size() == 1 && quoted_words(instruction.arguments, '\\').size() == 1;
     const std::string command = instruction.list ? join(*instruction.list, " ") : script ? "" : instruction.arguments;
+    const std::string lines = instruction.list ? shell_line(*instruction.list)
+                              : script         ? instruction.heredocs.front()
+                                               : command;
+    if (is_worth_reading(lines)) step.commands = read_commands(lines, state.variables, state.working_folder, budget_);
     add(std::move(step), fmt::format("RUN {} {}", command, join(instruction.heredocs, " ")), instruction, state);
   }
 
@@ -333,7 +365,8 @@ class Walker {
     for (std::string& word : words) word = expanded(instruction, word, state);
     Step step{.kind = Step::Kind::copy,
               .key = join(instruction.heredocs, "\n"),
-              .unpacks_archives = instruction.keyword == "ADD"};
+              .unpacks_archives = instruction.keyword == "ADD",
+              .folder = path_in(state.working_folder, words.back())};
     for (const auto& [flag, value] : instruction.flags) step.key += flag + value;
     for (const std::string& body : instruction.heredocs) step.inline_files += Bytes{body.size()} + kib(4);
     std::vector<std::string> patterns;
@@ -341,13 +374,28 @@ class Walker {
       step.downloads |= is_remote(words[i]);
       if (!is_remote(words[i]) && !words[i].starts_with("<<")) patterns.push_back(words[i]);
     }
-    if (!patterns.empty()) read_from(source(instruction.flag("from").value_or(""), index, instruction), patterns, step);
+    if (!patterns.empty())
+      read_from(source(instruction.flag("from").value_or(""), index, instruction), patterns, step.folder, step);
+    for (LocalFiles& files : step.files) narrow(files, instruction, state);
     add(std::move(step), instruction.keyword + " " + join(words, " "), instruction, state);
+  }
+
+  /// Applies the flags of a COPY or an ADD that choose among its files, and refuses malformed patterns.
+  void narrow(LocalFiles& files, const Instruction& instruction, const State& state) const {
+    files.by_rules = to_lower(instruction.flag("parents").value_or("false")) != "false";
+    for (const auto& [flag, value] : instruction.flags) {
+      if (flag == "exclude") files.excludes.push_back(expanded(instruction, value, state));
+    }
+    at(instruction, [&] {
+      std::ranges::for_each(files.patterns, PathPattern::of_source);
+      std::ranges::for_each(files.excludes, PathPattern::of_rule);
+    });
   }
 
   void add(Step step, const std::string& text, const Instruction& instruction, State& state) {
     const std::string variables = step.kind == Step::Kind::run ? state.declared : "";
     step.place = file_.place(instruction.line);
+    step.stage = state.stage;
     step.text = step_text(text);
     step.fingerprint = Digest::of(step.text + variables).hex().substr(0, 16);
     step.key = Digest::of(join({state.key, to_string(state.platform), step.fingerprint, step.key}, "\n")).hex();

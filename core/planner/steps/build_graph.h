@@ -7,6 +7,7 @@
 
 #include "core/planner/steps/build_spec.h"
 #include "core/planner/steps/image_lookups.h"
+#include "core/planner/steps/shell.h"
 #include "oci/dockerfile.h"
 
 namespace headroom {
@@ -37,6 +38,11 @@ struct LocalFiles {
   Path folder;
   Path ignore_file;
   std::vector<std::string> patterns;
+  std::vector<std::string> excludes;  ///< Of `--exclude`.
+  /// The patterns are read as rules are in a .dockerignore. A builder fetches the context by those, and `--parents`
+  /// copies by them.
+  bool by_rules = false;
+  Path destination;  ///< In the image, or where they are mounted.
 };
 
 /// An instruction that makes a layer.
@@ -45,18 +51,24 @@ struct Step {
 
   Kind kind = Kind::run;
   std::string place;
+  std::string stage;        ///< Its name, if it has one.
   std::string text;         ///< As `step_text` gives it.
   std::string key;          ///< Equal for steps that a builder carries out only once.
   std::string fingerprint;  ///< Of the text and the variables in scope; it outlasts changes elsewhere in the file.
   RootFs on;
   Platform platform;
-  std::vector<RootFs> inputs;     ///< Stages and images that it copies from or mounts.
-  std::vector<LocalFiles> files;  ///< That it copies or mounts.
-  Bytes inline_files;             ///< From heredocs.
-  bool downloads = false;         ///< It copies from a URL or a Git repository.
-  bool unpacks_archives = false;  ///< It is an ADD.
-  bool sees_variables = false;    ///< An ARG or ENV of the Dockerfile can change what it does.
-  bool has_cache_mount = false;
+  std::vector<RootFs> inputs;          ///< Stages and images that it copies from or mounts.
+  std::vector<LocalFiles> files;       ///< That it copies or mounts.
+  Bytes inline_files;                  ///< From heredocs.
+  bool downloads = false;              ///< It copies from a URL or a Git repository.
+  bool unpacks_archives = false;       ///< It is an ADD.
+  bool sees_variables = false;         ///< An ARG or ENV of the Dockerfile can change what it does.
+  Path folder;                         ///< The working folder of a RUN, or the destination of a COPY.
+  std::vector<ShellCommand> commands;  ///< Of a RUN that may install Python packages, or change owners or modes.
+  std::vector<Path> sources;           ///< What a COPY takes from its input.
+  std::vector<Path> cache_mounts;
+  bool has_secret = false;
+  bool is_root = true;  ///< It runs as root.
   bool needs_gpu = false;
 };
 

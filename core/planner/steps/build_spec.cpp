@@ -60,6 +60,13 @@ Attributes Attributes::parse_cache(std::string_view text) {
   return {{"type", "registry"}, {"ref", std::string{text}}};
 }
 
+std::vector<Attributes> Attributes::parse_caches(std::string_view text) {
+  if (text.find('=') != std::string_view::npos) return {parse(text)};
+  std::vector<Attributes> caches;
+  for (const std::string_view name : split(text, ',')) caches.push_back(parse_cache(name));
+  return caches;
+}
+
 std::string Attributes::string() const {
   std::string text = csv_field("type=" + type());
   for (const auto& [key, value] : values_) {
@@ -111,6 +118,11 @@ std::vector<std::string> BuildSpec::values_of(std::string_view flag) const {
   return values;
 }
 
+bool BuildSpec::rebuilds(const std::string& stage) const {
+  const std::string filter = to_lower(join(values_of("--no-cache-filter"), ","));
+  return no_cache || std::ranges::count(split(filter, ','), stage) > 0;
+}
+
 Path BuildSpec::dockerfile_path() const {
   if (!dockerfile.empty()) return dockerfile;
   std::error_code ignored;
@@ -123,6 +135,19 @@ Path BuildSpec::dockerfile_path() const {
 bool BuildSpec::pushes() const {
   return std::ranges::any_of(
       outputs, [](const Attributes& output) { return output.type() == "registry" || output.get("push") == "true"; });
+}
+
+std::vector<BuildSpec> linked_targets(const BuildSpec& target, const std::vector<BuildSpec>& all) {
+  std::vector<BuildSpec> linked{target};
+  for (std::size_t i = 0; i < linked.size(); ++i) {
+    for (const auto& [name, source] : std::map{linked[i].contexts}) {
+      const auto is_meant = [&source = source](const BuildSpec& spec) { return source == "target:" + spec.name; };
+      const auto found = std::ranges::find_if(all, is_meant);
+      if (found != all.end() && std::ranges::none_of(linked, is_meant)) linked.push_back(*found);
+    }
+  }
+  linked.erase(linked.begin());
+  return linked;
 }
 
 bool is_remote(std::string_view source) {

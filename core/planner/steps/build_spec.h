@@ -21,6 +21,8 @@ class Attributes {
   static Attributes parse_output(std::string_view text);
   /// A value without `=` is an image name.
   static Attributes parse_cache(std::string_view text);
+  /// Likewise, but such a value may be several names, with commas between them.
+  static std::vector<Attributes> parse_caches(std::string_view text);
 
   /// Empty if absent.
   std::string get(const std::string& key) const { return values_.contains(key) ? values_.at(key) : ""; }
@@ -44,6 +46,7 @@ struct BuildSpec {
   std::string context = ".";
   std::string dockerfile;                      ///< Empty: the context's own.
   std::optional<std::string> dockerfile_text;  ///< In place of the file.
+  std::optional<Path> ignore_file;             ///< In place of the usual one.
   std::string target;                          ///< A stage.
   std::vector<Platform> platforms;             ///< Empty: the builder's own.
   Variables args;
@@ -54,7 +57,8 @@ struct BuildSpec {
   std::vector<Attributes> cache_from;
   std::vector<Attributes> cache_to;
   bool no_cache = false;
-  std::vector<std::string> other_flags;  ///< Flags of `buildx build` that change no size, for CI jobs.
+  bool push_flag = false;                ///< It is pushed by `--push`, rather than by an output of its own.
+  std::vector<std::string> other_flags;  ///< Further flags of `buildx build`, which CI jobs get as they are.
 
   std::optional<Reference> previous;
   bool only_as_context = false;  ///< A bake target that is built only for others.
@@ -70,9 +74,14 @@ struct BuildSpec {
   bool has_flag(std::string_view flag) const;
   std::vector<std::string> values_of(std::string_view flag) const;
 
+  /// Whether `--no-cache` or `--no-cache-filter` has this stage built anew.
+  bool rebuilds(const std::string& stage) const;
   Path dockerfile_path() const;
   bool pushes() const;
 };
+
+/// Those of `all` that a bake target uses as contexts, directly or through one another.
+std::vector<BuildSpec> linked_targets(const BuildSpec& target, const std::vector<BuildSpec>& all);
 
 /// Whether a context or an ADD source is a URL or a Git address.
 bool is_remote(std::string_view source);

@@ -23,32 +23,41 @@ struct Entry {
 
 using Entries = std::map<Path, Entry>;
 
+/// A folder that is still to be read.
+struct Pending {
+  std::string prefix;  ///< Its path with a closing slash, or empty for the context itself.
+  IgnoreRules::Verdict ignored;
+  std::optional<std::size_t> source_end;  ///< Where it is or lies in what the source names: the length of that prefix.
+  IgnoreRules::Verdict excluded;
+};
+
 /// Adds what one source names, and returns whether there was anything.
 bool gather(const LocalFiles& files, const IgnoreRules& rules, const std::string& source, Entries& entries) {
-  const PathPattern pattern{source};
-  bool found = false;
-  std::vector<std::string> pending{""};
+  const PathPattern pattern = files.by_rules ? PathPattern::of_rule(source) : PathPattern::of_source(source);
+  const IgnoreRules excludes{files.excludes};
+  bool found = pattern.is_root();
+  std::vector<Pending> pending{{.source_end = pattern.is_root() ? std::optional<std::size_t>{0} : std::nullopt}};
   while (!pending.empty()) {
-    const std::string folder = std::move(pending.back());
+    const Pending folder = std::move(pending.back());
     pending.pop_back();
     std::error_code unreadable;
-    for (const fs::directory_entry& item : fs::directory_iterator{files.folder / folder, unreadable}) {
-      const std::string path = folder + item.path().filename().native();
-      const bool covered = pattern.covers(path);
-      Entry entry{.named = folder.empty() ? !pattern.covers("") : !pattern.covers(folder)};
-      // A symlink is followed only on the way to what the source names.
-      const auto describe = entry.named ? ::stat : ::lstat;
+    for (const fs::directory_entry& item : fs::directory_iterator{files.folder / folder.prefix, unreadable}) {
+      const std::string path = folder.prefix + item.path().filename().native();
+      Entry entry{.named = !folder.source_end && pattern.matches(path)};
+      const bool covered = entry.named || folder.source_end;
+      // A symlink is followed only where the source names it, or spells out a way through it.
+      const auto describe = entry.named || pattern.leads_through(path) ? ::stat : ::lstat;
       if ((!covered && !pattern.reaches_into(path)) || describe(item.path().c_str(), &entry.status) != 0) continue;
-      const bool ignored = rules.ignores(path);
-      const bool endless = entry.named && source.find("**") != std::string::npos && item.is_symlink(unreadable);
-      if (S_ISDIR(entry.status.st_mode) && !endless && (!ignored || rules.may_keep_below(path)))
-        pending.push_back(path + "/");
-      if (ignored || !covered) continue;
-      entries.emplace(item.path(), entry);
-      found = true;
+      Pending inner{path + "/", rules.judge(path, folder.ignored), entry.named ? path.size() + 1 : folder.source_end};
+      const bool is_folder = S_ISDIR(entry.status.st_mode);
+      if (covered && !(entry.named && is_folder))
+        inner.excluded = excludes.judge(path.substr(folder.source_end.value_or(folder.prefix.size())), folder.excluded);
+      found |= covered && !inner.ignored.left_out;
+      if (covered && !inner.ignored.left_out && !inner.excluded.left_out) entries.emplace(item.path(), entry);
+      if (is_folder && (!inner.ignored.left_out || rules.may_keep_below(path))) pending.push_back(std::move(inner));
     }
   }
-  return found || pattern.covers("");
+  return found;
 }
 
 Bytes length_of(const Entry& entry) {
@@ -99,7 +108,7 @@ ContextSize measure_anew(const std::vector<LocalFiles>& sets) {
   ContextSize size;
   Entries entries;
   for (const LocalFiles& files : sets) {
-    const IgnoreRules rules{read_build_file(files.ignore_file).value_or("")};
+    const IgnoreRules rules = IgnoreRules::parse(read_build_file(files.ignore_file).value_or(""), files.ignore_file);
     for (const std::string& source : files.patterns) {
       const bool found = gather(files, rules, source, entries);
       if (!found && source.find_first_of("*?[") == std::string::npos) size.missing.push_back(source);
@@ -130,7 +139,9 @@ std::optional<std::string> read_build_file(const Path& path) {
 const ContextSize& Contexts::measure(const std::vector<LocalFiles>& sets) {
   std::string key;
   for (const LocalFiles& files : sets)
-    key += join({files.folder, files.ignore_file, join(files.patterns, "\n"), ""}, "\n\n");
+    key += join({files.folder, files.ignore_file, join(files.patterns, "\n"), join(files.excludes, "\n"),
+                 files.by_rules ? "rules" : "sources", ""},
+                "\n\n");
   const auto found = known_.find(key);
   return found != known_.end() ? found->second : known_[key] = measure_anew(sets);
 }

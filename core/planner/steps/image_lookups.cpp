@@ -96,6 +96,21 @@ const std::string& ImageLookups::document(const ImageName& image, const Descript
   });
 }
 
+const std::vector<std::string>& ImageLookups::tags(const Reference& repository) {
+  return tags_.get(repository.name(), [&]() -> std::vector<std::string> {
+    const std::string key = "the tags of " + repository.name();
+    try {
+      if (client_ == nullptr) return Json::parse(store_.get(Kind::tag, key).value_or("[]"), key).strings();
+      std::vector<std::string> listed = client_->tags(repository);
+      store_.put(Kind::tag, key, Json{listed}.dump());
+      return listed;
+    } catch (const Error& error) {
+      log::debug("{} are not known: {}", key, error.what());
+      return {};
+    }
+  });
+}
+
 const Manifest& ImageLookups::top(const ImageName& image) {
   return tops_.get(image.string(), [&] {
     const std::string& text = document(image, {std::string{media_type::kOciIndex}, resolve(image)});

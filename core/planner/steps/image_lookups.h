@@ -53,6 +53,8 @@ class ImageLookups {
 
   /// Throws for a broken manifest or layout. A registry that does not answer, or lacks the image, is no error.
   const Lookup& lookup(const ImageName& image, const Platform& platform);
+  /// Those that a repository has, or had at the last plan that used the network. Empty if they cannot be had.
+  const std::vector<std::string>& tags(const Reference& repository);
   /// Empty if there is none to be had.
   const std::vector<CachedLayer>& cache_layers(const ImageName& cache);
   /// Assumed where the blob cannot be read.
@@ -74,6 +76,7 @@ class ImageLookups {
   Once<Lookup> lookups_;
   Once<std::vector<CachedLayer>> caches_;
   Once<LayerSize> sizes_;
+  Once<std::vector<std::string>> tags_;
 };
 
 /// Sizes a tar, gzip or zstd file.

@@ -95,13 +95,14 @@ CommandKind command_kind(std::string_view text) {
       "bundle composer cargo go make cmake ninja bazel mvn mvnw gradle gradlew dotnet";
   constexpr std::string_view kTrivial =
       "echo printf true false : test [ set export cd pwd ls id uname sleep exit mkdir rmdir rm ln touch sed date "
-      "useradd groupadd usermod adduser addgroup ldconfig update-alternatives update-ca-certificates chmod";
+      "useradd groupadd usermod adduser addgroup ldconfig update-alternatives update-ca-certificates chmod chown chgrp";
   text.remove_prefix(keyword_of(text).size());
   if (has_word(text, kInstallers)) return CommandKind::installs;
   for (const std::string_view command : parts_of(text, ";&|(`")) {
     const std::vector<std::string_view> words = words_of(command);
     // Changing a whole tree's modes copies it into the new layer.
-    const bool trivial = words.empty() || (is_one_of(program_of(words.front()), kTrivial) && !mentions(command, "-R"));
+    const bool trivial =
+        words.empty() || (is_one_of(program_of(words.front()), kTrivial) && !mentions(command, "-R -hR --recursive"));
     if (!trivial) return CommandKind::other;
   }
   return CommandKind::trivial;

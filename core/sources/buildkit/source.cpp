@@ -95,6 +95,7 @@ Survey BuilderSource::survey(Purpose purpose) {
   survey.engine = {EngineKind::buildkit, LayerFolder{*root, folders.snapshotter}.path(),
                    LayerFolder{*root, folders.content}.path(), path};
   survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
+  survey.engine->copies_layers = folders.snapshotter_name == "native";
   survey.engine->steps = path / worker / "executor";
   survey.engine->collectors = purpose == Purpose::catch_up ? collectors() : collectors_;
   const std::vector<ContainerdHolder> holders = read_containerd_store(*root, folders, survey.listing);

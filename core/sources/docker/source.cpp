@@ -136,6 +136,7 @@ Survey DockerSource::survey(Purpose purpose) {
     if (error.kind() == ErrorKind::unreachable) throw;
     list_from_api(api_, root, survey.listing);
     survey.engine = {uses_containerd_store(info) ? EngineKind::containerd : EngineKind::classic, root, root, root};
+    survey.engine->copies_layers = info["Driver"].string() == "vfs" || info["Driver"].string() == "native";
     survey.problem =
         fmt::format("its sizes are the engine's estimates and nothing of it is pruned: {}", error.describe());
   }

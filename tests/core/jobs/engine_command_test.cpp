@@ -38,6 +38,16 @@ TEST(EngineCommand, IsReadInEverySpellingAndWrittenBack) {
   EXPECT_FALSE(parse("docker --host"));
 }
 
+TEST(EngineCommand, KnowsWhichFlagsTakeNoValue) {
+  for (const char* line :
+       {"podman build --log-rusage . --inherit-labels -t a", "docker build -qt a .", "docker pull -q --platform a .",
+        "docker compose --progress plain build --with-dependencies .", "docker-compose up -dt 3 --wait ."}) {
+    EXPECT_THAT(parse(line).value().operands, ElementsAre(".")) << line;
+  }
+  EXPECT_EQ(join(parse("docker -c x compose -f a.yml build").value().client_with({"ps"}), " "), "docker -c x ps");
+  EXPECT_EQ(join(parse("docker-compose -f a.yml build").value().client_with({"ps"}), " "), "docker ps");
+}
+
 TEST(EngineCommand, ClaimsWhatItUsesAndNothingElse) {
   EXPECT_THAT(claims_of("docker pull docker.io/library/debian").images, ElementsAre("debian:latest"));
   EXPECT_THAT(claims_of("docker buildx build --push -t a/b:1 --build-arg token=x dir").pushed, ElementsAre("a/b:1"));

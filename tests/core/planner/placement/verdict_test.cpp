@@ -85,13 +85,23 @@ TEST_F(Verdicts, APlatformWithoutAnEmulatorNeedsItsOwnRunnerOnlyIfItRuns) {
   EXPECT_EQ(project_.plan({kBothPlatforms, "--free=1TB", "--emulates=amd64,arm64"})["verdict"].string(), "fits");
 }
 
+TEST_F(Verdicts, PlatformsThatEachFitHereUnderAnEmulatorAreSplit) {
+  // A native runner would unpack its result too, and so could not take the larger one.
+  for (const Platform& platform : {kAmd64, kArm64})
+    project_.write(platform.architecture, std::string(mib(platform == Platform::native() ? 12 : 20).count, 'x'));
+  from(two_platform_image(kib(8)), "ARG TARGETARCH\nCOPY $TARGETARCH /\nRUN true");
+  const Json plan = project_.plan({kBothPlatforms, "--emulates=amd64,arm64", "--free=50MiB"});
+  EXPECT_EQ(plan["verdict"].string(), "split") << reasons_of(plan);
+  EXPECT_THAT(reasons_of(plan), HasSubstr("under an emulator"));
+}
+
 TEST_F(Verdicts, TheClassicStoreBuildsOnePlatformAtATime) {
   from(two_platform_image(kib(8)));
   EXPECT_EQ(project_.plan({kBothPlatforms, "--free=1TB", "--engine=classic"})["verdict"].string(), "split");
 }
 
 TEST_F(Verdicts, AnAssumedSizeNeverMakesABuildImpossible) {
-  from(two_platform_image(kib(8)), "RUN pip install torch");
+  from(two_platform_image(kib(8)), "RUN npm ci");
   const Json tight = project_.plan({"--free=100MB"});
   EXPECT_EQ(tight["verdict"].string(), "unknown");
   EXPECT_THAT(reasons_of(tight), AllOf(HasSubstr("hangs on an assumption"), HasSubstr("line 3")));
