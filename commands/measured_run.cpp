@@ -144,7 +144,7 @@ std::string what_would_fit(const Lease& lease, const Plan* plan) {
 void plan_command(const Arguments& arguments, const RunOptions& options, std::optional<BuildLearner>& learner,
                   JobStart& start) {
   const std::optional<EngineCommand> command = EngineCommand::parse(options.command);
-  if (!command) return;
+  if (!command || command->is_dry_run()) return;
   add_claims(*command, start.claims);
   start.builds = command->builds();
   start.plan_is_partial = command->verb == "up";  // Its containers write too.

@@ -51,12 +51,9 @@ EngineCommand as_bake(EngineCommand compose, const Path& file) {
   const std::string printed = answer_of(compose.words());
   write_file(file, printed);
   const Json definition = Json::parse(printed, "the output of docker compose build");
+  // Compose grants a build whatever its file asks for.
+  for (const char* right : {"fs=*", "ssh", "network.host"}) bake.flags.push_back({"--allow", right});
   for (const auto& [name, target] : definition["target"].members()) {
-    Json::Members contexts = target["contexts"].members();
-    contexts.emplace_back("", target["context"]);
-    for (const auto& [key, context] : contexts) {
-      if (context.string().starts_with('/')) bake.flags.push_back({"--allow", "fs.read=" + context.string()});
-    }
     for (const std::string& right : target["entitlements"].strings()) bake.flags.push_back({"--allow", right});
     for (const std::string& secret : target["secret"].strings()) {
       const std::string variable = Attributes::parse_cache(secret).get("env");
@@ -100,23 +97,46 @@ BuildSpec part_of(BuildSpec spec, const Platform& platform, bool by_digest) {
   return spec;
 }
 
+/// One platform alone has no index to annotate, unless it is told to make one.
+constexpr const char* kMakeIndex = "BUILDKIT_MULTI_PLATFORM=1";
+
 std::vector<std::string> build_words(EngineCommand command, const BuildSpec& part) {
+  std::erase_if(command.flags, [&](const Flag& flag) {
+    const std::string levels = flag.value.value_or("").substr(0, flag.value.value_or("").find_first_of(":="));
+    return flag.name == "--annotation" && levels.find('[') != std::string::npos &&
+           levels.find(fmt::format("[{}]", to_string(part.platforms))) == std::string::npos;
+  });
   drop_flags(command, "--platform --tag --push --output --cache-from --cache-to --iidfile");
   command.flags.insert(command.flags.end(),
                        {{"--platform", to_string(part.platforms)}, {"--output", part.outputs.front().string()}});
   for (const Attributes& cache : part.cache_from) command.flags.push_back({"--cache-from", cache.string()});
   for (const Attributes& cache : part.cache_to) command.flags.push_back({"--cache-to", cache.string()});
-  // One platform alone has no index to annotate, unless it is told to make one.
-  if (join(command.values("--annotation"), " ").find("index") != std::string::npos)
-    command.flags.push_back({"--build-arg", "BUILDKIT_MULTI_PLATFORM=1"});
+  if (join(command.values("--annotation"), " ").find("index") != std::string::npos ||
+      part.outputs.front().string().find("annotation-index") != std::string::npos)
+    command.flags.push_back({"--build-arg", kMakeIndex});
   return command.words();
 }
 
-std::vector<std::string> bake_words(EngineCommand command, const BuildSpec& part, std::vector<BuildSpec> linked) {
-  const BakeRequest bake{command.values("--file"), {}, command.values("--set")};
+/// Whether a stage may take a linked target for another platform than the one that is built.
+bool may_cross_compile(const BuildSpec& spec) {
+  const std::optional<std::string> text =
+      spec.dockerfile_text ? spec.dockerfile_text : read_file(spec.dockerfile_path());
+  return !text || text->find("--platform") != std::string::npos;
+}
+
+std::vector<std::string> bake_words(EngineCommand command, const BuildSpec& whole, const BuildSpec& part,
+                                    std::vector<BuildSpec> linked) {
+  BakeRequest bake{command.values("--file"), {}, command.values("--set")};
+  if (whole.platforms.size() > 1) bake.overrides.push_back(fmt::format("{}.args.{}", part.name, kMakeIndex));
   drop_flags(command, "--file --set --push");
   command.operands.clear();
-  for (BuildSpec& spec : linked) keep_to(part.platforms.front(), spec);
+  const bool crosses = may_cross_compile(part) || std::ranges::any_of(linked, may_cross_compile);
+  for (BuildSpec& spec : linked) {
+    const bool keeps_native = crosses && std::ranges::count(spec.platforms, Platform::native()) > 0;
+    keep_to(part.platforms.front(), spec);
+    if (keeps_native && std::ranges::count(spec.platforms, Platform::native()) == 0)
+      spec.platforms.push_back(Platform::native());
+  }
   std::vector<std::string> words = command.words();
   words.pop_back();  // The "--" that ends the flags.
   std::ranges::move(bake_arguments(bake, part, linked), std::back_inserter(words));
@@ -133,6 +153,7 @@ std::size_t SerialBuild::parts() const {
 
 SerialBuild divide_build(const EngineCommand& command, const Path& folder) {
   if (!command.builds() || command.program != "docker") refuse("divides a Docker build, and this command is none");
+  if (command.is_dry_run()) return {};
   if (command.reads_input()) refuse("cannot give its standard input to more than one part");
   EngineCommand whole = command.compose ? as_bake(command, folder / "compose.json") : command;
   drop_flags(whole, "--metadata-file");
@@ -155,7 +176,8 @@ SerialBuild divide_build(const EngineCommand& command, const Path& folder) {
       EngineCommand own = whole;
       own.flags.push_back({"--metadata-file", metadata});
       target.parts.push_back(
-          {platform, whole.verb == "bake" ? bake_words(own, part, linked_targets(spec, specs)) : build_words(own, part),
+          {platform,
+           whole.verb == "bake" ? bake_words(own, spec, part, linked_targets(spec, specs)) : build_words(own, part),
            metadata});
     }
   }

@@ -1,6 +1,8 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
 #include "base/process.h"
@@ -15,13 +17,18 @@
 namespace headroom {
 namespace {
 
+bool prints_only_digest(const EngineCommand& command) {
+  return command.verb == "build" && !command.compose &&
+         (command.has("-q") || command.has("--quiet") || std::ranges::count(command.values("--progress"), "quiet") > 0);
+}
+
 /// What buildx writes for a build of several platforms, put together from what it wrote for each.
 Json metadata_of(const SerialTarget& target, const Merged& merged, const std::string& names) {
   Json metadata = Json::object({});
   for (const SerialTarget::Part& part : target.parts) {
     const Json file = Json::parse(read_file(part.metadata).value_or("{}"), "the metadata of a part");
     for (const auto& [key, value] : (file[target.spec.name].is_object() ? file[target.spec.name] : file).members()) {
-      if (key.starts_with("containerimage.")) continue;
+      if (key.starts_with("containerimage.") && target.parts.size() > 1) continue;
       const bool by_platform = key == "buildx.build.provenance" && target.parts.size() > 1;
       metadata = metadata.with(by_platform ? fmt::format("{}/{}", key, to_string(part.platform)) : key, value);
     }
@@ -34,20 +41,42 @@ Json metadata_of(const SerialTarget& target, const Merged& merged, const std::st
       .with("image.name", names);
 }
 
-/// Merges and tags each target, and leaves the files that the whole command would have.
+Merged merge_parts(const SerialTarget& target, bool dry_run, RegistryClient& client) {
+  MergeRequest request{target.spec.tags, target.spec.platforms, {}, dry_run, true};
+  for (const SerialTarget::Part& part : target.parts)
+    std::ranges::copy(read_merge_source(part.metadata, request.tags.front()), std::back_inserter(request.sources));
+  return merge(request, client);
+}
+
+/// A builder can have settings for a registry that headroom lacks, and the parts would then be built in vain.
+void check_registries(const Arguments& arguments, const SerialBuild& build) {
+  RegistryClient client{registry_settings(arguments)};
+  std::set<std::string> asked;
+  for (const SerialTarget& target : build.targets) {
+    for (const Reference& tag : target.spec.tags) {
+      try {
+        if (asked.insert(tag.registry).second) client.manifest(tag);
+      } catch (const Error& error) {
+        // Some registries deny a repository that is still to be made.
+        if (error.kind() == ErrorKind::unreachable) throw error.within("its parts could not be merged");
+      }
+    }
+  }
+}
+
+/// Merges and tags each target, and leaves the files and the output that the whole command would have.
 void publish(const Arguments& arguments, const EngineCommand& command, const SerialBuild& build) {
   RegistryClient client{registry_settings(arguments)};
+  for (const SerialTarget& target : build.targets) merge_parts(target, true, client);
   Json::Members by_target;
   for (const SerialTarget& target : build.targets) {
-    MergeRequest request{target.spec.tags, target.spec.platforms};
-    for (const SerialTarget::Part& part : target.parts)
-      std::ranges::copy(read_merge_source(part.metadata, request.tags.front()), std::back_inserter(request.sources));
-    const Merged merged = merge(request, client);
+    const Merged merged = merge_parts(target, false, client);
     std::vector<std::string> names;
-    for (const Reference& tag : request.tags) names.push_back(tag.string());
+    for (const Reference& tag : target.spec.tags) names.push_back(tag.string());
     log::info("published {} as {}", merged.index.digest.string(), join(names, ", "));
     by_target.emplace_back(target.spec.name, metadata_of(target, merged, join(names, ",")));
     for (const std::string& file : command.values("--iidfile")) write_file(file, merged.index.digest.string());
+    if (prints_only_digest(command)) fmt::print("{}\n", merged.index.digest.string());
     // The engine's builder would have moved these names. Left on an older image, they would run in place of this one.
     names.insert(names.begin(), {"image", "rm", "--force", "--no-prune"});
     if (build.uses_engines_builder) run_process({command.client_with(names)});
@@ -56,7 +85,7 @@ void publish(const Arguments& arguments, const EngineCommand& command, const Ser
     write_file(file, (command.verb == "bake" ? Json::object(by_target) : by_target.front().second).pretty());
 }
 
-int run_in_turn(const Arguments& arguments, const EngineCommand& command, const SerialBuild& build) {
+int build_parts(const Arguments& arguments, const SerialBuild& build) {
   std::size_t begun = 0;
   for (const SerialTarget& target : build.targets) {
     RunOptions options{.release = true};
@@ -71,6 +100,16 @@ int run_in_turn(const Arguments& arguments, const EngineCommand& command, const 
         options.sibling = result.lease->disks;
       }
     }
+  }
+  return 0;
+}
+
+int run_in_turn(const Arguments& arguments, const EngineCommand& command, const SerialBuild& build) {
+  {
+    const Fd output{::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
+    const ScopeExit restore{[&] { ::dup2(output.get(), STDOUT_FILENO); }};
+    if (prints_only_digest(command)) ::dup2(Fd{::open("/dev/null", O_WRONLY | O_CLOEXEC)}.get(), STDOUT_FILENO);
+    if (const int exit_code = build_parts(arguments, build)) return exit_code;
   }
   publish(arguments, command, build);
   return 0;
@@ -92,7 +131,9 @@ int run_whole_or_in_turn(const Arguments& arguments, const std::vector<std::stri
     std::string name = std::filesystem::temp_directory_path() / "headroom-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) throw errno_error("create", name);
     folder = name;
-    build = divide_build(command, folder);
+    SerialBuild divided = divide_build(command, folder);
+    check_registries(arguments, divided);
+    build = std::move(divided);
     return build.parts() > 1;
   };
   if (forced && divide()) return run_in_turn(arguments, command, build);

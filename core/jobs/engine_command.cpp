@@ -118,6 +118,12 @@ bool EngineCommand::reads_input() const {
          0;
 }
 
+bool EngineCommand::is_dry_run() const {
+  const auto is_on = [&](std::string_view flag) { return has(flag) || std::ranges::count(head, flag) > 0; };
+  return std::ranges::any_of(split("--dry-run --print --check --list --help -h", ' '), is_on) ||
+         (has("--call") && values("--call").back() != "build");
+}
+
 bool EngineCommand::has(std::string_view flag) const {
   const std::vector<std::string> given = values(flag);
   return !given.empty() && !is_among(to_lower(given.back()), "false f 0");

@@ -27,6 +27,8 @@ struct EngineCommand {
   static std::optional<EngineCommand> parse(const std::vector<std::string>& words);
 
   bool builds() const { return verb == "build" || verb == "bake"; }
+  /// Whether it only checks, or says what it would do.
+  bool is_dry_run() const;
   /// Whether a build takes its Dockerfile or its context from standard input.
   bool reads_input() const;
   std::vector<std::string> values(std::string_view flag) const;

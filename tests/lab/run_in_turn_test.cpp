@@ -103,10 +103,52 @@ TEST_F(RunOnCurrentDocker, BuildsInTurnWithCompose) {
   use_base(mib(120));
   leave(mib(200));
   put(context / "compose.yaml",
-      fmt::format("services:\n  app:\n    image: {}\n    build:\n      platforms: [linux/amd64, linux/arm64]\n",
-                  image));
+      fmt::format("services:\n  app:\n    image: {}\n    build:\n      platforms: [linux/amd64, linux/arm64]\n"
+                  "      network: host\n      secrets: [name]\nsecrets: {{name: {{file: {}}}}}\n",
+                  image, put(host.disk / "secret", "x").native()));
   EXPECT_THAT(run({"compose", "build", "--push"}), AllOf(HasSubstr("(2 of 2)"), Not(HasSubstr("no space left"))));
   published(image);
+}
+
+TEST_F(RunOnCurrentDocker, PublishesNothingInADryRunWithCompose) {
+  use_base(mib(120));
+  leave(mib(200));
+  put(context / "compose.yaml",
+      fmt::format("services:\n  app:\n    image: {}\n    build:\n      platforms: [linux/amd64, linux/arm64]\n",
+                  image));
+  run({"compose", "--dry-run", "build", "--push"});
+  run({"compose", "build", "--push", "--print"});
+  run({"buildx", "bake", "--push", "--print"});
+  EXPECT_NE(host.registry.try_run({"inspect", "--raw", "--tls-verify=false", "docker://" + image}).exit_code, 0);
+}
+
+TEST_F(RunOnCurrentDocker, PublishesInTurnWhatTheWholeBuildWould) {
+  use_base(mib(1));
+  const auto in_turn = [&](Words words) {
+    words.insert(words.begin(), {"run", "--serial", "--", "docker", "buildx"});
+    return output_of(invocation(words));
+  };
+  const auto manifest_of = [&](const std::string& tag) {
+    return host.registry.run({"inspect", "--raw", "--tls-verify=false", "docker://" + tag});
+  };
+  const std::string printed = in_turn({"build", "-q", kBothPlatforms, "-t", image, "--push", "--provenance=false",
+                                       "--annotation=index:a=whole", "--annotation=manifest[linux/arm64]:b=part", "."});
+  EXPECT_EQ(printed, published(image) + "\n");
+  EXPECT_THAT(manifest_of(image), HasSubstr("whole"));
+
+  put(context / "docker-bake.hcl", fmt::format(R"(target "lone" {{ tags = ["{0}-lone"] }}
+target "base" {{ platforms = ["linux/amd64", "linux/arm64"] }}
+target "cross" {{
+  inherits = ["base"]
+  contexts = {{ base = "target:base" }}
+  dockerfile-inline = "FROM --platform=$BUILDPLATFORM base\nRUN grep amd64 /greeting\nFROM base\nCOPY --from=0 /greeting /native"
+  annotations = ["index:a=baked"]
+  tags = ["{0}-cross"]
+}})",
+                                               image));
+  in_turn({"bake", "--push", "--provenance=false", "lone", "cross"});
+  EXPECT_THAT(manifest_of(image + "-lone"), HasSubstr("layers"));
+  EXPECT_THAT(manifest_of(image + "-cross"), AllOf(HasSubstr("baked"), HasSubstr("arm64")));
 }
 
 TEST_F(RunOnCurrentDocker, RetriesInTurnABuildThatDiesOfAFullDisk) {

@@ -44,6 +44,11 @@ void add_build_flags(const BuildSpec& spec, Words& words) {
     throw Error{ErrorKind::usage, "--network cannot be passed to a job that runs bake",
                 Hint{"set network in the bake file; for \"host\", also give --allow=network.host"}};
   }
+  // Setting this one empties the file's list.
+  if (!spec.values_of("--no-cache-filter").empty()) {
+    throw Error{ErrorKind::usage, "--no-cache-filter cannot be passed to a job that runs bake",
+                Hint{"set no-cache-filter in the bake file"}};
+  }
   // Bake replaces a target's secrets and SSH keys unless told to append; to the other lists it always appends.
   constexpr std::array<std::pair<const char*, const char*>, 7> kSpellings{{{"--annotation", "--set=*.annotations="},
                                                                            {"--attest", "--set=*.attest="},
@@ -58,10 +63,6 @@ void add_build_flags(const BuildSpec& spec, Words& words) {
   }
   for (const std::string& label : spec.values_of("--label"))
     words.push_back(fmt::format("--set=*.labels.{}{}", label, label.find('=') == std::string::npos ? "=" : ""));
-  for (const std::string& stages : spec.values_of("--no-cache-filter")) {
-    for (const std::string_view stage : split(stages, ','))
-      words.push_back(fmt::format("--set={}.no-cache-filter={}", spec.name, stage));
-  }
   add_hosts(spec, words);
   for (const std::string& right : spec.values_of("--allow")) {
     if (right == "network.host" || right == "security.insecure" || right.starts_with("device"))

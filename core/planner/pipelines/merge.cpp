@@ -213,11 +213,15 @@ Merged merge(const MergeRequest& request, RegistryClient& client) {
     return manifest.media_type == media_type::kDockerManifest && manifest.annotations.empty();
   });
   const Json::Members annotations = common_annotations(entries);
-  const std::string_view type = all_docker && annotations.empty() ? media_type::kDockerList : media_type::kOciIndex;
+  std::string_view type = all_docker && annotations.empty() ? media_type::kDockerList : media_type::kOciIndex;
   const Json listed = Json::array(manifests, [](const Descriptor& manifest) { return manifest.to_json(); });
   Json::Members members{{"schemaVersion", 2}, {"mediaType", type}, {"manifests", listed}};
   if (!annotations.empty()) members.emplace_back("annotations", Json::object(annotations));
-  const std::string index = Json::object(members).pretty();
+  std::string index = Json::object(members).pretty();
+  if (request.keeps_lone_image && entries.size() == 1 && annotations.empty()) {
+    type = entries.front().manifest.media_type;
+    index = entries.front().text;
+  }
   Merged merged{Descriptor::of(type, index), std::move(manifests)};
   if (request.dry_run) return merged;
 

@@ -12,6 +12,7 @@ struct MergeRequest {
   std::vector<Platform> platforms;  ///< Exactly those that the sources must have between them.
   std::vector<Reference> sources;
   bool dry_run = false;
+  bool keeps_lone_image = false;  ///< One image with nothing beside it is tagged itself, with no index around it.
 };
 
 struct Merged {

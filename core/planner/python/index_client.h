@@ -9,6 +9,9 @@
 
 namespace headroom {
 
+/// The scheme, the host and the port. Any other part of an index's URL can hold a secret.
+std::string origin_of(const std::string& url);
+
 /// HTTP for package indexes, within the time and the bytes that one plan may spend on them. Safe from any thread.
 class IndexClient {
  public:
@@ -22,6 +25,7 @@ class IndexClient {
   void reserve(Bytes more);
 
  private:
+  void count(Bytes more);
   HttpResponse send_once(HttpRequest request);
 
   std::mutex mutex_;

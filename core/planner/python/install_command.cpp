@@ -10,6 +10,7 @@
 #include "base/http.h"
 #include "base/text.h"
 #include "core/planner/python/project_files.h"
+#include "core/planner/python/version.h"
 
 namespace headroom {
 namespace {
@@ -18,6 +19,8 @@ using Words = std::vector<std::string>;
 
 constexpr const char* kDefaultIndex = "https://pypi.org/simple";
 constexpr std::size_t kMostFiles = 100;
+constexpr int kOldestPython = 8;
+constexpr int kNewestPython = 30;
 
 bool is_url(const std::string& text) { return text.starts_with("http://") || text.starts_with("https://"); }
 bool is_unexpanded(const std::string& word) { return word.find_first_of("$`") != std::string::npos; }
@@ -46,6 +49,7 @@ class InstallReader {
     const std::string verb = operands.empty() ? "" : operands.front();
     if (verb != "install" && verb != "sync" && verb != "wheel" && verb != "download") return std::nullopt;
     install_.only_downloads = verb == "wheel" || verb == "download";
+    if (syncs) choose_projects_python();
     choose_python();
     if (syncs) add_project_to_sync();
     for (const std::string& operand : std::span{operands}.subspan(1)) {
@@ -63,7 +67,7 @@ class InstallReader {
  private:
   std::string home() const {
     const std::string set = command_.variable("HOME");
-    return !set.empty() ? set : setting_.is_root ? "/root" : "/home/user";
+    return !set.empty() ? set : setting_.user.empty() ? "/root" : "/home/" + setting_.user;
   }
 
   /// Runs `read` on the file, or else says why its content is not known.
@@ -79,21 +83,46 @@ class InstallReader {
   }
 
   void read_settings() {
-    const Words files = install_.by_uv ? Words{"/etc/uv/uv.toml", home() + "/.config/uv/uv.toml", "pyproject.toml",
-                                               "uv.toml", command_.variable("UV_CONFIG_FILE")}
-                                       : Words{"/etc/pip.conf", home() + "/.pip/pip.conf",
-                                               home() + "/.config/pip/pip.conf", command_.variable("PIP_CONFIG_FILE")};
+    const Words files =
+        install_.by_uv ? Words{"/etc/uv/uv.toml", home() + "/.config/uv/uv.toml", "pyproject.toml", "uv.toml",
+                               command_.variable("UV_CONFIG_FILE")}
+                       : Words{"/etc/pip.conf", home() + "/.pip/pip.conf", home() + "/.config/pip/pip.conf",
+                               command_.variable("VIRTUAL_ENV") + "/pip.conf", command_.variable("PIP_CONFIG_FILE")};
     if (!install_.by_uv) options_ = setting_.pip_config;
+    bool overlooks_a_copy = setting_.copies.find(install_.by_uv ? "uv.toml" : "pip.conf") != std::string::npos;
     for (const std::string& name : files) {
       const Path path = path_in(command_.folder, name);
       if (name.empty() || !setting_.find_file(path)) continue;
+      overlooks_a_copy &= name == "pyproject.toml";
       with_file(path, [&](const Path& file) {
         if (!install_.by_uv) return options_.add_pip_conf(normalize_text(read_file(file, mib(1)).value_or("")));
         for (const auto& [option, value] : uv_index_options(file)) options_.add(option, value);
       });
     }
     settings_unread_ = !install_.unknown.empty();
+    may_hide_index_ = setting_.may_hide_index || overlooks_a_copy;
     options_.add_variables(command_.environment, install_.by_uv ? "UV_" : "PIP_");
+  }
+
+  /// uv fetches another Python where the base's does not suit the project.
+  void choose_projects_python() {
+    static const RE2 pinned{R"((?m)^(?:cpython[-@])?3\.(\d{1,2})\b)", RE2::Latin1};
+    static const RE2 required{R"((?m)^requires-python\s*=\s*["']([^"']*))", RE2::Latin1};
+    const auto search = [&](const char* name, const RE2& pattern, auto* found) {
+      if (!setting_.find_file(project_folder() / name)) return;
+      with_file(project_folder() / name, [&](const Path& file) {
+        RE2::PartialMatch(normalize_text(read_file(file, mib(16)).value_or("")), pattern, found);
+      });
+    };
+    std::string specifiers;
+    search("pyproject.toml", required, &specifiers);
+    const auto suits = [&](int minor) {
+      return PackageVersion::parse(fmt::format("3.{}.9", minor)).value().meets(specifiers);
+    };
+    for (int minor = kOldestPython; !suits(install_.python.minor) && minor <= kNewestPython; ++minor) {
+      if (suits(minor)) install_.python.minor = minor;
+    }
+    search(".python-version", pinned, &install_.python.minor);
   }
 
   void choose_python() {
@@ -186,16 +215,20 @@ class InstallReader {
   }
 
   void choose_sources() {
-    const std::string named = options_.value("index-url");
+    // For pip, `--index` is short for `--index-url`.
+    const std::string named = options_.value(!install_.by_uv && options_.is_on("index") ? "index" : "index-url");
     if (!options_.is_on("no-index")) {
-      install_.indexes = options_.all("extra-index-url");
+      if (install_.by_uv) install_.indexes = options_.all("index");
+      std::ranges::copy(options_.all("extra-index-url"), std::back_inserter(install_.indexes));
       install_.indexes.push_back(named.empty() ? kDefaultIndex : named);
     }
     for (std::string& index : install_.indexes) {
       if (index.find('=') < index.find("://")) index.erase(0, index.find('=') + 1);  // uv takes NAME=URL.
       if (!index.ends_with('/')) index += '/';
+      static const RE2 address_as_user{"^(https?://[^/@]*)@([^/]*@)"};
+      RE2::Replace(&index, address_as_user, R"(\1%40\2)");
     }
-    bool hidden = settings_unread_ || (setting_.may_hide_index && named.empty() && !install_.indexes.empty()) ||
+    bool hidden = settings_unread_ || (may_hide_index_ && named.empty() && !install_.indexes.empty()) ||
                   !options_.value("torch-backend").empty();
     for (const std::string& page : options_.all("find-links")) {
       const std::optional<Path> folder =
@@ -263,6 +296,7 @@ class InstallReader {
   Install install_;
   std::size_t files_read_ = 0;
   bool settings_unread_ = false;
+  bool may_hide_index_ = false;
 };
 
 }  // namespace

@@ -13,9 +13,10 @@ struct InstallSetting {
   Interpreter python;  ///< The base's.
   FindFile find_file;
   InstallerOptions pip_config;  ///< From `pip config set`.
-  bool is_root = true;
+  std::string user;             ///< Empty for root.
   /// A secret, the base or an earlier step may name another index than the one that can be seen.
   bool may_hide_index = false;
+  std::string copies;  ///< The text of the steps that have copied files into the image.
 };
 
 /// Whether Python will write bytecode for what this command imports from the base.

@@ -17,7 +17,7 @@ constexpr std::string_view kWithValue =
     "use-feature use-deprecated exists-action global-option report keyring-provider resume-retries wheel-dir dest "
     "link-mode index-strategy extra group only-group no-group no-extra package no-install-package project directory "
     "override prerelease resolution exclude-newer config-file color allow-insecure-host torch-backend "
-    "upgrade-package reinstall-package python-preference build-constraint";
+    "index upgrade-package reinstall-package python-preference build-constraint";
 
 std::string usual_name(const std::string& name) {
   static const std::map<std::string, std::string> names{{"r", "requirement"},
@@ -27,7 +27,6 @@ std::string usual_name(const std::string& name) {
                                                         {"e", "editable"},
                                                         {"i", "index-url"},
                                                         {"default-index", "index-url"},
-                                                        {"index", "extra-index-url"},
                                                         {"f", "find-links"},
                                                         {"t", "target"},
                                                         {"U", "upgrade"},

@@ -31,7 +31,7 @@ std::optional<int> rank_of_platform(const Interpreter& python, const std::string
 
 class MarkerReader {
  public:
-  MarkerReader(const Interpreter& python, std::string_view marker, const std::string& extra)
+  MarkerReader(const Interpreter& python, std::string_view marker, const std::set<std::string>& extras)
       : rest_{marker.data(), marker.size()},
         variables_{{"python_version", python.version()},
                    {"python_full_version", python.version() + ".9"},
@@ -41,8 +41,8 @@ class MarkerReader {
                    {"os_name", "posix"},
                    {"sys_platform", "linux"},
                    {"platform_system", "Linux"},
-                   {"platform_machine", python.machine()},
-                   {"extra", extra}} {}
+                   {"platform_machine", python.machine()}},
+        extras_{extras} {}
 
   /// Reads up to a closing bracket, or the end.
   bool any_of() {
@@ -71,14 +71,13 @@ class MarkerReader {
     std::string relation;
     std::string right;
     if (!RE2::Consume(&rest_, comparison, &left, &relation, &right)) return true;
-    const bool of_extra = left == "extra" || right == "extra";
-    return compare(value_of(left, of_extra), relation, value_of(right, of_extra));
+    if (left == "extra" || right == "extra")
+      return extras_.contains(package_name(value_of(left == "extra" ? right : left))) == (relation != "!=");
+    return compare(value_of(left), relation, value_of(right));
   }
 
-  std::string value_of(const std::string& word, bool is_name) {
-    const std::string text =
-        word.starts_with('"') || word.starts_with('\'') ? word.substr(1, word.size() - 2) : variables_[word];
-    return is_name ? package_name(text) : text;
+  std::string value_of(const std::string& word) {
+    return word.starts_with('"') || word.starts_with('\'') ? word.substr(1, word.size() - 2) : variables_[word];
   }
 
   static bool compare(const std::string& left, const std::string& relation, const std::string& right) {
@@ -90,6 +89,7 @@ class MarkerReader {
 
   re2::StringPiece rest_;
   std::map<std::string, std::string> variables_;
+  const std::set<std::string>& extras_;
 };
 
 }  // namespace
@@ -117,8 +117,8 @@ std::optional<int> Interpreter::rank(std::string_view wheel) const {
   return *best + (abi == "none" ? 0 : abi == "abi3" ? 100 : 200);
 }
 
-bool Interpreter::satisfies(std::string_view marker, const std::string& extra) const {
-  return marker.empty() || marker.size() > kLongestMarker || MarkerReader{*this, marker, extra}.any_of();
+bool Interpreter::satisfies(std::string_view marker, const std::set<std::string>& extras) const {
+  return marker.empty() || marker.size() > kLongestMarker || MarkerReader{*this, marker, extras}.any_of();
 }
 
 }  // namespace headroom

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -21,8 +22,8 @@ struct Interpreter {
   std::string machine() const;
   /// How well a wheel of this file name suits it; more is better. Nothing if it cannot be installed.
   std::optional<int> rank(std::string_view wheel) const;
-  /// Whether an environment marker holds, for a package that is wanted with this extra. One that cannot be read does.
-  bool satisfies(std::string_view marker, const std::string& extra = {}) const;
+  /// Whether an environment marker holds, for a package that is wanted with these extras. One that cannot be read does.
+  bool satisfies(std::string_view marker, const std::set<std::string>& extras = {}) const;
 };
 
 }  // namespace headroom

@@ -22,10 +22,13 @@ constexpr Bytes kLargestPage = mib(32);
 /// A URL can hold a password.
 std::string key_of(const std::string& url) { return Digest::of(url).string(); }
 
-/// Links are stored without the login that they have from their page.
-std::string login_part(const std::string& url) {
-  const std::size_t at = url.rfind('@', url.find('/', url.find("//") + 2));
-  return at == std::string::npos ? "" : url.substr(0, at + 1);
+/// pip sends an index's login with every link to the same server.
+void pass_login_on(const std::string& page, std::vector<PackageFile>& files) {
+  const std::string origin = origin_of(page);
+  const std::string with_login = page.substr(0, page.find('/', page.find("//") + 2));
+  for (PackageFile& file : files) {
+    if (file.location.starts_with(origin + "/")) file.location.replace(0, origin.size(), with_login);
+  }
 }
 
 bool is_for_linux(const PackageFile& file) {
@@ -34,26 +37,27 @@ bool is_for_linux(const PackageFile& file) {
          (!name.ends_with(".whl") || name.ends_with("-any.whl") || name.find("linux") != std::string::npos);
 }
 
-/// A line for each file, after one with the time.
-std::string encode(const std::vector<PackageFile>& files, const std::string& login) {
+/// A line for each file, after one with the time. Of what a link shares with its page's URL, which can hold a secret,
+/// only the length is stored.
+std::string encode(const std::vector<PackageFile>& files, const std::string& page) {
   std::string text = std::to_string(unix_nanos(wall_time()));
   for (const PackageFile& file : files) {
-    const bool has_login = !login.empty() && file.location.starts_with(login);
-    text += fmt::format("\n{}\t{}\t{:d}{:d}{:d}\t,{}", file.location.substr(has_login ? login.size() : 0),
-                        file.size ? std::to_string(file.size->count) : "?", file.yanked, file.has_metadata, has_login,
-                        printable(file.requires_python));
+    const std::size_t shared = std::ranges::mismatch(page, file.location).in1 - page.begin();
+    text += fmt::format("\n,{}\t{}\t{:d}{:d}\t,{}\t{}", file.location.substr(shared),
+                        file.size ? std::to_string(file.size->count) : "?", file.yanked, file.has_metadata,
+                        printable(file.requires_python), shared);
   }
   return text;
 }
 
-std::vector<PackageFile> decode(const std::string& text, const std::string& login) {
+std::vector<PackageFile> decode(const std::string& text, const std::string& page) {
   std::vector<PackageFile> files;
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(line, '\t');
-    if (fields.size() != 4 || fields[2].size() != 3) continue;
-    PackageFile& file =
-        files.emplace_back(PackageFile{fmt::format("{}{}", fields[2][2] == '1' ? login : "", fields[0]), std::nullopt,
-                                       std::string{fields[3]}, fields[2][0] == '1', fields[2][1] == '1'});
+    if (fields.size() != 5 || fields[2].size() != 2) continue;
+    const std::string location = page.substr(0, parse_unsigned(fields[4]).value_or(0)).append(fields[0].substr(1));
+    PackageFile& file = files.emplace_back(
+        PackageFile{location, std::nullopt, std::string{fields[3]}, fields[2][0] == '1', fields[2][1] == '1'});
     if (const std::optional<std::uint64_t> size = parse_unsigned(fields[1])) file.size = Bytes{*size};
   }
   return files;
@@ -100,22 +104,21 @@ HttpResponse PackageLookups::fetch(HttpRequest& request) {
 std::vector<PackageFile> PackageLookups::read_page(const std::string& url) {
   const std::optional<std::string> stored = store_.get(Kind::package_page, key_of(url));
   const std::uint64_t stored_at = stored ? parse_unsigned(stored->substr(0, stored->find('\n'))).value_or(0) : 0;
-  if (wall_time() - from_unix_nanos(static_cast<std::int64_t>(stored_at)) < kPageLife)
-    return decode(*stored, login_part(url));
+  if (wall_time() - from_unix_nanos(static_cast<std::int64_t>(stored_at)) < kPageLife) return decode(*stored, url);
   try {
     HttpRequest request{.url = url,
                         .headers = {{"Accept", "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}},
                         .body_limit = kLargestPage,
                         .compressed = true};
     const HttpResponse response = fetch(request);
-    client_.reserve({response.body.size()});
     std::vector<PackageFile> files = read_index_page(response.ok() ? response.body : "", request.url);
     std::erase_if(files, std::not_fn(is_for_linux));
-    if (!files.empty() || !response.ok()) store_.put(Kind::package_page, key_of(url), encode(files, login_part(url)));
+    pass_login_on(url, files);
+    if (!files.empty() || !response.ok()) store_.put(Kind::package_page, key_of(url), encode(files, url));
     return files;
   } catch (const Error&) {
     if (!stored) throw;
-    return decode(*stored, login_part(url));
+    return decode(*stored, url);
   }
 }
 
@@ -128,9 +131,14 @@ std::optional<Bytes> PackageLookups::size_of(const PackageFile& file) {
   if (file.size || file.location.starts_with('/')) return file.size;
   return sizes_.get(file.location, [&]() -> std::optional<Bytes> {
     try {
-      HttpRequest request{.method = "HEAD", .url = file.location};
+      // Not all servers take HEAD.
+      HttpRequest request{.url = file.location, .headers = {{"Range", "bytes=0-0"}}};
+      request.on_data = [](const HttpResponse& head, std::string_view data) {
+        return head.status == 206 && data.size() == 1;
+      };
       const HttpResponse response = fetch(request);
-      const std::optional<std::uint64_t> length = parse_unsigned(response.header("content-length"));
+      const std::string total = response.header(response.status == 206 ? "content-range" : "content-length");
+      const std::optional<std::uint64_t> length = parse_unsigned(total.substr(total.rfind('/') + 1));
       if (response.ok() && length) return Bytes{*length};
     } catch (const Error&) {
       return std::nullopt;  // The first download says what is wrong.
@@ -168,10 +176,17 @@ WheelContents PackageLookups::download(const PackageFile& wheel) {
     whole = std::move(data);
     return whole.substr(offset, length);
   };
-  HttpRequest request{.url = url + ".metadata", .body_limit = mib(4), .compressed = true};
-  const HttpResponse metadata = wheel.has_metadata || offline_ ? fetch(request) : HttpResponse{};
+  const std::string& metadata = metadata_of(wheel);
   if (!size || size->count == 0) throw Error{ErrorKind::failed, "the index does not say how large it is"};
-  return read_wheel(*size, read, metadata.ok() ? metadata.body : "");
+  return read_wheel(*size, read, metadata);
+}
+
+const std::string& PackageLookups::metadata_of(const PackageFile& wheel) {
+  return metadata_.get(wheel.location, [&] {
+    HttpRequest request{.url = wheel.location + ".metadata", .body_limit = mib(4), .compressed = true};
+    const HttpResponse response = wheel.has_metadata || offline_ ? fetch(request) : HttpResponse{};
+    return response.ok() ? response.body : "";
+  });
 }
 
 const WheelContents& PackageLookups::contents_of(const PackageFile& wheel) {

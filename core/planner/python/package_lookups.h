@@ -21,6 +21,8 @@ class PackageLookups {
   /// The files for Linux on a page, or in a folder on this machine. An absent page has none.
   const std::vector<PackageFile>& files_at(const std::string& location);
   const WheelContents& contents_of(const PackageFile& wheel);
+  /// Empty unless the index has it as a file of its own.
+  const std::string& metadata_of(const PackageFile& wheel);
   /// Nothing if that cannot be had either.
   std::optional<Bytes> size_of(const PackageFile& file);
 
@@ -34,6 +36,7 @@ class PackageLookups {
   IndexClient client_;
   Once<std::vector<PackageFile>> pages_;
   Once<WheelContents> wheels_;
+  Once<std::string> metadata_;
   Once<std::optional<Bytes>> sizes_;
 };
 

@@ -1,7 +1,10 @@
 #include "core/planner/python/project_files.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "base/toml.h"
 
@@ -32,17 +35,25 @@ class LockReader {
   }
 
   void run(const ProjectParts& parts) {
-    for (const TomlTable& package : packages_) {
+    const auto root = std::ranges::find_if(packages_, [](const TomlTable& package) {
       const std::optional<TomlTable> source = package.table("source");
-      if (!source || (source->text("editable") != "." && source->text("virtual") != ".")) continue;
-      if (parts.main) push(package.tables("dependencies"));
-      push_lists(package.table("optional-dependencies"), parts.extras);
-      push_lists(package.table("dev-dependencies"), parts.groups);
+      return source && (source->text("editable") == "." || source->text("virtual") == ".");
+    });
+    if (root == packages_.end()) throw Error{ErrorKind::failed, "it has no project at its root"};
+    if (parts.main) push(root->tables("dependencies"));
+    // Where extras or groups exclude each other, markers name them.
+    std::set<std::string> extras;
+    const std::string project = root->text("name").value_or("");
+    for (const auto& [kind, lists, names] : {std::tuple{"extra", root->table("optional-dependencies"), parts.extras},
+                                             {"group", root->table("dev-dependencies"), parts.groups}}) {
+      push_lists(lists, names);
+      for (const std::string& key : chosen(lists, names))
+        extras.insert(package_name(fmt::format("{}-{}-{}-{}", kind, project.size(), project, key)));
     }
     while (!edges_.empty()) {
       const TomlTable edge = edges_.back();
       edges_.pop_back();
-      if (install_.python.satisfies(edge.text("marker").value_or(""))) follow(edge);
+      if (install_.python.satisfies(edge.text("marker").value_or(""), extras)) follow(edge);
     }
   }
 
@@ -99,10 +110,16 @@ void add_pyproject(const Path& file, const ProjectParts& parts, Install& install
   }
   const std::optional<TomlTable> elsewhere =
       install.by_uv ? inner(inner(whole.table("tool"), "uv"), "sources") : std::nullopt;
-  for (const std::string& text : texts) {
-    std::optional<Requirement> requirement = Requirement::parse(text);
-    if (!requirement || requirement->name == package_name(project->text("name").value_or(""))) continue;
-    if (chosen(elsewhere, {requirement->name}).empty()) {
+  std::set<std::string> extras = parts.extras;
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    std::optional<Requirement> requirement = Requirement::parse(texts[i]);
+    if (!requirement) continue;
+    if (requirement->name == package_name(project->text("name").value_or(""))) {
+      const std::optional<TomlTable> lists = project->table("optional-dependencies");
+      for (const std::string& key : chosen(lists, requirement->extras)) {
+        if (extras.insert(package_name(key)).second) std::ranges::copy(lists->texts(key), std::back_inserter(texts));
+      }
+    } else if (requirement->url.empty() && chosen(elsewhere, {requirement->name}).empty()) {
       install.wanted.push_back(std::move(*requirement));
     } else {
       install.unknown.push_back(requirement->name + " has a source of its own");

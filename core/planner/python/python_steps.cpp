@@ -87,8 +87,9 @@ std::vector<PythonSteps::Found> PythonSteps::read(std::size_t index, bool* read_
     if (file && read_files != nullptr) *read_files = true;
     return file;
   };
-  InstallSetting setting{python_of(step), find_file, {}, step.is_root, may_hide_index(step)};
+  InstallSetting setting{python_of(step), find_file, {}, step.user, may_hide_index(step)};
   for (const std::size_t earlier : graph_.steps_of(step.on)) {
+    if (graph_.steps[earlier].kind == Step::Kind::copy) setting.copies += graph_.steps[earlier].text + "\n";
     for (const ShellCommand& command : graph_.steps[earlier].commands) note_setting(command, setting.pip_config);
   }
   std::vector<Found> found;
@@ -122,9 +123,12 @@ const std::vector<PythonSteps::Found>& PythonSteps::installs_of(std::size_t step
     if (is_new) entry->second = read(each);
     for (Found& found : entry->second) {
       Installed none;
-      Installed& here = found.install.only_downloads ? none : installed[found.install.destination];
+      Installed& there = found.install.only_downloads ? none : installed[found.install.destination];
+      // What one branch installs, another must install again.
+      Installed branch = graph_.steps[each].commands[found.command].is_conditional ? there : none;
+      Installed& here = graph_.steps[each].commands[found.command].is_conditional ? branch : there;
       if (is_new) found.resolution = resolve(found.install, here, lookups_);
-      for (const Resolution::Package& package : found.resolution.packages) here[package.name] = package.version;
+      for (const Resolution::Package& package : found.resolution.packages) here[package.name] = package;
     }
   }
   return resolved_.at(step);

@@ -30,6 +30,7 @@ struct Candidate {
 struct Choice {
   std::optional<PackageVersion> version;
   std::optional<Resolution::Package> package;  ///< Nothing if it is installed already, or not known.
+  std::vector<std::string> requirements;
   std::string problem;
   std::string without_wheel;
   std::set<std::string> followed;  ///< The extras whose requirements are queued; "" for those of the package itself.
@@ -108,14 +109,14 @@ class Resolver {
 
   void follow(const Requirement& wanted, Choice& choice, std::vector<Requirement>& next) const {
     const bool is_locked = pinned_.contains(wanted.name) && !pinned_.at(wanted.name)->with_dependencies;
-    if (!choice.package || !install_.with_dependencies || is_locked) return;
+    if (!install_.with_dependencies || is_locked) return;
     std::set<std::string> extras = wanted.extras;
     extras.insert("");
     for (const std::string& extra : extras) {
       if (!choice.followed.insert(extra).second) continue;
-      for (const std::string& text : choice.package->contents.requirements) {
+      for (const std::string& text : choice.requirements) {
         std::optional<Requirement> needed = Requirement::parse(text);
-        if (!needed || !install_.python.satisfies(needed->marker, extra)) continue;
+        if (!needed || !install_.python.satisfies(needed->marker, {extra})) continue;
         if (needed->url.empty()) {
           next.push_back(std::move(*needed));
         } else {
@@ -133,9 +134,10 @@ class Resolver {
         const std::string file_name = file_name_in(file.location);
         const std::optional<PackageFileName> parts = PackageFileName::parse(file_name);
         const auto version = parts && parts->name == name ? PackageVersion::parse(parts->version) : std::nullopt;
-        if (version && python.meets(file.requires_python))
-          candidates.push_back(
-              {file, *version, parts->version, install_.python.rank(file_name), !file_name.ends_with(".whl")});
+        if (!version) continue;
+        const bool runs = python.meets(file.requires_python);
+        candidates.push_back({file, *version, parts->version, runs ? install_.python.rank(file_name) : std::nullopt,
+                              runs && !file_name.ends_with(".whl")});
       }
       return !files.empty();
     };
@@ -168,24 +170,32 @@ class Resolver {
 
   void choose(const std::string& name, const std::string& specifiers, bool upgrades, Choice& choice) const {
     const auto present = installed_.find(name);
-    if (present != installed_.end() && !upgrades && present->second.meets(specifiers)) {
-      choice.version = present->second;
+    if (present != installed_.end()) choice.requirements = present->second.contents.requirements;
+    if (present != installed_.end() && !upgrades && present->second.version.meets(specifiers)) {
+      choice.version = present->second.version;
       return;
     }
     const std::vector<Candidate> candidates = candidates_for(name);
     const Candidate* best = best_of(candidates, specifiers);
     // Where those who want it disagree, any version gives an idea of the size.
-    if (best == nullptr) best = best_of(candidates, "");
+    if (best == nullptr) {
+      best = best_of(candidates, "");
+      choice.problem = "no version of it suits";
+      const auto asked =
+          std::ranges::find_if(candidates, [&](const Candidate& each) { return each.version.meets(specifiers); });
+      if (asked != candidates.end()) choice.without_wheel = name + " " + asked->version_text;
+    }
     if (best == nullptr && !candidates.empty()) choice.without_wheel = name;
     if (best == nullptr) throw Error{ErrorKind::failed, "nothing of it is offered for this platform"};
     choice.version = best->version;
-    if (present != installed_.end() && present->second == best->version) return;
+    if (present != installed_.end() && present->second.version == best->version) return;
     const bool is_source = best->is_source;
     if (is_source) {
       choice.without_wheel = name + " " + best->version_text;
       choice.problem = "it is built from its source";
-      const auto other = std::ranges::find_if(
-          candidates, [&](const Candidate& each) { return !each.is_source && each.version == best->version; });
+      const auto other = std::ranges::find_if(candidates, [&](const Candidate& each) {
+        return file_name_in(each.file.location).ends_with(".whl") && each.version == best->version;
+      });
       if (other == candidates.end()) return;
       best = &*other;
     }
@@ -196,9 +206,11 @@ class Resolver {
       const std::optional<Bytes> size = lookups_.size_of(best->file);
       if (!size || *size > gib(1024)) throw;
       package.contents = {*size, {size->scaled(kUsualGrowth), size->count / kib(16).count + 1}};
+      package.contents.requirements = requirements_in(lookups_.metadata_of(best->file));
       package.is_guess = true;
       choice.problem = error.what();
     }
+    choice.requirements = package.contents.requirements;
     choice.package = std::move(package);
   }
 

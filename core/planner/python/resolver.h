@@ -10,9 +10,6 @@
 
 namespace headroom {
 
-/// The packages that a place has already, by name.
-using Installed = std::map<std::string, PackageVersion>;
-
 /// The packages that an install adds.
 struct Resolution {
   struct Package {
@@ -27,6 +24,9 @@ struct Resolution {
   std::vector<std::string> unknown;         ///< For people: what could not be followed, and why.
   std::vector<std::string> without_wheels;  ///< "name 1.2", for each that will be built from its source.
 };
+
+/// The packages that a place has already, by name.
+using Installed = std::map<std::string, Resolution::Package>;
 
 /// Takes the newest version of each package that all who want it allow. It never goes back to an older version of the
 /// one who wants it, as pip would where they disagree.

@@ -93,6 +93,10 @@ std::string content_of(const Entry& entry, Bytes size, const ReadRange& read) {
   return content;
 }
 
+Space file_of(std::uint64_t length) { return {{(length + kBlock - 1) / kBlock * kBlock}, 1}; }
+
+}  // namespace
+
 std::vector<std::string> requirements_in(const std::string& metadata) {
   constexpr std::string_view kField = "requires-dist:";
   const std::string text = normalize_text(metadata);
@@ -102,10 +106,6 @@ std::vector<std::string> requirements_in(const std::string& metadata) {
   }
   return requirements;
 }
-
-Space file_of(std::uint64_t length) { return {{(length + kBlock - 1) / kBlock * kBlock}, 1}; }
-
-}  // namespace
 
 WheelContents read_wheel(Bytes size, const ReadRange& read, std::string metadata) {
   const std::string directory = read_directory(size, read);

@@ -17,6 +17,9 @@ struct WheelContents {
   std::vector<std::string> requirements;
 };
 
+/// Those that the text of a METADATA file lists.
+std::vector<std::string> requirements_in(const std::string& metadata);
+
 /// Gives exactly these bytes of a file, or throws.
 using ReadRange = std::function<std::string(std::uint64_t offset, std::size_t length)>;
 

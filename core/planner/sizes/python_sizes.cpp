@@ -65,7 +65,11 @@ struct Sums {
 class InstallSizer {
  public:
   InstallSizer(const PythonSteps::Found& found, const Step& step, Bytes base)
-      : install_{found.install}, resolution_{found.resolution}, step_{step}, sums_{install_, resolution_} {
+      : install_{found.install},
+        resolution_{found.resolution},
+        step_{step},
+        sums_{install_, resolution_},
+        is_conditional_{step.commands.at(found.command).is_conditional} {
     const double whole = std::max(sums_.files.bytes.real(), 1.0);
     firm_share_ = 0.8 * (sums_.files.bytes - sums_.guessed.bytes - base).real() / whole;
     margin_ = kMargin + sums_.guessed.bytes.real() / whole;
@@ -82,8 +86,8 @@ class InstallSizer {
     if (install_.compiles_imports) writes_.added.push_back(bytecode_of_imports(1));
     install_.by_uv ? add_uvs_cache() : add_pips_cache();
     if (!resolution_.packages.empty() || resolution_.unknown.empty()) {
-      writes_.origins.push_back(
-          fmt::format("{} for Python {}", counted(resolution_.packages.size(), "wheel"), install_.python.version()));
+      writes_.origins.push_back(fmt::format("{} for Python {}{}", counted(resolution_.packages.size(), "wheel"),
+                                            install_.python.version(), is_conditional_ ? ", if that branch runs" : ""));
     }
     add_unknown();
     for (const std::string& package : resolution_.without_wheels) {
@@ -96,6 +100,7 @@ class InstallSizer {
 
  private:
   Estimate estimate(Space size) const {
+    if (is_conditional_) return {size, scaled(size, margin_), {}, Evidence::assumed};
     return {size, scaled(size, margin_), scaled(size, firm_share_), Evidence::estimated};
   }
 
@@ -111,7 +116,8 @@ class InstallSizer {
   /// Whether a later command of the step empties the cache.
   bool drops_cache() const {
     return !install_.cache || std::ranges::any_of(step_.commands, [&](const ShellCommand& command) {
-      const auto covers_it = [&](const std::string& word) {
+      const auto covers_it = [&](std::string word) {
+        if (word.ends_with("/*")) word.pop_back();
         return lies_in(*install_.cache,
                        path_in(command.folder, word.starts_with('~') ? "/root" + word.substr(1) : word));
       };
@@ -149,9 +155,12 @@ class InstallSizer {
     const bool knows_some =
         !resolution_.packages.empty() || resolution_.unknown.size() == resolution_.without_wheels.size();
     Estimate size = assumed_size(CommandKind::installs);
-    // A few stragglers are no whole install.
-    if (knows_some && install_.unknown.empty())
+    // A few stragglers are seldom a whole install, but one that could not be read may lead to anything.
+    if (knows_some && install_.unknown.empty()) {
+      const Space most = size.high;
       size = size.scaled(std::min(1.0, 0.1 * static_cast<double>(resolution_.unknown.size())));
+      if (resolution_.unknown.size() > resolution_.without_wheels.size()) size.high = most;
+    }
     writes_.added.push_back({install_.destination, size, compressed_from(size)});
     const std::size_t more = resolution_.unknown.size() - 1;
     writes_.origins.push_back(fmt::format("a guess, as {}{}", resolution_.unknown.front(),
@@ -162,6 +171,7 @@ class InstallSizer {
   const Resolution& resolution_;
   const Step& step_;
   Sums sums_;
+  bool is_conditional_;
   double firm_share_ = 0;
   double margin_ = kMargin;
   StepWrites writes_;

@@ -117,7 +117,9 @@ std::optional<StepWrites> WriteTracker::work_out_run(std::size_t index, Bytes ba
     const std::vector<std::string> words = installer_words(command);
     const bool tidies =
         (words.size() > 1 && (words[1] == "cache" || words[1] == "config")) || !trees_changed_by(command).empty();
-    if (!writes && !tidies) others.push_back(command.program());
+    // `xargs pip` installs, and `rm -r .cache/pip` does not.
+    const bool is_trivial = command_kind("RUN " + command.program()) == CommandKind::trivial;
+    if (!writes && !tidies) others.push_back(is_trivial ? command.program() : join(command.words, " "));
   }
   const CommandKind kind = command_kind("RUN " + join(others, "; "));
   if (!all || kind == CommandKind::trivial) return all;

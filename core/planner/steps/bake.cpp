@@ -51,8 +51,7 @@ BuildSpec spec_of(const std::string& name, const Json& target) {
     if (!tag.empty()) spec.tags.push_back(Reference::parse(tag));
   }
   for (const Attributes& output : attribute_list(target["output"], Attributes::parse_output)) spec.add_output(output);
-  for (const std::string& stage : target["no-cache-filter"].strings())
-    spec.other_flags.push_back("--no-cache-filter=" + stage);
+  spec.uncached_stages = target["no-cache-filter"].strings();
   return spec;
 }
 

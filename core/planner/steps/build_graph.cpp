@@ -27,7 +27,7 @@ struct State {
   bool remote = false;         ///< Set for a context that is downloaded.
   std::string stage;
   Path working_folder = "/";
-  bool is_root = true;
+  std::string user;
 };
 
 /// What the walkers of linked bake targets share.
@@ -286,8 +286,10 @@ class Walker {
     if (keyword == "USER" || keyword == "SHELL") state.key += instruction.arguments;
     if (keyword == "RUN") run(instruction, index, state);
     if (keyword == "COPY" || keyword == "ADD") copy(instruction, index, state);
-    if (keyword == "USER")
-      state.is_root = instruction.arguments.starts_with("root") || instruction.arguments.starts_with('0');
+    if (keyword == "USER") {
+      state.user = instruction.arguments.substr(0, instruction.arguments.find(':'));
+      if (state.user == "root" || state.user == "0") state.user.clear();
+    }
     if (keyword == "WORKDIR") {
       const std::string folder = expanded(instruction, instruction.arguments, state);
       state.working_folder = path_in(state.working_folder, folder);
@@ -325,7 +327,7 @@ class Walker {
   }
 
   void run(const Instruction& instruction, std::size_t index, State& state) {
-    Step step{.folder = state.working_folder, .is_root = state.is_root};
+    Step step{.folder = state.working_folder, .user = state.user};
     for (const auto& [flag, value] : instruction.flags) {
       step.key += value;
       if (flag == "device" && to_lower(value).find("gpu") != std::string::npos) step.needs_gpu = true;
@@ -352,7 +354,8 @@ class Walker {
     const std::string lines = instruction.list ? shell_line(*instruction.list)
                               : script         ? instruction.heredocs.front()
                                                : command;
-    if (is_worth_reading(lines)) step.commands = read_commands(lines, state.variables, state.working_folder, budget_);
+    if (is_worth_reading(lines))
+      step.commands = read_commands(lines, state.variables, step.has_secret, state.working_folder, budget_);
     add(std::move(step), fmt::format("RUN {} {}", command, join(instruction.heredocs, " ")), instruction, state);
   }
 

@@ -68,7 +68,7 @@ struct Step {
   std::vector<Path> sources;           ///< What a COPY takes from its input.
   std::vector<Path> cache_mounts;
   bool has_secret = false;
-  bool is_root = true;  ///< It runs as root.
+  std::string user;  ///< Empty for root.
   bool needs_gpu = false;
 };
 

@@ -119,7 +119,7 @@ std::vector<std::string> BuildSpec::values_of(std::string_view flag) const {
 }
 
 bool BuildSpec::rebuilds(const std::string& stage) const {
-  const std::string filter = to_lower(join(values_of("--no-cache-filter"), ","));
+  const std::string filter = to_lower(join(values_of("--no-cache-filter"), ",") + "," + join(uncached_stages, ","));
   return no_cache || std::ranges::count(split(filter, ','), stage) > 0;
 }
 

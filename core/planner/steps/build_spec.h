@@ -57,8 +57,9 @@ struct BuildSpec {
   std::vector<Attributes> cache_from;
   std::vector<Attributes> cache_to;
   bool no_cache = false;
-  bool push_flag = false;                ///< It is pushed by `--push`, rather than by an output of its own.
-  std::vector<std::string> other_flags;  ///< Further flags of `buildx build`, which CI jobs get as they are.
+  std::vector<std::string> uncached_stages;  ///< As a bake or Compose file names them.
+  bool push_flag = false;                    ///< It is pushed by `--push`, rather than by an output of its own.
+  std::vector<std::string> other_flags;      ///< Further flags of `buildx build`, which CI jobs get as they are.
 
   std::optional<Reference> previous;
   bool only_as_context = false;  ///< A bake target that is built only for others.

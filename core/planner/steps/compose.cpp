@@ -49,8 +49,7 @@ BuildSpec build_of(const std::string& name, const Json& service, const Reference
   for (const std::string& cache : build["cache_from"].strings())
     spec.cache_from.push_back(Attributes::parse_cache(cache));
   for (const std::string& cache : build["cache_to"].strings()) spec.cache_to.push_back(Attributes::parse_cache(cache));
-  for (const std::string& stage : build["no_cache_filter"].strings())
-    spec.other_flags.push_back("--no-cache-filter=" + stage);
+  spec.uncached_stages = build["no_cache_filter"].strings();
   return spec;
 }
 

@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 
 constexpr std::size_t kMostCommands = 300;
 
-/// Words as they are written, by command. Redirections and comments are left out.
+/// Words as they are written, by command, with any `||` that leads to it. Redirections and comments are left out.
 std::vector<Words> divide(std::string_view script) {
   static const std::string word =
       R"((?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`|\$\((?:[^()]|\([^()]*\))*\)|\$\{[^}]*\}|[^\s;&|()<>\\'"`])+)";
@@ -28,8 +28,10 @@ std::vector<Words> divide(std::string_view script) {
       commands.back().push_back(std::move(found));
       continue;
     }
-    rest.remove_prefix(1);
-    if (!commands.back().empty()) commands.emplace_back();
+    if (!commands.back().empty() && commands.back() != Words{"||"}) commands.emplace_back();
+    const bool is_alternative = rest.starts_with("||");
+    if (is_alternative) commands.back() = {"||"};
+    rest.remove_prefix(is_alternative ? 2 : 1);
   }
   return commands.size() > kMostCommands ? std::vector<Words>{} : commands;
 }
@@ -40,14 +42,27 @@ bool is_assignment(const std::string& word) {
 }
 
 bool only_leads_in(std::string_view word) {
-  return std::ranges::count(split("if then elif else fi do done ! { } time sudo env exec command export", ' '), word) >
-         0;
+  return std::ranges::count(split("|| if then elif else fi esac do done ! { } time sudo env exec command export", ' '),
+                            word) > 0;
 }
 
-Words expand_words(const Words& written, const Variables& variables, ExpansionBudget& budget) {
+bool names_unset_variable(re2::StringPiece word, const Variables& variables) {
+  static const RE2 reference{R"(\$\{?(\w+))", RE2::Latin1};
+  for (std::string name; RE2::FindAndConsume(&word, reference, &name);) {
+    if (!variables.contains(name)) return true;
+  }
+  return false;
+}
+
+Words expand_words(const Words& written, const Variables& variables, bool has_unseen_variables,
+                   ExpansionBudget& budget) {
   Words words;
   for (const std::string& word : written) {
     if (only_leads_in(word) && std::ranges::all_of(words, is_assignment)) continue;
+    if (has_unseen_variables && names_unset_variable(word, variables)) {
+      words.push_back(word);
+      continue;
+    }
     try {
       const std::string value = expand(word, variables, '\\', budget);
       if (is_assignment(word) || word.find_first_of("'\"`(\\") != std::string::npos) {
@@ -69,14 +84,20 @@ bool is_worth_reading(std::string_view script) {
   return RE2::PartialMatch({script.data(), script.size()}, programs);
 }
 
-std::vector<ShellCommand> read_commands(std::string_view script, Variables variables, Path folder,
-                                        ExpansionBudget& budget) {
+std::vector<ShellCommand> read_commands(std::string_view script, Variables variables, bool has_unseen_variables,
+                                        Path folder, ExpansionBudget& budget) {
   std::vector<ShellCommand> commands;
+  int open_branches = 0;
   for (const Words& written : divide(script)) {
-    const Words words = expand_words(written, variables, budget);
+    for (auto word = written.begin(); word != written.end() && (only_leads_in(*word) || *word == "case"); ++word) {
+      if (*word == "if" || *word == "case") ++open_branches;
+      if (*word == "fi" || *word == "esac") --open_branches;
+    }
+    const Words words = expand_words(written, variables, has_unseen_variables, budget);
     const auto program = std::ranges::find_if_not(words, is_assignment);
     for (const auto& [name, value] : variables) budget.spend(name.size() + value.size());
-    ShellCommand command{{program, words.end()}, folder, variables};
+    ShellCommand command{
+        {program, words.end()}, folder, variables, open_branches > 0 || (!written.empty() && written.front() == "||")};
     for (const std::string& word : std::span{words.begin(), program})
       command.environment[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
     if (command.words.empty()) {
@@ -88,6 +109,7 @@ std::vector<ShellCommand> read_commands(std::string_view script, Variables varia
       variables["VIRTUAL_ENV"] = programs.parent_path();
       variables["PATH"] = programs.native() + ":" + variables["PATH"];
     } else {
+      has_unseen_variables |= std::ranges::count(split(". source for while read eval", ' '), *program) > 0;
       commands.push_back(std::move(command));
     }
   }

@@ -1,5 +1,7 @@
 #include "core/planner/steps/step_text.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <set>
 #include <vector>
@@ -72,6 +74,9 @@ std::string step_text(std::string_view recorded) {
   if (text == "RUN") at = command_start(words, at);
   while (at < words.size() && words[at].starts_with("--")) ++at;
   for (; at < words.size(); ++at) text.append(" ").append(words[at]);
+  // It is shown and stored.
+  static const RE2 login{R"((https?://)[^/ ]*@)", RE2::Latin1};
+  RE2::GlobalReplace(&text, login, R"(\1)");
   return text;
 }
 
@@ -92,7 +97,7 @@ double similarity(std::string_view a, std::string_view b) {
 CommandKind command_kind(std::string_view text) {
   constexpr std::string_view kInstallers =
       "apt apt-get apk dnf microdnf yum zypper pacman pip pip3 uv poetry conda mamba micromamba npm yarn pnpm bun gem "
-      "bundle composer cargo go make cmake ninja bazel mvn mvnw gradle gradlew dotnet";
+      "bundle composer cargo go make cmake ninja bazel mvn mvnw gradle gradlew dotnet pipenv pipx pdm hatch";
   constexpr std::string_view kTrivial =
       "echo printf true false : test [ set export cd pwd ls id uname sleep exit mkdir rmdir rm ln touch sed date "
       "useradd groupadd usermod adduser addgroup ldconfig update-alternatives update-ca-certificates chmod chown chgrp";

@@ -63,6 +63,48 @@ TEST_F(Installs, FollowDependenciesExtrasAndMarkers) {
   EXPECT_EQ(last_step(plan("RUN pip install app"))["source"].string(), "2 wheels for Python 3.11");
 }
 
+TEST_F(Installs, AddTheExtrasOfWhatIsInstalled) {
+  EXPECT_EQ(size_of("RUN pip install app\nRUN pip install app[docs]"), 8);
+  EXPECT_EQ(size_of("RUN pip install --no-deps app\nRUN pip install app"), 2);
+}
+
+TEST_F(Installs, AreAGuessWhereOnlyTheShellKnows) {
+  const Json branches = last_step(plan("RUN if [ -e /gpu ]; then pip install docs; else pip install docs app; fi"));
+  EXPECT_EQ(size_of(branches), 19);
+  EXPECT_EQ(branches["size"]["evidence"].string(), "assumed");
+  EXPECT_EQ(size_of("RUN if [ -e /gpu ]; then true; fi; pip install docs || true"), 8);
+  for (const char* line :
+       {"RUN . ./versions && pip install $PACKAGES", "RUN for p in docs; do pip install \"$p\"; done",
+        "RUN pip install app && pipenv install", "RUN pip install app && xargs pip install <list"}) {
+    EXPECT_GE(size_of(last_step(plan(line))), 500) << line;
+  }
+  EXPECT_GE(last_step(plan("RUN pip install app absent"))["size"]["high"].bytes(), mib(2000));
+}
+
+TEST_F(Installs, FollowAProjectsOwnExtrasAndPython) {
+  project_.write("pyproject.toml",
+                 "[project]\nname = 'own'\nrequires-python = '>=3.13'\n[project.optional-dependencies]\n"
+                 "more = ['docs']\nall = ['own[more]']\ngit = ['private @ git+https://127.0.0.1/private']\n");
+  EXPECT_EQ(size_of("COPY . .\nRUN pip install .[all]"), 8);
+  EXPECT_THAT(last_step(plan("COPY . .\nRUN pip install .[git]"))["source"].string(), HasSubstr("a source of its own"));
+  project_.write("uv.lock", fmt::format(R"([[package]]
+name = "own"
+source = {{ virtual = "." }}
+[package.optional-dependencies]
+more = [{{ name = "docs", marker = "extra == 'extra-3-own-more' and extra != 'extra-3-own-all'" }}]
+[[package]]
+name = "docs"
+wheels = [{{ url = "{}docs-1-py3-none-any.whl" }}]
+)",
+                                        index_.folder_url()));
+  const std::string sync = "COPY . .\nRUN uv sync --extra more";
+  EXPECT_EQ(last_step(plan(sync))["source"].string(), "1 wheel for Python 3.13");
+  project_.write(".python-version", "3.14\r\n");
+  EXPECT_EQ(last_step(plan(sync))["source"].string(), "1 wheel for Python 3.14");
+  project_.write("uv.lock", "[manifest]\nmembers = ['a']\n");
+  EXPECT_THAT(last_step(plan(sync))["source"].string(), HasSubstr("no project at its root"));
+}
+
 TEST_F(Installs, PassOverWhatPipWould) {
   index_.add("tool-1-py3-none-any.whl", mib(1));
   index_.add("tool-2-py3-none-any.whl", mib(2), {}, "data-yanked");
@@ -130,6 +172,7 @@ TEST_F(Installs, CountCachesAndTemporaryFiles) {
   EXPECT_EQ(size_of("RUN " + cached), 16);
   EXPECT_EQ(size_of("RUN " + cached + " --no-cache-dir"), 8);
   EXPECT_EQ(size_of("RUN " + cached + " && rm -rf ~/.cache"), 8);
+  EXPECT_EQ(size_of("RUN " + cached + " && rm -rf /root/.cache/pip/*"), 8);
   EXPECT_EQ(size_of(mount + cached), 8);
   EXPECT_EQ(size_of("RUN uv pip install --system docs"), 8);
   EXPECT_EQ(size_of("RUN UV_LINK_MODE=copy uv pip install --system docs"), 16);
@@ -158,6 +201,8 @@ TEST_F(Installs, WarnOfAPackageWithoutAWheel) {
   EXPECT_THAT(both["warnings"].strings(),
               testing::ElementsAre(HasSubstr("line 4: core-lib 2.0 has no wheel for Python 3.11 on linux/arm64")));
   EXPECT_EQ(both["builds"].elements().at(1)["peak"]["evidence"].string(), "assumed");
+  index_.add("docs-0.5-cp38-cp38-manylinux2014_x86_64.whl", mib(1));
+  EXPECT_THAT(plan("RUN pip install docs==0.5")["warnings"].strings(), Contains(HasSubstr("docs 0.5 has no wheel")));
 }
 
 TEST_F(Installs, AskNoIndexThatTheStepMightNotUse) {
@@ -168,9 +213,12 @@ TEST_F(Installs, AskNoIndexThatTheStepMightNotUse) {
   const std::string unset = "ENV PIP_INDEX_URL=\n";
   EXPECT_EQ(size_of("RUN pip install -i " + other.url() + " docs"), 1);
   EXPECT_EQ(size_of(unset + "COPY pip.conf /etc/\nRUN pip install docs"), 1);
+  EXPECT_EQ(size_of(unset + "COPY pip.conf /home/app/.config/pip/\nUSER app:app\nRUN pip install docs"), 1);
+  EXPECT_EQ(size_of("RUN pip install --index " + other.url() + " docs"), 1);
   EXPECT_EQ(size_of(unset + "RUN pip config set global.index-url " + other.url() + "\nRUN pip install docs"), 1);
   for (const std::string& lines :
        {unset + "RUN --mount=type=secret,id=settings pip install docs",
+        unset + "COPY pip.conf /elsewhere/\nRUN pip install docs", unset + "RUN . /env && pip install -i \"$URL\" docs",
         unset + "RUN echo x >/etc/pip.conf\nRUN pip install docs", std::string{"RUN pip install -i $(cat /url) docs"},
         std::string{"COPY . .\nRUN pip install -r requirements.txt"}}) {
     EXPECT_THAT(last_step(plan(lines, {"--offline"}))["source"].string(), HasSubstr("not known which index")) << lines;
@@ -192,11 +240,14 @@ TEST_F(Installs, AreRememberedAndNeverAskedOffline) {
 }
 
 TEST_F(Installs, KeepAnIndexsPasswordOutOfThePlanAndTheStore) {
-  const std::string url = "http://me:hush-hush@" + index_.url().substr(7);
+  const std::string url = "http://me@corp:hush-hush@" + index_.url().substr(7);
   EXPECT_EQ(size_of("ENV PIP_INDEX_URL=" + url + "\nRUN pip install app"), 3);
   for (const FakeRegistry::Request& request : index_.take_requests()) EXPECT_NE(request.header("authorization"), "");
   EXPECT_THAT(plan("ENV PIP_INDEX_URL=http://me:hush-hush@127.0.0.1:1\nRUN pip install app").dump(),
               AllOf(HasSubstr("no answer from"), Not(HasSubstr("hush-hush"))));
+  EXPECT_THAT(plan("ENV PIP_INDEX_URL=http://127.0.0.1:1/hush-hush\nRUN pip install app").dump(),
+              Not(HasSubstr("hush-hush")));
+  EXPECT_THAT(plan("RUN pip install -i " + url + " docs").dump(), Not(HasSubstr("hush-hush")));
   EXPECT_EQ(read_file(project_.headroom().state() / "plans.db").value().find("hush-hush"), std::string::npos);
 }
 

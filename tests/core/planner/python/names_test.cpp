@@ -58,11 +58,11 @@ TEST(Interpreter, EvaluatesMarkers) {
   for (const char* holds :
        {"python_version > '3.9'", "'linux' in sys_platform and platform_machine != \"aarch64\"",
         "os_name == 'nt' or (extra == 'A_b' and python_full_version < '3.11')", "platform_system not in 'Darwin'"})
-    EXPECT_TRUE(python.satisfies(holds, "a-b")) << holds;
+    EXPECT_TRUE(python.satisfies(holds, {"a-b"})) << holds;
   for (const char* fails :
        {"python_version < '3.9'", "extra == 'test'", "os_name == 'nt' or os_name == 'posix' and extra == 'x'",
         "(os_name == 'posix' or os_name == 'nt') and python_full_version == '3.11.*'"})
-    EXPECT_FALSE(python.satisfies(fails, "a-b")) << fails;
+    EXPECT_FALSE(python.satisfies(fails, {"a-b"})) << fails;
 }
 
 }  // namespace
