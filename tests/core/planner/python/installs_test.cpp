@@ -40,11 +40,11 @@ class Installs : public testing::Test {
     return project_.plan(arguments);
   }
   static Json last_step(const Json& plan) { return plan["builds"].elements().at(0)["steps"].elements().back(); }
-  static int size_of(const Json& step) { return static_cast<int>(step["size"]["expected"].bytes().count >> 20); }
+  static int mib_of(const Json& step) { return static_cast<int>(step["size"]["expected"].bytes().count >> 20); }
   int size_of(const std::string& lines) const {
     const Json step = last_step(plan(lines));
     EXPECT_EQ(step["size"]["evidence"].string(), "estimated") << lines << "\n" << step["source"].string();
-    return size_of(step);
+    return mib_of(step);
   }
 
   FakeIndex index_;
@@ -70,13 +70,13 @@ TEST_F(Installs, AddTheExtrasOfWhatIsInstalled) {
 
 TEST_F(Installs, AreAGuessWhereOnlyTheShellKnows) {
   const Json branches = last_step(plan("RUN if [ -e /gpu ]; then pip install docs; else pip install docs app; fi"));
-  EXPECT_EQ(size_of(branches), 19);
+  EXPECT_EQ(mib_of(branches), 19);
   EXPECT_EQ(branches["size"]["evidence"].string(), "assumed");
   EXPECT_EQ(size_of("RUN if [ -e /gpu ]; then true; fi; pip install docs || true"), 8);
   for (const char* line :
        {"RUN . ./versions && pip install $PACKAGES", "RUN for p in docs; do pip install \"$p\"; done",
         "RUN pip install app && pipenv install", "RUN pip install app && xargs pip install <list"}) {
-    EXPECT_GE(size_of(last_step(plan(line))), 500) << line;
+    EXPECT_GE(mib_of(last_step(plan(line))), 500) << line;
   }
   EXPECT_GE(last_step(plan("RUN pip install app absent"))["size"]["high"].bytes(), mib(2000));
 }
@@ -234,7 +234,7 @@ TEST_F(Installs, AreRememberedAndNeverAskedOffline) {
   EXPECT_EQ(size_of("RUN pip install app"), 3);
   EXPECT_LT(index_.bytes_sent(), mib(3).scaled(0.01));
   index_.take_requests();
-  EXPECT_EQ(size_of(last_step(plan("RUN pip install app", {"--offline"}))), 3);
+  EXPECT_EQ(mib_of(last_step(plan("RUN pip install app", {"--offline"}))), 3);
   EXPECT_EQ(size_of("RUN pip install app"), 3);
   EXPECT_THAT(index_.take_requests(), IsEmpty());
 }
