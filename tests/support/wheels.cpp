@@ -96,7 +96,10 @@ HttpResponse FakeIndex::answer(const FakeRegistry::Request& request) {
   const std::string range = request.header("range");
   if (range.empty() || !options_.ranges) return {200, {}, file->second.content};
   const std::size_t first = std::stoul(range.substr(6));
-  return {206, {}, file->second.content.substr(first, std::stoul(range.substr(range.find('-') + 1)) - first + 1)};
+  const std::string part =
+      file->second.content.substr(first, std::stoul(range.substr(range.find('-') + 1)) - first + 1);
+  const std::string span = fmt::format("bytes {}-{}/{}", first, first + part.size() - 1, file->second.content.size());
+  return {206, {{"Content-Range", span}}, part};
 }
 
 }  // namespace headroom::test

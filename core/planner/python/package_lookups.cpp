@@ -132,9 +132,9 @@ std::optional<Bytes> PackageLookups::size_of(const PackageFile& file) {
   return sizes_.get(file.location, [&]() -> std::optional<Bytes> {
     try {
       // Not all servers take HEAD.
-      HttpRequest request{.url = file.location, .headers = {{"Range", "bytes=0-0"}}};
+      HttpRequest request{.url = file.location, .headers = {{"Range", "bytes=0-1"}}};
       request.on_data = [](const HttpResponse& head, std::string_view data) {
-        return head.status == 206 && data.size() == 1;
+        return head.status == 206 && data.size() <= 2;
       };
       const HttpResponse response = fetch(request);
       const std::string total = response.header(response.status == 206 ? "content-range" : "content-length");
