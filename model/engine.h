@@ -48,6 +48,7 @@ struct Engine {
   std::function<std::optional<ContainerFacts>(const std::string& id)> find_container;
   std::vector<Collector> collectors;  ///< One for each rule that can take recent cache.
   bool copies_layers = false;         ///< Each snapshot starts as a copy of the one below, as with `native` and `vfs`.
+  bool always_unpacks = false;        ///< It unpacks what it builds, whatever the output says.
 };
 
 }  // namespace headroom

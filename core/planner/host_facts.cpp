@@ -101,6 +101,7 @@ Json engine_json(const Inventory& inventory, std::size_t source, DiskList& disks
                        {"blobs", disks.add(engine.blobs)},
                        {"scratch", disks.add(engine.scratch)},
                        {"copies_layers", engine.copies_layers},
+                       {"always_unpacks", engine.always_unpacks},
                        {"present", present},
                        {"records", Json::array(records)},
                        {"images", Json::array(images)}});
@@ -114,6 +115,7 @@ EngineState engine_of(const Json& json) {
                      json["scratch"].bytes().count,
                      {present.begin(), present.end()}};
   engine.copies_layers = json["copies_layers"].boolean();
+  engine.always_unpacks = json["always_unpacks"].boolean();
   for (const Json& record : json["records"].elements()) {
     const std::string description = record["description"].string();
     if (description.starts_with("local source for ")) engine.contexts.push_back(record["size"].space().bytes);

@@ -46,13 +46,6 @@ Runner what_if(const PlanRequest& request) {
   return runner;
 }
 
-/// Reads "github.com/docker/buildx v0.31.1 a2675950". Debian leaves the v out.
-bool push_unpacks(const std::string& buildx_version) {
-  const std::vector<std::string_view> words = split(buildx_version, ' ');
-  const std::string version{words.size() < 2 ? "" : words[1].substr(words[1].starts_with('v') ? 1 : 0)};
-  return ::strverscmp(version.c_str(), "0.31") < 0;
-}
-
 class Planner {
  public:
   Planner(const PlanRequest& request, const PlanSources& sources)
@@ -333,6 +326,12 @@ class Planner {
 };
 
 }  // namespace
+
+bool push_unpacks(const std::string& buildx_version) {
+  const std::vector<std::string_view> words = split(buildx_version, ' ');
+  const std::string version{words.size() < 2 ? "" : words[1].substr(words[1].starts_with('v') ? 1 : 0)};
+  return ::strverscmp(version.c_str(), "0.31") < 0;
+}
 
 std::string_view to_string(Verdict verdict) {
   constexpr std::array<std::string_view, 5> kNames{"fits", "prune", "split", "impossible", "unknown"};

@@ -19,4 +19,8 @@ struct PlanSources {
 /// Changes nothing but the store. Throws for bad input; a registry that cannot be reached gives `unknown`.
 Plan make_plan(const PlanRequest& request, const PlanSources& sources);
 
+/// Whether this buildx has `--push` unpack its result. Reads "github.com/docker/buildx v0.31.1 a2675950", also without
+/// the v, as Debian has it.
+bool push_unpacks(const std::string& buildx_version);
+
 }  // namespace headroom

@@ -142,6 +142,7 @@ target "cross" {{
   inherits = ["base"]
   contexts = {{ base = "target:base" }}
   dockerfile-inline = "FROM --platform=$BUILDPLATFORM base\nRUN grep amd64 /greeting\nFROM base\nCOPY --from=0 /greeting /native"
+  network = "none"
   annotations = ["index:a=baked"]
   tags = ["{0}-cross"]
 }})",
@@ -152,13 +153,13 @@ target "cross" {{
 }
 
 TEST_F(RunOnCurrentDocker, RetriesInTurnABuildThatDiesOfAFullDisk) {
-  // The plan takes `echo` to write little, and the stages for each platform run natively.
+  // The plan takes `ldconfig` to write little, and the stages for each platform run natively.
   use_base(mib(12));
   put(context / "Dockerfile",
-      fmt::format("FROM --platform=$BUILDPLATFORM {}/base:1 AS work\nARG TARGETARCH\nCOPY fill /bin/touch\n"
-                  "RUN touch $TARGETARCH\nFROM scratch\nCOPY --from=work /small /\n",
+      fmt::format("FROM --platform=$BUILDPLATFORM {}/base:1 AS work\nARG TARGETARCH\nCOPY fill /bin/ldconfig\n"
+                  "RUN ldconfig $TARGETARCH\nFROM scratch\nCOPY --from=work /small /\n",
                   host.registry.host()));
-  put(context / "fill", "#!/bin/sh\nset -e\necho $1 >/small\nhead -c 130M /dev/zero >/large\n");
+  put(context / "fill", "#!/bin/sh\nset -e\necho $1 >/small\nhead -c 136000000 /dev/zero >/large\n");
   std::filesystem::permissions(context / "fill", std::filesystem::perms::all);
   leave(mib(220));
   EXPECT_THAT(run(build()),
@@ -169,7 +170,7 @@ TEST_F(RunOnCurrentDocker, RetriesInTurnABuildThatDiesOfAFullDisk) {
 TEST_F(RunOnCurrentDocker, SaysWhatWasMeasuredWhereThatDisprovesThePlan) {
   use_base(mib(12));
   put(context / "Dockerfile", fmt::format("FROM --platform=$BUILDPLATFORM {}/base:1\nARG TARGETARCH\n"
-                                          "RUN head -c 300M /dev/zero >/$TARGETARCH\n",
+                                          "RUN head -c 300000000 /dev/zero >/$TARGETARCH\n",
                                           host.registry.host()));
   leave(mib(250));
   const ProcessResult result = run_process(invocation(
@@ -180,6 +181,7 @@ TEST_F(RunOnCurrentDocker, SaysWhatWasMeasuredWhereThatDisprovesThePlan) {
 }
 
 TEST_F(RunOnCurrentDocker, FindsAnEmulatorThatNoMountShowsAndBuildsInTurnUnderIt) {
+  const RunningAgent agent{host.headroom};
   use_base(mib(120), "RUN true\n");
   leave(mib(200));
   // In namespaces of its own, with the emulator registered at another place than the usual one.
@@ -191,7 +193,6 @@ TEST_F(RunOnCurrentDocker, FindsAnEmulatorThatNoMountShowsAndBuildsInTurnUnderIt
                              {"unshare", "--map-root-user", "--mount", "bash", "-c", script, place.path()});
     return run_process(command);
   };
-  const RunningAgent agent{host.headroom};
   const Invocation plan = invocation({"plan", kBothPlatforms, "--push", "-t", image});
   EXPECT_THAT(run_process(plan).out, HasSubstr("no emulator runs linux/arm64"));
   EXPECT_THAT(with_emulator(plan).out, AllOf(HasSubstr("Verdict: split"), Not(HasSubstr("no emulator"))));
@@ -223,20 +224,12 @@ TEST_F(RunOnCurrentDocker, PlansPullsAndUpsEachUnderItsOwnNameWithCompose) {
   }
 }
 
-TEST_F(RunOnCurrentDocker, PlansCountStagesThatAreNotCachedAndResultsThatAreNotUnpacked) {
+TEST_F(RunOnCurrentDocker, PlansCountStagesThatAreNotCachedAndWhatDocker28AlwaysUnpacks) {
   put(context / "Dockerfile", "FROM scratch AS One\nCOPY data /\n");
   put(context / "data", std::string(mib(20).count, 'x'));
-  const Scratch programs;
-  const auto peak_with = [&](const std::string& flag, const std::string& buildx_version = {}) {
-    Invocation plan = invocation({"plan", "--json", "-t", image, flag});
-    std::filesystem::permissions(put(programs / "docker", "#!/bin/sh\necho github.com/docker/buildx " + buildx_version),
-                                 std::filesystem::perms::all);
-    if (!buildx_version.empty()) plan.environment["PATH"] = programs.path();
-    return peak_of(Json::parse(output_of(plan), "the plan"));
+  const auto peak_with = [&](const std::string& flag) {
+    return peak_of(Json::parse(output_of(invocation({"plan", "--json", "-t", image, flag})), "the plan"));
   };
-  EXPECT_NEAR(peak_with("--push", "0.30.1+ds1 0.30.1"), 60, 1);
-  EXPECT_NEAR(peak_with("--push", "v0.31.0 abc"), 40, 1);
-  EXPECT_NEAR(peak_with("--output=type=image,push=true", "v0.31.0 abc"), 60, 1);
   const std::string only_pushed = "--output=type=image,push=true,unpack=false";
   const double planned = peak_with(only_pushed);
   const Bytes before = host.disk.used().bytes;
@@ -256,9 +249,9 @@ TEST(PlanOnANativeSnapshotter, CountsEachLayerWithAllBelowItWithBuildkitd) {
   builder.start();
   const Project project{builder.source()};
   const Image base = make_image({busybox_layer(), plain_layer("a", 2, mib(10)), plain_layer("b", 1, mib(10))});
-  project.write("Dockerfile", fmt::format("FROM {}\nCOPY data /\nRUN chown -R 1 /data\nRUN true\n",
+  project.write("Dockerfile", fmt::format("FROM {}\nCOPY data /data\nRUN chown -R 1 /data\nRUN true\n",
                                           push(base, registry.host() + "/base:1")));
-  project.write("data", std::string(mib(10).count, 'x'));
+  project.write("data/file", std::string(mib(10).count, 'x'));
   const double planned = peak_of(project.plan({}));
   const Bytes before = disk.used().bytes;
   builder.run({"build", "--frontend=dockerfile.v0", "--local=context=" + project.path().native(),

@@ -44,7 +44,7 @@ class Sizer {
     const BuildSpec& spec = facts_.target.spec;
     demand_ = {.platform = facts_.platform,
                .is_pull = !spec.pulls.empty(),
-               .exports = Exports::of(spec, facts_.engine.push_unpacks),
+               .exports = Exports::of(spec, facts_.engine),
                .fixed_architectures = graph_.fixed_architectures};
     add_frontend();
     for (std::size_t i = 0; i < graph_.images.size(); ++i) add_image(i);
@@ -360,7 +360,7 @@ class Sizer {
 
 }  // namespace
 
-Exports Exports::of(const BuildSpec& spec, bool push_unpacks) {
+Exports Exports::of(const BuildSpec& spec, const EngineState& engine) {
   Exports exports{.unpack = spec.outputs.empty(), .by_default = spec.outputs.empty()};
   for (const Attributes& output : spec.outputs) {
     const std::string type = output.type();
@@ -368,9 +368,9 @@ Exports Exports::of(const BuildSpec& spec, bool push_unpacks) {
     exports.load |= type == "docker" && output.get("dest").empty();
     exports.archive |= (type == "docker" || type == "oci") && !output.get("dest").empty();
     exports.image |= type == "docker" || type == "oci" || type == "image" || type == "registry";
-    const bool only_pushed = !push_unpacks && (type == "registry" || spec.push_flag);
+    const bool only_pushed = !engine.push_unpacks && (type == "registry" || spec.push_flag);
     const bool unpack = output.get("unpack").empty() ? !only_pushed : output.get("unpack") != "false";
-    exports.unpack |= exports.load || ((type == "image" || type == "registry") && unpack);
+    exports.unpack |= exports.load || ((type == "image" || type == "registry") && (unpack || engine.always_unpacks));
   }
   for (const Attributes& cache : spec.cache_to) {
     if (cache.type() == "inline") continue;

@@ -60,8 +60,7 @@ struct Exports {
   Cache cache = Cache::none;
   bool local_cache = false;
 
-  /// `push_unpacks` is false for a buildx that only pushes what it is told to push.
-  static Exports of(const BuildSpec& spec, bool push_unpacks);
+  static Exports of(const BuildSpec& spec, const EngineState& engine);
 };
 
 /// All that one target needs for one platform, on a builder of one platform.

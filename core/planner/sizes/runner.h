@@ -49,6 +49,7 @@ struct EngineState {
   std::map<std::string, std::vector<Snapshot>> images;  ///< By fully qualified name.
   bool copies_layers = false;                           ///< Each snapshot starts as a copy of the one below.
   bool push_unpacks = true;                             ///< As with buildx before 0.31.
+  bool always_unpacks = false;                          ///< As Docker before 29.0.1 does, whatever it is asked.
 };
 
 /// A machine that could take a build: this host, a what-if, or an entry of a pool.

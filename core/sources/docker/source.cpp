@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -140,6 +141,7 @@ Survey DockerSource::survey(Purpose purpose) {
     survey.problem =
         fmt::format("its sizes are the engine's estimates and nothing of it is pruned: {}", error.describe());
   }
+  if (survey.engine) survey.engine->always_unpacks = ::strverscmp(info["ServerVersion"].string().c_str(), "29.0.1") < 0;
   std::ranges::transform(containers, std::back_inserter(survey.containers), facts_of);
   add_image_uses(containers, root, api_.uses_since(TimePoint{1s}), survey);
   return survey;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "core/planner/planner.h"
 #include "core/planner/sizes/earlier_tags.h"
 #include "tests/support/lab.h"
 #include "tests/support/planning.h"
@@ -85,6 +86,20 @@ TEST(EarlierTags, GiveTheStepsTheirSizesInAShallowClone) {
     EXPECT_THAT(step["source"].string(), HasSubstr(tags[1])) << manner;
     EXPECT_EQ(step["size"]["expected"].bytes().count >> 20, 2U);
   }
+}
+
+TEST(APushedResult, IsUnpackedUnlessBuildxAndDockerBothKnowBetter) {
+  const auto unpacks = [](const std::string& buildx, const char* output, bool old_docker = false) {
+    EngineState engine;
+    engine.push_unpacks = push_unpacks("github.com/docker/buildx " + buildx);
+    engine.always_unpacks = old_docker;
+    return Exports::of({.outputs = {Attributes::parse_output(output)}}, engine).unpack;
+  };
+  EXPECT_TRUE(unpacks("0.30.1+ds1 0.30.1", "type=registry"));
+  EXPECT_FALSE(unpacks("v0.31.0 abc", "type=registry"));
+  EXPECT_TRUE(unpacks("v0.31.0 abc", "type=image,push=true"));
+  EXPECT_FALSE(unpacks("v0.9.0 abc", "type=image,push=true,unpack=false"));
+  EXPECT_TRUE(unpacks("v0.31.0 abc", "type=registry,unpack=false", true));
 }
 
 }  // namespace
