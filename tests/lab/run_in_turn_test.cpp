@@ -170,7 +170,7 @@ TEST_F(RunOnCurrentDocker, RetriesInTurnABuildThatDiesOfAFullDisk) {
 TEST_F(RunOnCurrentDocker, SaysWhatWasMeasuredWhereThatDisprovesThePlan) {
   use_base(mib(12));
   put(context / "Dockerfile", fmt::format("FROM --platform=$BUILDPLATFORM {}/base:1\nARG TARGETARCH\n"
-                                          "RUN head -c 300000000 /dev/zero >/$TARGETARCH\n",
+                                          "RUN head -c 300000000 /dev/zero >/large-$TARGETARCH\n",
                                           host.registry.host()));
   leave(mib(250));
   const ProcessResult result = run_process(invocation(
