@@ -133,8 +133,7 @@ void summarise(const std::vector<Run>& runs, const char* name, double Run::*expe
 
 int main(int argc, char** argv) try {
   using namespace headroom::test;
-  if (argc < 2 || !lab_has("buildkit"))
-    throw std::runtime_error{"give the folder that plan-packages filled, and put buildkitd on PATH"};
+  if (argc < 2) throw std::runtime_error{"give the folder that plan-packages filled"};
   enter_lab(argv);
   Trials trials{std::filesystem::absolute(argv[1])};
   for (std::size_t i = 0; i < kProjects.size(); ++i) {

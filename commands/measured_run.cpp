@@ -24,6 +24,8 @@ using namespace std::chrono_literals;
 /// An engine cleans up within moments of ENOSPC, so the disks are looked at far more often than the agent does.
 constexpr Duration kSampleInterval = 20ms;
 constexpr Duration kLongestPreparation = 5s;
+constexpr Duration kLongestCleanup = 15s;
+constexpr Bytes kRoomToStart = mib(4);
 constexpr double kSiblingMargin = 1.15;
 constexpr double kMarginAfterDeath = 1.5;
 
@@ -128,7 +130,7 @@ std::string what_would_fit(const Lease& lease, const Plan* plan) {
   std::vector<std::string> parts;
   for (std::size_t i = 0; plan_stands && plan->builds.size() > 1 && i < plan->builds.size(); ++i) {
     const Plan::Build& build = plan->builds[i];
-    if (!build.peak || build.peak->expected.bytes > available) continue;
+    if (!build.peak || build.peak->high.bytes > available) continue;
     parts.push_back(
         fmt::format("{} (about {})", to_string(build.demand.platform), to_string(build.peak->expected.bytes)));
   }
@@ -230,6 +232,15 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
   return result;
 }
 
+/// An engine drops what its failed steps wrote only when its collector next runs. Until then it cannot start a build.
+void await_cleanup(const Lease& lease) {
+  const auto is_still_full = [](const JobDisk& disk) {
+    return disk.filled && filesystem_of(disk).available.bytes < kRoomToStart;
+  };
+  const Stopwatch clock;
+  while (clock.elapsed() < kLongestCleanup && std::ranges::any_of(lease.disks, is_still_full)) sleep_for(100ms);
+}
+
 /// Whether it was a build that died for room which others had, and that can simply be run again.
 bool lost_to_others(const RunOptions& options, const RunResult& result) {
   const std::optional<EngineCommand> command = EngineCommand::parse(options.command);
@@ -242,7 +253,9 @@ bool lost_to_others(const RunOptions& options, const RunResult& result) {
 
 RunResult run_measured(const Arguments& arguments, const RunOptions& options) {
   RunResult result = run_once(arguments, options);
-  if (!lost_to_others(options, result)) return result;
+  const bool again = lost_to_others(options, result);
+  if (result.lease && (again || result.divided)) await_cleanup(*result.lease);
+  if (!again) return result;
   log::warning("the build ran out of room beside others, and starts once more when there is room");
   return run_once(arguments, {options.command, options.release, result.lease->disks, true});
 }

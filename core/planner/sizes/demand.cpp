@@ -293,7 +293,7 @@ class Sizer {
   void find_record(const Step& step, const ContextSize& files, Payload& payload) const {
     const std::optional<std::string> below = cached(step.on);
     const auto is_cached = [&](const RootFs& input) { return cached(input).has_value(); };
-    if (facts_.target.spec.rebuilds(step.stage) || step.downloads || !below ||
+    if (facts_.target.spec.rebuilds(step.stage) || step.downloads || step.cross_compiles || !below ||
         !std::ranges::all_of(step.inputs, is_cached))
       return;
     const auto record = std::ranges::find_if(facts_.engine.records, [&](const CacheRecord& candidate) {

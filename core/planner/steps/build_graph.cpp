@@ -22,6 +22,7 @@ struct State {
   Variables variables;
   std::string declared;  ///< The ARGs and ENVs so far, with their values.
   bool variables_known = true;
+  bool has_own_platform = false;  ///< By `FROM --platform`, here or in a stage below.
   std::vector<std::string> triggers;
   std::optional<Path> folder;  ///< Set for a context that is a local folder.
   bool remote = false;         ///< Set for a context that is downloaded.
@@ -158,6 +159,7 @@ class Walker {
     State state = earlier ? this->stage(*earlier) : outside(base, platform, stage.from);
     count_variables(stage.from, state);
     state.stage = stage.name;
+    state.has_own_platform |= stage.from.flag("platform").has_value();
     if (state.folder || state.remote) {
       Step step{.kind = Step::Kind::copy, .folder = "/"};
       read_from(std::exchange(state, State{.platform = platform, .stage = stage.name}), {"."}, "/", step);
@@ -405,6 +407,8 @@ class Walker {
     step.on = state.root;
     step.platform = state.platform;
     step.sees_variables = !variables.empty();
+    for (const char* name : {"TARGETARCH=", "TARGETPLATFORM=", "TARGETVARIANT="})
+      step.cross_compiles |= state.has_own_platform && variables.find(name) != std::string::npos;
     state.key = step.key;
     state.root.last_step = walk_.graph.steps.size();
     walk_.graph.steps.push_back(std::move(step));

@@ -57,13 +57,14 @@ struct Step {
   std::string fingerprint;  ///< Of the text and the variables in scope; it outlasts changes elsewhere in the file.
   RootFs on;
   Platform platform;
-  std::vector<RootFs> inputs;          ///< Stages and images that it copies from or mounts.
-  std::vector<LocalFiles> files;       ///< That it copies or mounts.
-  Bytes inline_files;                  ///< From heredocs.
-  bool downloads = false;              ///< It copies from a URL or a Git repository.
-  bool unpacks_archives = false;       ///< It is an ADD.
-  bool sees_variables = false;         ///< An ARG or ENV of the Dockerfile can change what it does.
-  Path folder;                         ///< The working folder of a RUN, or the destination of a COPY.
+  std::vector<RootFs> inputs;     ///< Stages and images that it copies from or mounts.
+  std::vector<LocalFiles> files;  ///< That it copies or mounts.
+  Bytes inline_files;             ///< From heredocs.
+  bool downloads = false;         ///< It copies from a URL or a Git repository.
+  bool unpacks_archives = false;  ///< It is an ADD.
+  bool sees_variables = false;    ///< An ARG or ENV of the Dockerfile can change what it does.
+  bool cross_compiles = false;    ///< Each target platform runs it anew, with the same text and on the same parent.
+  Path folder;                    ///< The working folder of a RUN, or the destination of a COPY.
   std::vector<ShellCommand> commands;  ///< Of a RUN that may install Python packages, or change owners or modes.
   std::vector<Path> sources;           ///< What a COPY takes from its input.
   std::vector<Path> cache_mounts;
