@@ -97,15 +97,29 @@ BuildSpec part_of(BuildSpec spec, const Platform& platform, bool by_digest) {
   return spec;
 }
 
+/// Of `index,manifest[linux/arm64]:KEY=VALUE`, without the levels of other platforms, which a builder would refuse.
+std::optional<std::string> annotation_for(const Platform& platform, const std::string& annotation) {
+  const std::size_t end = annotation.find(':');
+  if (end >= annotation.find('=')) return annotation;
+  std::vector<std::string> levels;
+  for (const std::string_view level : split(std::string_view{annotation}.substr(0, end), ',')) {
+    const std::size_t open = level.find('[');
+    if (open == std::string_view::npos || Platform::parse(level.substr(open + 1, level.size() - open - 2)) == platform)
+      levels.emplace_back(level);
+  }
+  return levels.empty() ? std::nullopt : std::optional{join(levels, ",") + annotation.substr(end)};
+}
+
 /// One platform alone has no index to annotate, unless it is told to make one.
 constexpr const char* kMakeIndex = "BUILDKIT_MULTI_PLATFORM=1";
 
 std::vector<std::string> build_words(EngineCommand command, const BuildSpec& part) {
-  std::erase_if(command.flags, [&](const Flag& flag) {
-    const std::string levels = flag.value.value_or("").substr(0, flag.value.value_or("").find_first_of(":="));
-    return flag.name == "--annotation" && levels.find('[') != std::string::npos &&
-           levels.find(fmt::format("[{}]", to_string(part.platforms))) == std::string::npos;
-  });
+  const std::vector<std::string> annotations = command.values("--annotation");
+  drop_flags(command, "--annotation");
+  for (const std::string& annotation : annotations) {
+    if (const auto own = annotation_for(part.platforms.front(), annotation))
+      command.flags.push_back({"--annotation", own});
+  }
   drop_flags(command, "--platform --tag --push --output --cache-from --cache-to --iidfile");
   command.flags.insert(command.flags.end(),
                        {{"--platform", to_string(part.platforms)}, {"--output", part.outputs.front().string()}});

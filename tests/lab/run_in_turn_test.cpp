@@ -132,9 +132,10 @@ TEST_F(RunOnCurrentDocker, PublishesInTurnWhatTheWholeBuildWould) {
     return host.registry.run({"inspect", "--raw", "--tls-verify=false", "docker://" + tag});
   };
   const std::string printed = in_turn({"build", "-q", kBothPlatforms, "-t", image, "--push", "--provenance=false",
-                                       "--annotation=index:a=whole", "--annotation=manifest[linux/arm64]:b=part", "."});
+                                       "--annotation=index,manifest[linux/amd64]:a=whole",
+                                       "--annotation=manifest-descriptor[linux/arm64]:b=part", "."});
   EXPECT_EQ(printed, published(image) + "\n");
-  EXPECT_THAT(manifest_of(image), HasSubstr("whole"));
+  EXPECT_THAT(manifest_of(image), AllOf(HasSubstr("whole"), HasSubstr("part")));
 
   put(context / "docker-bake.hcl", fmt::format(R"(target "lone" {{ tags = ["{0}-lone"] }}
 target "base" {{ platforms = ["linux/amd64", "linux/arm64"] }}

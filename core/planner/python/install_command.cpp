@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/http.h"
 #include "base/text.h"
+#include "core/planner/python/index_client.h"
 #include "core/planner/python/project_files.h"
 #include "core/planner/python/version.h"
 
@@ -171,7 +171,9 @@ class InstallReader {
     };
     if (wheel && is_url(place) && !is_unexpanded(place)) return pin(place.substr(0, place.find('#')));
     if (is_unexpanded(place) || place.find("://") != std::string::npos)
-      return install_.unknown.push_back(url_to_show(place) + " comes from no index");
+      return install_.unknown.push_back(
+          (place.find("://") == std::string::npos ? place : "a package at " + origin_of(place)) +
+          " comes from no index");
     if (wheel) return with_file(path_in(command_.folder, place), pin);
     with_file(path_in(command_.folder, place) / "pyproject.toml",
               [&](const Path& file) { add_pyproject(file, parts, install_); });
@@ -188,7 +190,7 @@ class InstallReader {
 
   void add_requirements(const Path& folder, const std::string& name, std::vector<Requirement>& list) {
     static const RE2 noise{R"((?m)(?:^|[ \t])#.*|\\\n|[ \t]--hash[= ]\S+)", RE2::Latin1};
-    if (is_url(name)) return install_.unknown.push_back(url_to_show(name) + " is not read");
+    if (is_url(name)) return install_.unknown.push_back("a file at " + origin_of(name) + " is not read");
     const Path path = path_in(folder, name);
     with_file(path, [&](const Path& file) {
       if (path.extension() == ".toml") return add_pyproject(file, parts_by_options(), install_);
@@ -218,7 +220,10 @@ class InstallReader {
     // For pip, `--index` is short for `--index-url`.
     const std::string named = options_.value(!install_.by_uv && options_.is_on("index") ? "index" : "index-url");
     if (!options_.is_on("no-index")) {
-      if (install_.by_uv) install_.indexes = options_.all("index");
+      if (install_.by_uv) {
+        install_.indexes = options_.all("index");
+        std::ranges::copy(options_.all("index-setting"), std::back_inserter(install_.indexes));
+      }
       std::ranges::copy(options_.all("extra-index-url"), std::back_inserter(install_.indexes));
       install_.indexes.push_back(named.empty() ? kDefaultIndex : named);
     }

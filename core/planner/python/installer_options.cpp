@@ -27,6 +27,7 @@ std::string usual_name(const std::string& name) {
                                                         {"e", "editable"},
                                                         {"i", "index-url"},
                                                         {"default-index", "index-url"},
+                                                        {"extra-index", "extra-index-url"},
                                                         {"f", "find-links"},
                                                         {"t", "target"},
                                                         {"U", "upgrade"},
@@ -75,6 +76,7 @@ std::vector<std::string> InstallerOptions::add_words(std::span<const std::string
 
 void InstallerOptions::add_setting(std::string name, const std::string& values) {
   std::ranges::replace(name, '_', '-');
+  if (name == "index") name = "index-setting";  // pip has this one for `search` alone.
   // pip reads any value of this one as "yes".
   if (name == "no-cache-dir" && !values.empty()) return add(name, "1");
   for (const std::string_view value : split(values, ' ')) add(name, std::string{value});

@@ -15,6 +15,8 @@ class InstallerOptions {
   void add(const std::string& name, const std::string& value);
   /// From a command line, or a line of a requirements file. Returns the other words.
   std::vector<std::string> add_words(std::span<const std::string> words);
+  /// One setting can hold a list.
+  void add_setting(std::string name, const std::string& values);
   /// `PIP_NO_DEPS=1` is `--no-deps`, for the prefix "PIP_".
   void add_variables(const Variables& variables, const std::string& prefix);
   void add_pip_conf(const std::string& text);
@@ -27,9 +29,6 @@ class InstallerOptions {
   std::vector<std::string> take(const std::string& name);
 
  private:
-  /// One setting can hold a list.
-  void add_setting(std::string name, const std::string& values);
-
   std::map<std::string, std::vector<std::string>> values_;
 };
 

@@ -41,7 +41,7 @@ void note_setting(const ShellCommand& command, InstallerOptions& config) {
   const std::vector<std::string> words = installer_words(command);
   const auto set = std::ranges::find(words, "set");
   if (std::ranges::count(words, "config") > 0 && words.end() - set == 3)
-    config.add(set[1].substr(set[1].find('.') + 1), set[2]);
+    config.add_setting(set[1].substr(set[1].find('.') + 1), set[2]);
 }
 
 }  // namespace

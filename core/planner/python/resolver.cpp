@@ -24,6 +24,7 @@ struct Candidate {
   std::string version_text;
   std::optional<int> rank;  ///< Nothing for a source archive, or another platform's wheel.
   bool is_source = false;
+  bool allows_python = true;
 };
 
 /// What was found for one name.
@@ -137,7 +138,7 @@ class Resolver {
         if (!version) continue;
         const bool runs = python.meets(file.requires_python);
         candidates.push_back({file, *version, parts->version, runs ? install_.python.rank(file_name) : std::nullopt,
-                              runs && !file_name.ends_with(".whl")});
+                              runs && !file_name.ends_with(".whl"), runs});
       }
       return !files.empty();
     };
@@ -168,6 +169,14 @@ class Resolver {
     return best;
   }
 
+  std::vector<std::string> stated_requirements(const PackageFile& wheel) const {
+    try {
+      return requirements_in(lookups_.metadata_of(wheel));
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
   void choose(const std::string& name, const std::string& specifiers, bool upgrades, Choice& choice) const {
     const auto present = installed_.find(name);
     if (present != installed_.end()) choice.requirements = present->second.contents.requirements;
@@ -181,11 +190,11 @@ class Resolver {
     if (best == nullptr) {
       best = best_of(candidates, "");
       choice.problem = "no version of it suits";
-      const auto asked =
-          std::ranges::find_if(candidates, [&](const Candidate& each) { return each.version.meets(specifiers); });
+      const auto asked = std::ranges::find_if(
+          candidates, [&](const Candidate& each) { return each.allows_python && each.version.meets(specifiers); });
       if (asked != candidates.end()) choice.without_wheel = name + " " + asked->version_text;
     }
-    if (best == nullptr && !candidates.empty()) choice.without_wheel = name;
+    if (best == nullptr && std::ranges::any_of(candidates, &Candidate::allows_python)) choice.without_wheel = name;
     if (best == nullptr) throw Error{ErrorKind::failed, "nothing of it is offered for this platform"};
     choice.version = best->version;
     if (present != installed_.end() && present->second.version == best->version) return;
@@ -206,7 +215,7 @@ class Resolver {
       const std::optional<Bytes> size = lookups_.size_of(best->file);
       if (!size || *size > gib(1024)) throw;
       package.contents = {*size, {size->scaled(kUsualGrowth), size->count / kib(16).count + 1}};
-      package.contents.requirements = requirements_in(lookups_.metadata_of(best->file));
+      package.contents.requirements = stated_requirements(best->file);
       package.is_guess = true;
       choice.problem = error.what();
     }

@@ -1,6 +1,6 @@
 #include "core/planner/python/wheel.h"
 
-#include <isa-l/igzip_lib.h>
+#include <archive.h>
 
 #include <algorithm>
 #include <memory>
@@ -40,7 +40,6 @@ std::uint64_t number(std::string_view data, std::uint64_t at, std::size_t width)
 
 struct Entry {
   std::string_view name;
-  bool deflated = false;
   std::uint64_t length = 0;
   std::uint64_t stored_length = 0;
   std::uint64_t offset = 0;
@@ -49,8 +48,8 @@ struct Entry {
 /// Takes one off the front of a zip directory.
 Entry take_entry(std::string_view& directory) {
   if (!directory.starts_with("PK\1\2")) refuse();
-  Entry entry{part(directory, 46, number(directory, 28, 2)), number(directory, 10, 2) != 0, number(directory, 24, 4),
-              number(directory, 20, 4), number(directory, 42, 4)};
+  Entry entry{part(directory, 46, number(directory, 28, 2)), number(directory, 24, 4), number(directory, 20, 4),
+              number(directory, 42, 4)};
   const std::string_view extras = part(directory, 46 + entry.name.size(), number(directory, 30, 2));
   for (std::size_t at = 0; at + 4 <= extras.size(); at += 4 + number(extras, at + 2, 2)) {
     std::size_t next = at + 4;
@@ -78,18 +77,16 @@ std::string read_directory(Bytes size, const ReadRange& read) {
 std::string content_of(const Entry& entry, Bytes size, const ReadRange& read) {
   if (std::max(entry.length, entry.stored_length) > kLargestMetadata.count || entry.offset >= size.count) refuse();
   // The header before it has the name again, and extras of its own.
-  std::string stored =
+  const std::string stored =
       read(entry.offset, std::min(size.count - entry.offset, 30 + entry.name.size() + 128 + entry.stored_length));
-  stored = std::string{part(stored, 30 + number(stored, 26, 2) + number(stored, 28, 2), entry.stored_length)};
-  if (!entry.deflated) return stored;
+  const std::unique_ptr<archive, decltype(&archive_read_free)> zip{archive_read_new(), archive_read_free};
+  archive_read_support_format_zip_streamable(zip.get());
+  archive_entry* header = nullptr;
   std::string content(entry.length, '\0');
-  const auto state = std::make_unique<inflate_state>();
-  isal_inflate_init(state.get());
-  state->next_in = reinterpret_cast<std::uint8_t*>(stored.data());
-  state->avail_in = static_cast<std::uint32_t>(stored.size());
-  state->next_out = reinterpret_cast<std::uint8_t*>(content.data());
-  state->avail_out = static_cast<std::uint32_t>(content.size());
-  if (isal_inflate(state.get()) != ISAL_DECOMP_OK || state->avail_out != 0) refuse();
+  if (archive_read_open_memory(zip.get(), stored.data(), stored.size()) != ARCHIVE_OK ||
+      archive_read_next_header(zip.get(), &header) < ARCHIVE_WARN ||
+      std::cmp_not_equal(archive_read_data(zip.get(), content.data(), content.size()), content.size()))
+    refuse();
   return content;
 }
 

@@ -42,6 +42,12 @@ std::vector<Path> trees_changed_by(const ShellCommand& command) {
   return trees;
 }
 
+/// Whether it is a command of pip or uv that installs nothing.
+bool only_tidies(const ShellCommand& command) {
+  static const RE2 verbs{"^(?:uv |pip )+(?:cache|config|list|check|freeze|show|uninstall|--version|-V)(?: |$)"};
+  return RE2::PartialMatch(join(installer_words(command), " "), verbs);
+}
+
 }  // namespace
 
 std::optional<Written> WriteTracker::part_in(std::size_t step, const Written& written, const Path& folder) const {
@@ -114,12 +120,10 @@ std::optional<StepWrites> WriteTracker::work_out_run(std::size_t index, Bytes ba
       continue;
     if (writes && !all) all.emplace();
     if (writes) *all += *writes;
-    const std::vector<std::string> words = installer_words(command);
-    const bool tidies =
-        (words.size() > 1 && (words[1] == "cache" || words[1] == "config")) || !trees_changed_by(command).empty();
+    if (writes || only_tidies(command) || !trees_changed_by(command).empty()) continue;
     // `xargs pip` installs, and `rm -r .cache/pip` does not.
-    const bool is_trivial = command_kind("RUN " + command.program()) == CommandKind::trivial;
-    if (!writes && !tidies) others.push_back(is_trivial ? command.program() : join(command.words, " "));
+    static const RE2 starts_another{"xargs|timeout|nice|sh|bash|python.*"};
+    others.push_back(RE2::FullMatch(command.program(), starts_another) ? join(command.words, " ") : command.program());
   }
   const CommandKind kind = command_kind("RUN " + join(others, "; "));
   if (!all || kind == CommandKind::trivial) return all;
@@ -135,7 +139,7 @@ std::optional<StepWrites> WriteTracker::work_out_copy(const Step& step) const {
   for (const Path& source : step.sources) {
     StepWrites part = written_in(step.inputs.front(), {source});
     const Estimate size = part.total().unpacked;
-    if (size.expected.empty() || size.evidence == Evidence::assumed) return std::nullopt;
+    if (size.expected.empty() || (size.evidence == Evidence::assumed && size.firm.empty())) return std::nullopt;
     for (Written& written : part.added) written.place = path_in(step.folder, written.place.lexically_relative(source));
     all += part;
   }

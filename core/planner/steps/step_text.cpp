@@ -76,7 +76,9 @@ std::string step_text(std::string_view recorded) {
   for (; at < words.size(); ++at) text.append(" ").append(words[at]);
   // It is shown and stored.
   static const RE2 login{R"((https?://)[^/ ]*@)", RE2::Latin1};
+  static const RE2 token{R"((?i)([?&][\w-]*(?:token|key|secret|password|signature|sig)=)[^&\s"']*)", RE2::Latin1};
   RE2::GlobalReplace(&text, login, R"(\1)");
+  RE2::GlobalReplace(&text, token, R"(\1)");
   return text;
 }
 

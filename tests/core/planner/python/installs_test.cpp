@@ -81,6 +81,19 @@ TEST_F(Installs, AreAGuessWhereOnlyTheShellKnows) {
   EXPECT_GE(last_step(plan("RUN pip install app absent"))["size"]["high"].bytes(), mib(2000));
 }
 
+TEST_F(Installs, KeepWhatIsKnownBesideWhatIsNot) {
+  EXPECT_EQ(size_of("RUN pip install docs && python -m pip list && uv pip check"), 8);
+  EXPECT_LT(mib_of(last_step(plan("RUN pip install docs && find / -name pip"))), 100);
+  EXPECT_EQ(mib_of(last_step(plan("RUN pip install -t /v docs\nRUN [ -e /dev ] || pip install -t /v --no-deps app\n"
+                                  "FROM scratch\nCOPY --from=base /v /v"))),
+            9);
+  project_.write("uv.lock",
+                 "[[package]]\nname = 'own'\nsource = { virtual = '.' }\ndependencies = [{ name = 'large' }]\n"
+                 "[[package]]\nname = 'large'\n"
+                 "wheels = [{ url = 'http://127.0.0.1:1/large-1-py3-none-any.whl', size = 900000000 }]\n");
+  EXPECT_GT(mib_of(last_step(plan("COPY . .\nRUN uv sync --frozen", {"--offline"}))), 2500);
+}
+
 TEST_F(Installs, FollowAProjectsOwnExtrasAndPython) {
   project_.write("pyproject.toml",
                  "[project]\nname = 'own'\nrequires-python = '>=3.13'\n[project.optional-dependencies]\n"
@@ -201,6 +214,8 @@ TEST_F(Installs, WarnOfAPackageWithoutAWheel) {
   EXPECT_THAT(both["warnings"].strings(),
               testing::ElementsAre(HasSubstr("line 4: core-lib 2.0 has no wheel for Python 3.11 on linux/arm64")));
   EXPECT_EQ(both["builds"].elements().at(1)["peak"]["evidence"].string(), "assumed");
+  index_.add("new-1-py3-none-any.whl", mib(1), {}, "data-requires-python=\"&gt;=3.13\"");
+  EXPECT_THAT(plan("RUN pip install new")["warnings"].strings(), IsEmpty());
   index_.add("docs-0.5-cp38-cp38-manylinux2014_x86_64.whl", mib(1));
   EXPECT_THAT(plan("RUN pip install docs==0.5")["warnings"].strings(), Contains(HasSubstr("docs 0.5 has no wheel")));
 }
@@ -214,6 +229,8 @@ TEST_F(Installs, AskNoIndexThatTheStepMightNotUse) {
   EXPECT_EQ(size_of("RUN pip install -i " + other.url() + " docs"), 1);
   EXPECT_EQ(size_of(unset + "COPY pip.conf /etc/\nRUN pip install docs"), 1);
   EXPECT_EQ(size_of(unset + "COPY pip.conf /home/app/.config/pip/\nUSER app:app\nRUN pip install docs"), 1);
+  EXPECT_EQ(size_of("ENV PIP_INDEX=" + index_.url() + "\nRUN pip install -i " + other.url() + " docs"), 1);
+  EXPECT_EQ(size_of("RUN UV_INDEX=" + other.url() + " uv pip install --system docs"), 1);
   EXPECT_EQ(size_of("RUN pip install --index " + other.url() + " docs"), 1);
   EXPECT_EQ(size_of(unset + "RUN pip config set global.index-url " + other.url() + "\nRUN pip install docs"), 1);
   for (const std::string& lines :
@@ -247,6 +264,7 @@ TEST_F(Installs, KeepAnIndexsPasswordOutOfThePlanAndTheStore) {
               AllOf(HasSubstr("no answer from"), Not(HasSubstr("hush-hush"))));
   EXPECT_THAT(plan("ENV PIP_INDEX_URL=http://127.0.0.1:1/hush-hush\nRUN pip install app").dump(),
               Not(HasSubstr("hush-hush")));
+  EXPECT_THAT(plan("ADD http://127.0.0.1:1/f?private_token=hush-hush /f").dump(), Not(HasSubstr("hush-hush")));
   EXPECT_THAT(plan("RUN pip install -i " + url + " docs").dump(), Not(HasSubstr("hush-hush")));
   EXPECT_EQ(read_file(project_.headroom().state() / "plans.db").value().find("hush-hush"), std::string::npos);
 }

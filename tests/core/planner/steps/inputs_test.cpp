@@ -102,7 +102,7 @@ TEST_F(BuildInputs, ListsOfCachesAndUncachedStagesReachTheJobs) {
                        .elements()
                        .at(0);
   EXPECT_THAT(job["cache-from"].string(), testing::ContainsRegex("ref=127.0.0.1:1/a:1-.*\n.*ref=127.0.0.1:1/b:1-"));
-  EXPECT_EQ(job["no-cache-filters"].string(), "\"a,b\"");
+  EXPECT_EQ(job["no-cache-filters"].string(), "\"a,b\",");
 }
 
 }  // namespace
