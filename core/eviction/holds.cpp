@@ -205,8 +205,13 @@ KeepRules read_keep_rules(const Config& config, const Path& state_folder) {
 Holds find_holds(const Inventory& inventory, const KeepRules& rules) {
   Holds holds(inventory.items.size());
   for (std::size_t item = 0; item < holds.size(); ++item) {
-    for (const auto* rule = kRules.begin(); rule != kRules.end() && !holds[item]; ++rule)
-      holds[item] = (*rule)({inventory, rules, item});
+    const Case of{inventory, rules, item};
+    for (const auto rule : kRules) {
+      if (MaybeHold hold = rule(of)) {
+        holds[item] = std::move(hold);
+        break;
+      }
+    }
   }
   hold_parents(inventory, holds);
   return holds;

@@ -1,7 +1,5 @@
 #include "core/eviction/plan.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 
@@ -62,7 +60,7 @@ std::string shortage(const Inventory& inventory, const Usage& usage, std::size_t
     const Space wanted = target[filesystem];
     if (wanted.empty()) continue;
     const char* what = wanted.inodes == 0 ? "bytes" : wanted.bytes == Bytes{} ? "inodes" : "bytes and inodes";
-    return fmt::format("{} is short of {}", inventory.filesystems[filesystem].mount.native(), what);
+    return inventory.filesystems[filesystem].mount.native() + " is short of " + what;
   }
   return "it stands in the way of a parent";
 }
@@ -70,7 +68,7 @@ std::string shortage(const Inventory& inventory, const Usage& usage, std::size_t
 std::string reason_for(const Inventory& inventory, std::size_t position, const Holds& holds, Space freed) {
   const Item& item = inventory.items[position];
   if (item.restore == Restore::unneeded) return "nothing refers to it";
-  std::string reason = fmt::format("idle for {}", to_string(std::max(inventory.time - item.last_used, Duration{})));
+  std::string reason = "idle for " + to_string(std::max(inventory.time - item.last_used, Duration{}));
   if (item.superseded) reason += ", and a newer one has replaced it";
   if (holds[position])
     reason +=
@@ -118,8 +116,8 @@ PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds
   for (std::size_t item = 0; item < step_of.size(); ++item) {
     if (step_of[item] == nullptr) continue;
     step_of[item]->group = selection.group_of_item(item);
-    step_of[item]->reason = fmt::format("{}; {}", reason_for(inventory, item, holds, step_of[item]->freed),
-                                        shortage(inventory, usage, item, target));
+    step_of[item]->reason =
+        reason_for(inventory, item, holds, step_of[item]->freed) + "; " + shortage(inventory, usage, item, target);
   }
   return plan;
 }
