@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/word_list.h"
 #include "commands/command_plan.h"
 #include "core/planner/pipelines/bake_command.h"
 
@@ -21,7 +22,7 @@ using Flag = EngineCommand::Flag;
 }
 
 void drop_flags(EngineCommand& command, std::string_view names) {
-  std::erase_if(command.flags, [&](const Flag& flag) { return std::ranges::count(split(names, ' '), flag.name) > 0; });
+  std::erase_if(command.flags, [&](const Flag& flag) { return is_among(flag.name, names); });
 }
 
 /// The engine's own builder cannot push by digest.

@@ -8,6 +8,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/word_list.h"
 
 namespace headroom {
 namespace {
@@ -28,8 +29,6 @@ constexpr std::array<Flags, 5> kFlags{{
     {"RUN", "device mount network security", ""},
 }};
 constexpr std::string_view kRepeatable = "device exclude mount";
-
-bool is_among(std::string_view word, std::string_view list) { return std::ranges::count(split(list, ' '), word) > 0; }
 
 class Checker {
  public:

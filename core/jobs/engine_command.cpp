@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "base/word_list.h"
 #include "oci/reference.h"
 
 namespace headroom {
@@ -34,8 +35,6 @@ constexpr std::string_view kBuildSwitches =
 constexpr std::string_view kFetchFlagsWithValue =
     "--platform --policy --pull --scale --exit-code-from --tag --timeout --attach --no-attach --wait-timeout --arch "
     "--os --variant --authfile --cert-dir --creds --decryption-key --retry --retry-delay";
-
-bool is_among(std::string_view word, std::string_view list) { return std::ranges::count(split(list, ' '), word) > 0; }
 
 std::string long_form(const std::string& flag) {
   return flag == "-t" ? "--tag" : flag == "-f" ? "--file" : flag == "-o" ? "--output" : flag;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/word_list.h"
 
 namespace headroom {
 namespace {
@@ -43,7 +44,7 @@ std::string usual_name(const std::string& name) {
   return names.contains(name) ? names.at(name) : name;
 }
 
-bool takes_value(const std::string& name) { return std::ranges::count(split(kWithValue, ' '), usual_name(name)) > 0; }
+bool takes_value(const std::string& name) { return is_among(usual_name(name), kWithValue); }
 
 }  // namespace
 

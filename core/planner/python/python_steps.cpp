@@ -122,12 +122,11 @@ const std::vector<PythonSteps::Found>& PythonSteps::installs_of(std::size_t step
     const auto [entry, is_new] = resolved_.try_emplace(each);
     if (is_new) entry->second = read(each);
     for (Found& found : entry->second) {
-      Installed none;
-      Installed& there = found.install.only_downloads ? none : installed[found.install.destination];
+      const Installed none;
+      Installed& here = installed[found.install.destination];
+      if (is_new) found.resolution = resolve(found.install, found.install.only_downloads ? none : here, lookups_);
       // What one branch installs, another must install again.
-      Installed branch = graph_.steps[each].commands[found.command].is_conditional ? there : none;
-      Installed& here = graph_.steps[each].commands[found.command].is_conditional ? branch : there;
-      if (is_new) found.resolution = resolve(found.install, here, lookups_);
+      if (found.install.only_downloads || graph_.steps[each].commands[found.command].is_conditional) continue;
       for (const Resolution::Package& package : found.resolution.packages) here[package.name] = package;
     }
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/word_list.h"
 #include "core/planner/sizes/assumptions.h"
 #include "core/planner/sizes/python_sizes.h"
 #include "core/planner/steps/copied_files.h"
@@ -60,8 +61,7 @@ std::optional<Written> WriteTracker::part_in(std::size_t step, const Written& wr
   if (!lies_in(folder, written.place)) return std::nullopt;
   if (writer.kind != Step::Kind::copy || writer.files.empty() || writer.unpacks_archives) {
     // A distribution's packages keep to its own folders.
-    const bool is_systems =
-        std::ranges::count(split("usr var opt etc lib", ' '), std::next(folder.begin())->native()) > 0;
+    const bool is_systems = is_among(std::next(folder.begin())->native(), "usr var opt etc lib");
     if (uses_system_installer(writer.text) && !is_systems) return std::nullopt;
     return Written{folder, up_to(written.unpacked), up_to(written.compressed)};
   }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/word_list.h"
 
 namespace headroom {
 namespace {
@@ -42,8 +43,7 @@ bool is_assignment(const std::string& word) {
 }
 
 bool only_leads_in(std::string_view word) {
-  return std::ranges::count(split("|| if then elif else fi esac do done ! { } time sudo env exec command export", ' '),
-                            word) > 0;
+  return is_among(word, "|| if then elif else fi esac do done ! { } time sudo env exec command export");
 }
 
 bool names_unset_variable(re2::StringPiece word, const Variables& variables) {
@@ -109,7 +109,7 @@ std::vector<ShellCommand> read_commands(std::string_view script, Variables varia
       variables["VIRTUAL_ENV"] = programs.parent_path();
       variables["PATH"] = programs.native() + ":" + variables["PATH"];
     } else {
-      has_unseen_variables |= std::ranges::count(split(". source for while read eval", ' '), *program) > 0;
+      has_unseen_variables |= is_among(*program, ". source for while read eval");
       commands.push_back(std::move(command));
     }
   }
