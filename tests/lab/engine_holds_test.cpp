@@ -319,22 +319,31 @@ TEST_F(ContainerdHolds, PlanFollowsBackReferences) {
   const std::string image = pull("image:1", 1);
   const std::string app = pull("app:1", 2);
   ctr({"containers", "create", app, "web", "/bin/busybox"});
-  // A collection that those have scheduled would take the blob early, where back references are not followed.
-  ctr({"leases", "create", "--id=passing"});
-  ctr({"leases", "delete", "--sync", "passing"});
   const std::string content = noise(mib(8), 3);
   const std::string blob = Digest::of(content).string();
-  output_of(docker->aimed_here(
-      {{"sh", "-c", R"(ctr content ingest --expected-digest "$0" blob <"$1")", blob, put(scratch / "blob", content)}}));
-  ctr({"content", "label", blob, "containerd.io/gc.bref.image=" + image, "containerd.io/gc.root="});
   const Digest shared = noise_layer(mib(1), 1).blob.descriptor.digest;
   ctr({"content", "label", shared.string(), "containerd.io/gc.bref.container=web"});
+  // containerd collects when it pleases. It takes the blob if that has no label yet, or if it does not know the label.
+  const auto add_blob = [&] {
+    const std::string script = R"(ctr content ingest --expected-digest "$0" blob <"$1"
+                                  ctr content label "$0" "containerd.io/gc.bref.image=$2" || true)";
+    output_of(docker->aimed_here({{"sh", "-c", script, blob, put(scratch / "blob", content), image}}));
+  };
+  const auto has_blob = [&] { return ctr({"content", "ls"}).find("gc.bref.image") != std::string::npos; };
+  Json plan;
+  ASSERT_TRUE(eventually([&] {
+    add_blob();
+    plan = Json::parse(
+        run_process(docker->aimed_here(headroom.invocation({"--json", "prune", "--dry-run", "--free", "100%"}))).out,
+        "the plan");
+    return has_blob();
+  }));
+  EXPECT_NEAR(plan["planned_bytes"].number(), mib(9).real(), kib(300).real()) << "its snapshot, and the blob";
 
-  const Json report = prune_all(*docker);
-  EXPECT_THAT(removed_names(report), ElementsAre(image));
-  EXPECT_NEAR(report["planned_bytes"].number(), mib(9).real(), kib(300).real()) << "its snapshot, and the blob";
+  EXPECT_THAT(removed_names(prune_all(*docker)), ElementsAre(image));
+  EXPECT_FALSE(has_blob());
   // An older containerd also frees the layer that only the container's back reference keeps.
-  EXPECT_NEAR(report["freed_bytes"].number(), mib(follows_back_references() ? 9 : 10).real(), kib(300).real());
+  EXPECT_EQ(ctr({"content", "ls"}).find(shared.string()) != std::string::npos, follows_back_references());
 }
 
 TEST_F(ContainerdHolds, NothingGoesWhileAnotherSnapshotterIsInUse) {
