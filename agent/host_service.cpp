@@ -55,16 +55,18 @@ std::optional<Reply> HostService::answer(const Request& request, const ucred& ca
                 Hint{"run it with sudo"}};
   }
   std::optional<Reply> reply;
+  std::optional<Overview> overview;
   // A dedupe can take hours, and goes on next time from where it was stopped.
   shared_.use(request.operation == "dedupe" ? Rank::chore : Rank::request, stop,
               [&](Host& host, const std::stop_token& token) {
                 if (request.operation == kPageOperation) {  // Only the monitor knows the cache's hits.
-                  monitor_.observe(host, host.scan(Purpose::account));
-                  reply = {page_html(*monitor_.overview())};
+                  monitor_.observe(host, host.scan(Purpose::decide));
+                  overview = monitor_.overview();
                 } else {
                   reply = carry_out(host, request, caller.uid, token);
                 }
               });
+  if (overview) reply = {page_html(*overview, monitor_.benefit(*overview))};  // No prune waits for the replay.
   if (!is_query(request)) background_.scan_soon();
   return reply;
 }

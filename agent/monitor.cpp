@@ -55,6 +55,15 @@ std::optional<Overview> Monitor::overview() {
   return current;
 }
 
+Benefit Monitor::benefit(const Overview& overview) {
+  const std::lock_guard lock{benefit_mutex_};
+  if (since_benefit_.elapsed() < benefit_took_ * 20) return benefit_;
+  since_benefit_ = {};
+  benefit_ = overview.find_benefit();
+  benefit_took_ = since_benefit_.elapsed();
+  return benefit_;
+}
+
 std::optional<std::string> Monitor::trouble() {
   const std::lock_guard lock{mutex_};
   if (!overview_) return "the first scan has not ended yet";

@@ -23,6 +23,8 @@ class Monitor {
 
   /// With the disks' figures, the jobs and the traffic of now. Nothing before the first scan.
   std::optional<Overview> overview();
+  /// Found anew when it is asked for, but no more often than costs a twentieth of the time.
+  Benefit benefit(const Overview& overview);
   /// Why the agent cannot be relied on to make room, if so.
   std::optional<std::string> trouble();
   bool has_room() const { return has_room_; }
@@ -41,6 +43,11 @@ class Monitor {
   std::map<std::string, Overview::Paused> paused_;
   Stopwatch since_look_;
   Stopwatch since_scan_;
+
+  std::mutex benefit_mutex_;
+  Benefit benefit_;
+  Duration benefit_took_{};
+  Stopwatch since_benefit_;
 };
 
 }  // namespace headroom

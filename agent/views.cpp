@@ -20,7 +20,7 @@ http::Response page(Monitor& monitor) {
            {"X-Content-Type-Options", "nosniff"},
            {"Cache-Control", "no-store"},
            {"Refresh", "60"}},
-          page_html(*overview)};
+          page_html(*overview, monitor.benefit(*overview))};
 }
 
 http::Response metrics(Monitor& monitor) {

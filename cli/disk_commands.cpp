@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "commands/commands.h"
+#include "commands/du.h"
 #include "commands/prune.h"
 
 namespace headroom {
@@ -18,14 +19,14 @@ Command status_command() {
 
 Command du_command() {
   return {"du",
-          "List items by exclusive and shared bytes, with their last use",
-          "headroom du --all",
+          "List items by exclusive and shared bytes, with their project and when they would go",
+          "headroom du --by project",
           {{"--all", "List every item, not only the largest"},
+           {"--by", "project: sum up each project's bytes; order: list what would go first (default: size)", Takes::one,
+            "WHAT"},
+           {"--project", "List only this project, or those that match a pattern", Takes::one, "NAME"},
            {"--other", "Instead list the largest folders that no source owns, and deleted files that are still open"}},
-          [](const Arguments& arguments) {
-            if (arguments.has("--other")) return perform(arguments, "du-other", Json::object({}));
-            return perform(arguments, "du", Json::object({{"all", arguments.has("--all")}}));
-          }};
+          run_du};
 }
 
 Command why_command() {

@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/planning.h"
+#include "commands/report.h"
 
 namespace headroom {
 namespace {
@@ -17,6 +18,11 @@ const Option kLease{.name = "LEASE", .help = "The lease's number", .takes = Take
 std::vector<Option> plus(std::vector<Option> options, const std::vector<Option>& more) {
   options.insert(options.begin(), more.begin(), more.end());
   return options;
+}
+
+std::vector<Option> hook_budget_options() {
+  return plus(budget_options(),
+              {{"--check-budgets", "Fail a job that is over its repository's budgets, as any of the following does"}});
 }
 
 Command measured_run_command() {
@@ -44,15 +50,16 @@ Command hook_command() {
            run_job_started},
           {"job-completed", "Record the job, and release its lease",
            "headroom hook job-completed --history history.json --platform linux/arm64 --push .",
-           plus(build_options(), {{"--history", "Add the build that the other options describe to this file, for plan",
-                                   Takes::one, "FILE"},
-                                  {"--no-summary", "Write no step summary or annotation"},
-                                  kTimeout}),
+           plus(plus(hook_budget_options(), build_options()),
+                {{"--history", "Add the build that the other options describe to this file, for plan", Takes::one,
+                  "FILE"},
+                 {"--no-summary", "Write no step summary or annotation"},
+                 kTimeout}),
            run_job_completed},
           {"install", "Write the hooks, or print the settings, that a CI system needs",
            "headroom hook install github --runner /opt/actions-runner",
            plus(
-               need_options(),
+               plus(hook_budget_options(), need_options()),
                {{.name = "CI", .help = "github, gitlab or buildkite", .takes = Takes::one, .required = true},
                 {"--dir", "Where the scripts go (default: /etc/headroom/hooks, or Buildkite's own)", Takes::one, "DIR"},
                 {"--runner", "A GitHub runner's folder, whose .env gets the settings", Takes::many, "DIR"}}),
@@ -86,21 +93,15 @@ Command action_command() {
 
 Command report_command() {
   return {
-      "report",
-      "Account for a job or a period, and check it against disk budgets",
+      "report", "Account for a job or a period, and check it against disk budgets",
       "headroom report --max-peak 30GB --max-image-size linux/arm64=600MB",
-      {{"--job", "The job's name, or a pattern (default: this CI job, else the latest)", Takes::one, "NAME"},
-       {"--since", "Every job of this period", Takes::one, "TIME"},
-       {"--format", "text, json, junit or markdown; or html, for the page about the whole host", Takes::one, "FORMAT"},
-       {"--no-summary", "Write no step summary or annotation"},
-       {"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"},
-       {"--max-peak", "The most that a job may add to the disks", Takes::one, "SIZE"},
-       {"--max-left-behind", "The most that it may leave there", Takes::one, "SIZE"},
-       {"--max-growth", "The most that its peak may exceed that of earlier runs, also as a percentage", Takes::one,
-        "SIZE"},
-       {"--max-image-size", "The largest that its images may be, on every platform or on one", Takes::many,
-        "[PLATFORM=]SIZE"},
-       {"--image", "An image in a registry to check (default: those that the job built)", Takes::many, "REF"}},
+      plus(budget_options(),
+           {{"--job", "The job's name, or a pattern (default: this CI job, else the latest)", Takes::one, "NAME"},
+            {"--since", "Every job of this period", Takes::one, "TIME"},
+            {"--format", "text, json, junit or markdown; or html, for the page about the whole host", Takes::one,
+             "FORMAT"},
+            {"--no-summary", "Write no step summary or annotation"},
+            {"--image", "An image in a registry to check (default: those that the job built)", Takes::many, "REF"}}),
       run_report};
 }
 

@@ -9,6 +9,7 @@
 #include "commands/job_client.h"
 #include "commands/learning.h"
 #include "commands/prune.h"
+#include "commands/report.h"
 #include "core/host/configuration.h"
 #include "core/host/preset.h"
 #include "core/jobs/hook_scripts.h"
@@ -36,6 +37,26 @@ Reply shielded(Duration limit, const std::function<Reply()>& work,
     on_trouble(Error::of(error).describe());
   }
   return {};
+}
+
+/// The words of the options that ask for budgets to be checked.
+std::vector<std::string> budget_words(const Arguments& arguments) {
+  std::vector<std::string> words;
+  if (arguments.has("--check-budgets")) words.emplace_back("--check-budgets");
+  for (const Option& option : budget_options()) {
+    for (const std::string& value : arguments.all(option.name))
+      words.insert(words.end(),
+                   {option.name, option.name == "--budget" ? std::filesystem::absolute(value).native() : value});
+  }
+  return words;
+}
+
+Reply account_for(const Arguments& arguments, const Lease& lease, const std::vector<Lease>& jobs) {
+  if (!budget_words(arguments).empty())
+    return report_on(arguments, {lease}, jobs, read_budgets(arguments, lease.workspace));
+  const std::vector<JobAccount> accounts{judge(lease, jobs, {}, {})};
+  if (!arguments.has("--no-summary")) publish_summary(report_markdown(accounts));
+  return {arguments.has("--json") ? report_json(accounts) : report_text(accounts)};
 }
 
 }  // namespace
@@ -69,9 +90,8 @@ Reply run_job_completed(const Arguments& arguments) {
     const std::optional<Lease> lease =
         client.end({.runner = identity.runner, .process = job_process(identity.system, lineage_of(::getpid()))});
     if (!lease) return {.warnings = {"this job has no lease, so there is nothing to record"}};
-    const std::vector<JobAccount> accounts{judge(*lease, client.list(), {}, {})};
-    if (!arguments.has("--no-summary")) publish_summary(report_markdown(accounts));
-    Reply reply{arguments.has("--json") ? report_json(accounts) : report_text(accounts), describe_full_disk(*lease)};
+    Reply reply = account_for(arguments, *lease, client.list());
+    std::ranges::copy(describe_full_disk(*lease), std::back_inserter(reply.warnings));
     if (const std::optional<std::string> file = arguments.value("--history"))
       learn_afterwards(arguments, *lease, *file);
     return reply;
@@ -95,6 +115,11 @@ Reply run_hook_install(const Arguments& arguments) {
   for (const Option& option : need_options()) {
     if (arguments.has(option.name))
       commands.started.insert(commands.started.end(), {option.name, *arguments.value(option.name)});
+  }
+  if (const std::vector<std::string> words = budget_words(arguments); !words.empty()) {
+    read_budgets(arguments, "/");
+    commands.checks_budgets = true;
+    commands.completed.insert(commands.completed.end(), words.begin(), words.end());
   }
   const auto folder = [&](const char* fallback) {
     return std::filesystem::absolute(arguments.value("--dir").value_or(fallback)).lexically_normal();

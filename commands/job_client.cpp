@@ -99,7 +99,8 @@ std::vector<Option> need_options() {
           {"--need-inodes", "The inodes that it must have", Takes::one, "N"},
           {"--need-memory", "The memory that other jobs must not have reserved", Takes::one, "SIZE"},
           {"--wait", "How long to wait for room that other jobs hold (default: 5m)", Takes::one, "TIME"},
-          {"--job", "The name under which its history is kept (default: from the CI system)", Takes::one, "NAME"}};
+          {"--job", "The name under which its history is kept (default: from the CI system)", Takes::one, "NAME"},
+          {"--project", "Whose the images and cache are (default: the CI system's repository)", Takes::one, "NAME"}};
 }
 
 JobStart read_job_start(const Arguments& arguments, const JobIdentity& identity) {
@@ -113,7 +114,8 @@ JobStart read_job_start(const Arguments& arguments, const JobIdentity& identity)
           .need = arguments.value("--need"),
           .need_inodes = arguments.value("--need-inodes"),
           .need_memory = arguments.parsed("--need-memory", parse_bytes),
-          .wait = arguments.parsed("--wait", parse_duration).value_or(5min)};
+          .wait = arguments.parsed("--wait", parse_duration).value_or(5min),
+          .project = arguments.value("--project").value_or(identity.project)};
 }
 
 void log_admission(const Admission& admission) {

@@ -157,7 +157,8 @@ void plan_command(const Arguments& arguments, const RunOptions& options, std::op
 /// One try, from the plan to the record.
 RunResult run_once(const Arguments& arguments, const RunOptions& options) {
   const JobIdentity identity = identify_job();
-  JobStart start = read_job_start(arguments, {identity.system, {}, identity.run, identity.runner});
+  JobStart start =
+      read_job_start(arguments, {identity.system, {}, identity.run, identity.runner, {}, identity.project});
   start.process = ::getpid();
   start.is_command = true;
   std::optional<BuildLearner> learner;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "commands/du.h"
 #include "core/eviction/replay/replay.h"
 #include "core/host/preset.h"
 #include "core/host/prune.h"
@@ -26,7 +27,6 @@
 namespace headroom {
 namespace {
 
-constexpr std::size_t kItemsShown = 40;
 constexpr std::size_t kRemovalsShown = 5;
 
 struct Call {
@@ -48,14 +48,7 @@ KeepRules rules_to_show(const Host& host, Inventory& inventory) {
   return rules;
 }
 
-Reply du(const Call& call) {
-  Inventory inventory = call.host.scan(Purpose::decide);
-  const Holds holds = find_holds(inventory, rules_to_show(call.host, inventory));
-  const std::vector<ItemUsage> items = rank_by_size(inventory, Usage{inventory});
-  const std::size_t limit = call.arguments["all"].boolean() ? items.size() : kItemsShown;
-  return {call.json ? items_json(inventory, items, holds) : items_text(inventory, items, holds, limit),
-          inventory.warnings};
-}
+Reply du(const Call& call) { return list_usage(call.host, call.arguments, call.json); }
 
 Reply du_other(const Call& call) {
   const Inventory inventory = call.host.scan(Purpose::account);
@@ -66,7 +59,8 @@ Reply du_other(const Call& call) {
 std::vector<std::size_t> items_named(const Inventory& inventory, const std::string& pattern) {
   std::vector<std::size_t> found;
   for (std::size_t item = 0; item < inventory.items.size(); ++item) {
-    if (names_item(pattern, inventory.items[item]) || inventory.items[item].name() == pattern) found.push_back(item);
+    const Item& each = inventory.items[item];
+    if (names_item(pattern, each) || each.name() == pattern || each.description == pattern) found.push_back(item);
   }
   return found;
 }
@@ -170,12 +164,15 @@ Reply use(const Call& call) {
 }
 
 Reply overview_page(const Call& call) {
-  return {page_html(draw_overview(call.host, call.host.scan(Purpose::account)))};
+  const Overview overview = draw_overview(call.host, call.host.scan(Purpose::decide));
+  return {page_html(overview, overview.find_benefit())};
 }
 
 Reply history(const Call& call) {
   const Inventory inventory = call.host.scan(Purpose::account);
-  return {trace_text(call.host.index().history(), room_for_items(inventory)), inventory.warnings};
+  const std::vector<Lease> jobs =
+      Ledger::exists_in(call.host.state_folder()) ? call.host.ledger().past_jobs({}, {}) : std::vector<Lease>{};
+  return {trace_text(call.host.index().history(), jobs, room_for_items(inventory)), inventory.warnings};
 }
 
 Reply doctor(const Call& call, bool repair) {
@@ -198,6 +195,7 @@ struct Operation {
 constexpr std::array kOperations{
     Operation{"status", status, Effect::none},
     Operation{"du", du, Effect::none},
+    Operation{"du-by", du, Effect::none},
     Operation{"why", why, Effect::none},
     Operation{"prune", prune_now, Effect::unless_dry_run},
     Operation{"pins", list_pins, Effect::none},

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/operations.h"
 #include "commands/planning.h"
+#include "core/host/configuration.h"
 #include "core/jobs/image_sizes.h"
+#include "render/benefit.h"
 #include "render/jobs.h"
 
 namespace headroom {
@@ -69,6 +72,22 @@ std::vector<ImageSize> measure_images(const Arguments& arguments, const Lease& l
   return sizes;
 }
 
+/// The replay is of all the host's jobs of a period, as they share its disk. It runs in this process, so that the agent
+/// is not kept from its work.
+Benefit benefit_for(const Arguments& arguments, const std::vector<Lease>& chosen) {
+  Benefit benefit = count_benefit(chosen);
+  const std::optional<Duration> period = arguments.parsed("--since", parse_duration);
+  try {
+    if (!period) return benefit;
+    benefit.replayed =
+        replay_against_lru(parse_trace(perform(arguments, "history", Json::object({})).output, "this host's history"),
+                           load_config(arguments.value("--config")), wall_time() - *period);
+  } catch (const Error& error) {
+    log::warning("the time saved is not estimated: {}", error.describe());
+  }
+  return benefit;
+}
+
 Reply report_page(const Arguments& arguments) {
   for (const char* option : {"--job", "--since", "--budget", "--max-peak", "--max-left-behind", "--max-growth",
                              "--max-image-size", "--image"}) {
@@ -81,9 +100,21 @@ Reply report_page(const Arguments& arguments) {
 
 }  // namespace
 
-Budgets read_budgets(const Arguments& arguments) {
-  const std::optional<Path> file = arguments.has("--budget") ? std::optional<Path>{arguments.value("--budget")}
-                                                             : find_budget_file(std::filesystem::current_path());
+std::vector<Option> budget_options() {
+  using Takes = Option::Takes;
+  return {{"--budget", "A file of budgets (default: the repository's .headroom.toml)", Takes::one, "FILE"},
+          {"--max-peak", "The most that a job may add to the disks", Takes::one, "SIZE"},
+          {"--max-left-behind", "The most that it may leave there", Takes::one, "SIZE"},
+          {"--max-growth", "The most that its peak may exceed that of earlier runs, also as a percentage", Takes::one,
+           "SIZE"},
+          {"--max-image-size", "The largest that its images may be, on every platform or on one", Takes::many,
+           "[PLATFORM=]SIZE"}};
+}
+
+Budgets read_budgets(const Arguments& arguments, const Path& folder) {
+  const std::optional<Path> file = arguments.has("--budget")
+                                       ? std::optional<Path>{arguments.value("--budget")}
+                                       : find_budget_file(folder.empty() ? std::filesystem::current_path() : folder);
   const std::optional<std::string> text = file ? read_file(*file, mib(1)) : "";
   if (!text)
     throw Error{ErrorKind::usage, fmt::format("{} does not exist", file->native()), Hint{"check the path of --budget"}};
@@ -97,7 +128,7 @@ Budgets read_budgets(const Arguments& arguments) {
 }
 
 Reply report_on(const Arguments& arguments, const std::vector<Lease>& chosen, const std::vector<Lease>& jobs,
-                const Budgets& budgets) {
+                const Budgets& budgets, const std::optional<Benefit>& benefit) {
   const Renderer render =
       arguments.parsed("--format", parse_format).value_or(arguments.has("--json") ? report_json : report_text);
   Reply reply;
@@ -115,6 +146,9 @@ Reply report_on(const Arguments& arguments, const std::vector<Lease>& chosen, co
   }
   if (!arguments.has("--no-summary")) publish_summary(report_markdown(accounts));
   reply.output = render(accounts);
+  if (benefit && render == report_json) reply.output = with_benefit(reply.output, *benefit);
+  if (benefit && render == report_text) reply.output += "\n" + benefit_text(*benefit);
+  if (benefit && render == report_markdown) reply.output += benefit_markdown(*benefit);
   if (std::ranges::any_of(accounts, &JobAccount::over)) reply.exit_code = ExitCode::no_room;
   return reply;
 }
@@ -124,7 +158,8 @@ Reply run_report(const Arguments& arguments) {
   arguments.parsed("--format", parse_format);
   const Budgets budgets = read_budgets(arguments);
   const std::vector<Lease> jobs = JobClient{arguments}.list();
-  return report_on(arguments, choose_jobs(arguments, jobs), jobs, budgets);
+  const std::vector<Lease> chosen = choose_jobs(arguments, jobs);
+  return report_on(arguments, chosen, jobs, budgets, benefit_for(arguments, chosen));
 }
 
 }  // namespace headroom

@@ -49,6 +49,8 @@ struct Engine {
   std::vector<Collector> collectors;  ///< One for each rule that can take recent cache.
   bool copies_layers = false;         ///< Each snapshot starts as a copy of the one below, as with `native` and `vfs`.
   bool always_unpacks = false;        ///< It unpacks what it builds, whatever the output says.
+  Path history;                       ///< BuildKit's database of past builds. Empty if it has none.
+  Path history_blobs;                 ///< The content store that has their logs.
 };
 
 }  // namespace headroom

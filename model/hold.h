@@ -14,7 +14,7 @@ constexpr Duration kLeastAge = std::chrono::seconds{30};
 /// A reason to keep an item. core/eviction/holds.cpp lists them all.
 struct Hold {
   /// The firmest first.
-  enum class Kind { source_unreadable, in_use, pinned, only_copy, leased, may_fail_a_build, young, required };
+  enum class Kind { source_unreadable, in_use, manual, pinned, only_copy, leased, may_fail_a_build, young, required };
 
   Kind kind = Kind::in_use;
   std::string reason;

@@ -92,7 +92,8 @@ Json to_json(const Lease& lease) {
                        {"layers", json_of(lease.layers)},
                        {"pruned", json_of(lease.pruned)},
                        {"pruned_bytes", lease.pruned_bytes},
-                       {"pauses", to_json(lease.pauses)}});
+                       {"pauses", to_json(lease.pauses)},
+                       {"project", lease.project}});
 }
 
 Lease lease_from(const Json& json) {
@@ -120,7 +121,8 @@ Lease lease_from(const Json& json) {
               .layers = parts_in(json["layers"]),
               .pruned = parts_in(json["pruned"]),
               .pruned_bytes = json["pruned_bytes"].bytes(),
-              .pauses = pauses_from(json["pauses"])};
+              .pauses = pauses_from(json["pauses"]),
+              .project = json["project"].string()};
   if (!json["process"].is_null()) {
     const std::vector<Json> process = tuple_in(json["process"], 3);
     lease.process = {static_cast<pid_t>(process[0].integer()), process[1].bytes().count, process[2].string()};

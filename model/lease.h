@@ -93,6 +93,7 @@ struct Lease {
   std::vector<Part> pruned;  ///< What was removed for it, as far as it is listed.
   Bytes pruned_bytes;
   std::vector<Pause> pauses;
+  std::string project;  ///< "acme/web". Empty if it has none.
 
   bool operator==(const Lease&) const = default;
 

@@ -9,9 +9,9 @@
 namespace headroom {
 namespace {
 
-constexpr std::array<std::string_view, 9> kItemKinds{"image",       "build-cache", "directory",    "unreachable-blobs",
-                                                     "cache-tag",   "builder",     "kind-cluster", "ci-container",
-                                                     "gitlab-cache"};
+constexpr std::array<std::string_view, 13> kItemKinds{
+    "image",        "build-cache",  "directory", "unreachable-blobs", "cache-tag",       "builder",      "kind-cluster",
+    "ci-container", "gitlab-cache", "debris",    "anonymous-volume",  "build-container", "container-log"};
 
 }  // namespace
 

@@ -13,6 +13,9 @@
 
 namespace headroom {
 
+/// The label in which an image names the repository of its sources.
+constexpr std::string_view kSourceLabel = "org.opencontainers.image.source";
+
 /// What a layer is, which decides what `dedupe` may do with it. The index stores these numbers.
 enum class LayerForm {
   other = 0,        ///< Left alone.
@@ -61,6 +64,10 @@ enum class ItemKind {
   kind_cluster,
   ci_container,
   gitlab_cache,
+  debris,  ///< Any that is of none of the following kinds.
+  anonymous_volume,
+  build_container,
+  container_log,
 };
 
 /// "build-cache", as the output and the state have it.
@@ -68,7 +75,14 @@ std::string to_string(ItemKind kind);
 /// Throws a `corrupt` error for any other text.
 ItemKind parse_item_kind(std::string_view text);
 
-/// What a source can remove as a unit.
+/// What is known of something that an engine holds, and that no image, cache record or container needs.
+struct Debris {
+  std::string cause;    ///< The likely one: "a pull that was cancelled".
+  std::string remedy;   ///< What a person can do, as a command wherever there is one.
+  bool manual = false;  ///< No engine's API removes it, so headroom never does.
+};
+
+/// What a source can remove as a unit, or debris that it cannot.
 struct Item {
   ItemKind kind = ItemKind::image;
   std::string id;                    ///< Unique within its source.
@@ -87,8 +101,13 @@ struct Item {
   bool pushed_by_build = false;      ///< Only its builder's history says so, and that is soon forgotten.
   /// For an image that can be pulled: those that are known to have it, as "host:port/path".
   std::vector<std::string> repositories;
+  std::optional<Debris> debris;
+  std::string source_url;  ///< An image's source label, where the listing comes across it.
+  std::string title;       ///< A better `description`, from what jobs and builds have shown.
 
-  std::string name() const { return !names.empty() ? names.front() : !description.empty() ? description : id; }
+  const std::string& name() const {
+    return !names.empty() ? names.front() : !title.empty() ? title : !description.empty() ? description : id;
+  }
 };
 
 /// One source's contents at one moment. Items point to layers and to each other by position.

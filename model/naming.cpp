@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "oci/reference.h"
 
@@ -71,6 +72,26 @@ bool names_item(const std::string& pattern, const Item& item) {
   if (std::ranges::any_of(item.aliases, matches_reference)) return true;
   return item.kind == ItemKind::image ? std::ranges::any_of(item.names, matches_reference)
                                       : std::ranges::any_of(item.names, matches);
+}
+
+std::string source_label_in(const Json& configuration) try {
+  return configuration["config"]["Labels"][kSourceLabel].string();
+} catch (const Error&) {
+  return {};  // An engine has accepted it, so it must not cost the listing.
+}
+
+std::string project_at(std::string_view url) {
+  constexpr std::size_t kLongestName = 200;
+  const std::size_t scheme = url.find("://");
+  std::string_view path = trim(scheme == std::string_view::npos ? url : url.substr(scheme + 3));
+  const std::size_t host_end = path.find_first_of(scheme == std::string_view::npos ? ":/" : "/");
+  if (host_end == std::string_view::npos) return {};
+  path.remove_prefix(host_end + 1);
+  for (const std::string_view rest : {"#", "?", "/tree/", "/blob/", "/-/"}) path = path.substr(0, path.find(rest));
+  for (const std::string_view end : {"/", ".git"}) {
+    if (path.ends_with(end)) path.remove_suffix(end.size());
+  }
+  return std::string{path.substr(0, kLongestName)};
 }
 
 std::optional<TimePoint> reported_use(const Item& item, const std::map<std::string, TimePoint>& reported) {

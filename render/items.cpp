@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "render/projects.h"
 #include "render/prune.h"
 #include "render/table.h"
 
@@ -16,6 +17,8 @@ constexpr std::size_t kPartnersShown = 5;
 std::string last_use(const Inventory& inventory, const Item& item) {
   return item.last_used == TimePoint{} ? "unknown" : to_string(inventory.time - item.last_used) + " ago";
 }
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json{} : Json{text}; }
 
 Json item_json(const Inventory& inventory, const ItemUsage& usage, const Hold* hold) {
   const Inventory::ItemFacts& item = inventory.items[usage.item];
@@ -29,7 +32,15 @@ Json item_json(const Inventory& inventory, const ItemUsage& usage, const Hold* h
                        {"exclusive_inodes", usage.exclusive.inodes},
                        {"last_used", item.last_used == TimePoint{} ? Json{} : Json{to_rfc3339(item.last_used)}},
                        {"uses", item.uses},
-                       {"kept", hold != nullptr ? Json{hold->reason} : Json{}}});
+                       {"kept", hold != nullptr ? Json{hold->reason} : Json{}},
+                       {"projects", projects_of(item.origin)},
+                       {"project_is_guess", item.origin.projects.empty() && !item.origin.guessed_project.empty()},
+                       {"description", text_or_null(item.description)},
+                       {"dockerfile", text_or_null(item.origin.dockerfile)},
+                       {"stage", text_or_null(item.origin.stage)},
+                       {"instruction", text_or_null(item.origin.instruction)},
+                       {"cause", item.debris ? Json{item.debris->cause} : Json{}},
+                       {"remedy", item.debris ? Json{item.debris->remedy} : Json{}}});
 }
 
 std::string fate(const Explanation& explanation) {
@@ -77,6 +88,11 @@ std::string explanation_text(const Inventory& inventory, const Explanation& expl
   facts.add({"source", inventory.sources[item.source].name});
   facts.add({"id", item.id});
   if (item.names.size() > 1) facts.add({"names", join(item.names, ", ")});
+  if (!item.origin.projects.empty()) facts.add({"projects", join(item.origin.projects, ", ")});
+  if (item.origin.projects.empty() && !item.origin.guessed_project.empty())
+    facts.add({"project", item.origin.guessed_project + " (a guess, from its source or its name)"});
+  if (item.debris) facts.add({"likely cause", item.debris->cause});
+  if (item.debris) facts.add({"remedy", item.debris->remedy});
   facts.add({"last used", fmt::format("{} ({})", last_use(inventory, item), counted(item.uses, "use"))});
   const Space exclusive = explanation.usage.exclusive;
   facts.add({"exclusive", fmt::format("{}, {}", to_string(exclusive.bytes), counted(exclusive.inodes, "inode"))});
@@ -106,13 +122,21 @@ std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>&
                        std::size_t limit) {
   if (items.empty()) return "No items.\n";
   using enum Table::Align;
-  Table table{
-      {{"EXCLUSIVE", right}, {"SHARED", right}, {"INODES", right}, {"LAST USED"}, {"KIND"}, {"NAME"}, {"KEPT"}}};
+  Table table{{{"EXCLUSIVE", right},
+               {"SHARED", right},
+               {"INODES", right},
+               {"LAST USED"},
+               {"GOES", right},
+               {"PROJECT"},
+               {"KIND"},
+               {"NAME"},
+               {"KEPT"}}};
   const std::span shown = std::span{items}.first(std::min(limit, items.size()));
   for (const ItemUsage& usage : shown) {
-    const Item& item = inventory.items[usage.item];
+    const Inventory::ItemFacts& item = inventory.items[usage.item];
     table.add({to_string(usage.exclusive.bytes), to_string(usage.shared.bytes), std::to_string(usage.exclusive.inodes),
-               last_use(inventory, item), to_string(item.kind),
+               last_use(inventory, item), usage.order ? fmt::format("#{}", *usage.order) : "",
+               projects_label(item.origin), to_string(item.kind),
                item.names.empty() ? shortened(item.name()) : item.name(),
                holds[usage.item] ? shortened(holds[usage.item]->reason) : ""});
   }
@@ -125,7 +149,7 @@ std::string items_text(const Inventory& inventory, const std::vector<ItemUsage>&
 
 std::string items_json(const Inventory& inventory, const std::vector<ItemUsage>& items, const Holds& holds) {
   const auto convert = [&](const ItemUsage& usage) {
-    return item_json(inventory, usage, holds[usage.item] ? &*holds[usage.item] : nullptr);
+    return item_json(inventory, usage, holds[usage.item] ? &*holds[usage.item] : nullptr).with("order", usage.order);
   };
   return json_output({{"items", Json::array(items, convert)}, {"warnings", inventory.warnings}});
 }

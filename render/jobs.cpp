@@ -121,6 +121,7 @@ Json account_json(const JobAccount& account) {
   };
   return Json::object({{"job", lease.job},
                        {"run", lease.run},
+                       {"project", lease.project.empty() ? Json{} : Json{lease.project}},
                        {"started", to_rfc3339(lease.asked)},
                        {"running", !lease.ended},
                        {"seconds", to_seconds(duration(lease))},

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "core/planner/sizes/runner.h"
+#include "render/projects.h"
 
 namespace headroom {
 namespace {
@@ -95,6 +96,19 @@ void add_disks(const std::vector<Disk>& disks, Exposition& out) {
   for (const Disk& disk : disks) out.add(disk.account.unaccounted, {{"mountpoint", disk.filesystem.mount}});
 }
 
+void add_projects(const std::vector<ProjectTiles>& projects, Exposition& out) {
+  out.metric("project_bytes",
+             "Bytes by project, with what they share divided. The smaller projects are summed up as one.");
+  std::map<std::string, Bytes> sums;  // A job may call its project as those sums are called.
+  for (const ProjectTiles& each : projects) {
+    const std::string& name = each.project.name;
+    sums[each.stands_for > 1 ? "(other projects)"
+         : name.empty()      ? std::string{kNoProject}
+                             : printable(name)] += each.project.bytes;
+  }
+  for (const auto& [name, bytes] : sums) out.add(bytes.count, {{"project", name}});
+}
+
 void add_work(const Overview& overview, Exposition& out) {
   out.metric("last_scan_timestamp_seconds", "When the last scan was made.")
       .add(to_seconds(overview.time.time_since_epoch()));
@@ -163,6 +177,7 @@ std::string metrics_text(const std::optional<Overview>& overview, AgentState age
   if (!overview) return out.text();
   add_runner(*overview, out);
   add_disks(overview->disks, out);
+  add_projects(overview->projects, out);
   add_work(*overview, out);
   add_pauses(*overview, out);
   add_cache(overview->cache.value_or(CacheStats{}), overview->traffic.value_or(CacheTraffic{}), out);

@@ -108,6 +108,15 @@ Watermarks read_watermarks(const TomlTable& table) {
   return marks;
 }
 
+ProjectConfig read_project(const TomlTable& table) {
+  table.allow_only({"name", "share"});
+  const std::string name{trim(table.text("name").value_or(""))};
+  if (name.empty())
+    throw table.error("name", "missing from this [[project]]", Hint{R"(add name = "acme/web", or "*" for each one)"});
+  if (const std::optional<Amount> share = table.parsed("share", parse_size)) return {name, *share};
+  throw table.error("share", "missing from this [[project]]", Hint{R"(add a line like share = "30%")"});
+}
+
 CacheConfig read_cache_config(const TomlTable& table) {
   table.allow_only({"path", "limit", "grace", "untagged_grace", "upload_grace"});
   CacheConfig config{.path = table.parsed("path", parse_absolute)};
@@ -144,9 +153,26 @@ std::string read_source_path(const TomlTable& table, std::string_view example) {
   return required(table, "path", table.parsed("path", parse_absolute), example);
 }
 
+RemoveIdle read_remove_idle(const TomlTable& source, const std::vector<std::string_view>& kinds) {
+  RemoveIdle rules;
+  const std::optional<TomlTable> table = source.table("remove_idle");
+  if (!table) return rules;
+  table->allow_only(kinds);
+  for (const std::string_view kind : kinds) {
+    if (const std::optional<Duration> idle = table->parsed(kind, parse_duration)) rules.emplace(kind, *idle);
+  }
+  return rules;
+}
+
+std::optional<Amount> Config::share_of(const std::string& project) const {
+  const auto found = std::ranges::find_if(
+      projects, [&](const ProjectConfig& each) { return matches_pattern(to_lower(each.name), to_lower(project)); });
+  return found == projects.end() ? std::nullopt : std::optional{found->share};
+}
+
 Config read_config(const TomlTable& table, std::span<const SourceKind* const> kinds) {
   table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "brake",
-                    "http", "source", "registry"});
+                    "http", "source", "registry", "project"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
   config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
@@ -165,6 +191,7 @@ Config read_config(const TomlTable& table, std::span<const SourceKind* const> ki
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
   for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source, kinds));
   for (const TomlTable& entry : table.tables("registry")) config.registries.push_back(read_registry(entry));
+  for (const TomlTable& entry : table.tables("project")) config.projects.push_back(read_project(entry));
   return config;
 }
 

@@ -52,6 +52,12 @@ struct BrakeConfig {
   Duration limit = std::chrono::minutes{5};  ///< The longest that a writer stays paused while nothing improves.
 };
 
+/// One `[[project]]` table.
+struct ProjectConfig {
+  std::string name;  ///< A pattern.
+  Amount share;      ///< Of each filesystem, for each project that matches.
+};
+
 struct Config {
   bool discover = true;
   Duration min_age = std::chrono::minutes{10};
@@ -68,6 +74,10 @@ struct Config {
   std::optional<HttpConfig> http;
   std::vector<SourceConfig> sources;
   std::vector<RegistryConfig> registries;
+  std::vector<ProjectConfig> projects;
+
+  /// That of the first table that matches, in any letter case.
+  std::optional<Amount> share_of(const std::string& project) const;
 };
 
 /// A path in the configuration, in its normal form. Throws a usage error unless it is absolute.
@@ -75,6 +85,9 @@ Path parse_absolute(const std::string& text);
 
 /// The value of a `[[source]]` table's `path`, which it must have.
 std::string read_source_path(const TomlTable& table, std::string_view example);
+
+/// A `[[source]]` table's `remove_idle`, which may name these kinds.
+RemoveIdle read_remove_idle(const TomlTable& source, const std::vector<std::string_view>& kinds);
 
 Config read_config(const TomlTable& table, std::span<const SourceKind* const> kinds);
 

@@ -65,6 +65,11 @@ MaybeHold source_uses_it(const Case& of) {
   return of.item.hold && of.item.hold->kind == Kind::in_use ? of.item.hold : std::nullopt;
 }
 
+MaybeHold only_a_person_can_remove_it(const Case& of) {
+  if (!of.item.debris || !of.item.debris->manual) return std::nullopt;
+  return Hold{Kind::manual, "its engine cannot remove it; headroom doctor says what can"};
+}
+
 /// A container that is not running has no mount that the kernel would show. Those of an engine that is down count too.
 MaybeHold container_mounts_it(const Case& of) {
   if (of.item.kind != ItemKind::directory) return std::nullopt;
@@ -111,7 +116,8 @@ MaybeHold job_holds_it(const Case& of) {
   // Build cache and the like cost only time to lose. An image may be about to be run or pushed, by any job that ran
   // when it was made or used.
   const bool job_may_need_it = of.item.kind == ItemKind::image || of.item.kind == ItemKind::kind_cluster ||
-                               of.item.kind == ItemKind::ci_container;
+                               of.item.kind == ItemKind::ci_container || of.item.kind == ItemKind::anonymous_volume ||
+                               of.item.kind == ItemKind::build_container;
   const bool can_be_pulled_again = of.item.restore == Restore::pull && of.age() >= of.rules.min_age;
   const Lease* job = job_may_need_it && !can_be_pulled_again ? ties.possible_user() : nullptr;
   if (job == nullptr) return std::nullopt;
@@ -158,6 +164,7 @@ constexpr std::array kRules{
     source_uses_it,
     container_mounts_it,
     work_at_hand_needs_it,
+    only_a_person_can_remove_it,
     is_pinned,
     is_the_only_copy,
     job_holds_it,

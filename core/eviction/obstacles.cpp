@@ -14,6 +14,7 @@ namespace {
 /// By `Hold::Kind`.
 constexpr std::array kHeldBecause{"in a source that cannot be read",
                                   "in use",
+                                  "of debris that only a person can remove",
                                   "pinned",
                                   "in no registry",
                                   "held by jobs",

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "core/eviction/project_shares.h"
 #include "core/eviction/selection.h"
 
 namespace headroom {
@@ -53,6 +55,28 @@ Spaces go_on(Spaces short_of, const Spaces& wanted, const Spaces& possible) {
   return short_of;
 }
 
+/// Those that nobody can miss, for which no project should pay.
+std::vector<bool> unneeded_chunks(const Inventory& inventory, const Usage& usage) {
+  std::vector<bool> unneeded(usage.chunks().size());
+  std::transform(usage.chunks().begin(), usage.chunks().end(), unneeded.begin(), [&](const Usage::Chunk& chunk) {
+    return std::ranges::all_of(chunk.holders,
+                               [&](std::size_t item) { return inventory.items[item].restore == Restore::unneeded; });
+  });
+  return unneeded;
+}
+
+/// The part of `target` that brings a project down to its share.
+Spaces repayment(const Overdraft& over, const Usage& usage, const Selection& selection, const Spaces& target) {
+  Bytes owed = over.size;
+  for (std::size_t chunk = 0; chunk < over.chunks.size(); ++chunk) {
+    if (over.chunks[chunk] && selection.frees(chunk)) owed -= usage.chunks()[chunk].size.bytes;
+  }
+  Spaces part(target.size());
+  part[over.filesystem].bytes =
+      std::min(target[over.filesystem].bytes, selection.freed()[over.filesystem].bytes + owed);
+  return part;
+}
+
 /// What the goal is short of on the filesystems where an item lies.
 std::string shortage(const Inventory& inventory, const Usage& usage, std::size_t item, const Spaces& target) {
   for (const std::size_t chunk : usage.chunks_of(item)) {
@@ -91,12 +115,23 @@ PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds
 
   // All that is old enough goes before anything whose hold yields.
   Selection selection{inventory, usage, policy};
-  selection.grow(allowed, target);
+  const std::vector<Overdraft> overdrafts = find_overdrafts(inventory, usage);
+  std::map<std::size_t, const Overdraft*> paid_by;
+  const auto grow = [&](const Spaces& up_to) {
+    if (!overdrafts.empty()) selection.grow(allowed, up_to, unneeded_chunks(inventory, usage));
+    for (const Overdraft& over : overdrafts) {
+      const std::size_t before = selection.items().size();
+      selection.grow(allowed, repayment(over, usage, selection, up_to), over.chunks);
+      for (const std::size_t item : std::span{selection.items()}.subspan(before)) paid_by[item] = &over;
+    }
+    selection.grow(allowed, up_to);
+  };
+  grow(target);
   const auto go_further = [&](const Spaces& short_of, Duration age) {
     if (total(missing_of(short_of, selection.freed())).empty()) return;
     allowed = yielding_from(holds, age);
     const Spaces further = age >= kLeastAge ? go_on(short_of, goal.wanted, freed_by(usage, allowed)) : short_of;
-    selection.grow(allowed, further);
+    grow(further);
     for (std::size_t i = 0; i < further.size(); ++i) target[i] = larger_of(target[i], further[i]);
   };
   go_further(goal.urgent, kLeastAge);
@@ -118,6 +153,7 @@ PrunePlan plan_prune(const Inventory& inventory, const Usage& usage, const Holds
     step_of[item]->group = selection.group_of_item(item);
     step_of[item]->reason =
         reason_for(inventory, item, holds, step_of[item]->freed) + "; " + shortage(inventory, usage, item, target);
+    if (paid_by.contains(item)) step_of[item]->reason += ", and " + paid_by[item]->project + " is over its share";
   }
   return plan;
 }

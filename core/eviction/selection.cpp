@@ -123,11 +123,11 @@ std::optional<double> Selection::price(const Group& group, const Spaces& missing
   return policy_.stake_in(freed_chunks_).loss / share;
 }
 
-void Selection::grow(const std::vector<bool>& allowed, const Spaces& target) {
+void Selection::grow(const std::vector<bool>& allowed, const Spaces& target, const std::vector<bool>& wanted) {
   std::vector<std::size_t> candidates;
   for (std::size_t i = 0; i < usage_.chunks().size(); ++i) {
     const Usage::Chunk& chunk = usage_.chunks()[i];
-    if (chunk.held || chunk.size.empty()) continue;
+    if (chunk.held || chunk.size.empty() || (!wanted.empty() && !wanted[i])) continue;
     if (std::ranges::all_of(chunk.holders, [&](std::size_t item) { return allowed[item]; })) candidates.push_back(i);
   }
   while (open_figures(missing_of(target, freed())) > 0 && grow_once(candidates, target)) continue;

@@ -16,8 +16,8 @@ class Selection {
   Selection(const Inventory& inventory, const Usage& usage, const Policy& policy);
 
   /// Adds the groups of `allowed` items that lose least for what they free, until `target` is freed or none helps.
-  /// With an item, `allowed` must have its children.
-  void grow(const std::vector<bool>& allowed, const Spaces& target);
+  /// With an item, `allowed` must have its children. If `wanted` is given, groups are added only for the chunks in it.
+  void grow(const std::vector<bool>& allowed, const Spaces& target, const std::vector<bool>& wanted = {});
 
   /// Puts back, latest first, every item without which `target` is still freed.
   void trim(const Spaces& target);
@@ -27,6 +27,7 @@ class Selection {
   /// The same number for items that were added together.
   std::size_t group_of_item(std::size_t item) const { return added_for_[item]; }
   const Spaces& freed() const { return tally_.freed(); }
+  bool frees(std::size_t chunk) const { return tally_.is_free(chunk); }
 
  private:
   using Group = std::vector<std::size_t>;

@@ -106,7 +106,8 @@ class WaitingJob {
                 .memory_need = start_.need_memory.value_or(Bytes{}),
                 .claims = start_.claims,
                 .is_command = start_.is_command,
-                .is_build = start_.builds};
+                .is_build = start_.builds,
+                .project = start_.project};
     result_.basis = start_.need || start_.need_inodes ? "asked"
                     : !start_.planned.empty()         ? "planned"
                     : runs.empty()                    ? "default"
@@ -174,7 +175,9 @@ class WaitingJob {
         const bool same_runner = wanted.runner.empty() ? other.process == job_process_ : other.runner == wanted.runner;
         const bool above = other.process && std::ranges::count(lineage_, *other.process, &ProcessFacts::id) > 0;
         if (!wanted.is_command && !other.is_command && same_runner) end_lease(other, now);
-        if (wanted.is_command && above && other.running()) wanted.parent = other.family();
+        if (!wanted.is_command || !above || !other.running()) continue;
+        wanted.parent = other.family();
+        if (wanted.project.empty()) wanted.project = other.project;
       }
       if (std::ranges::count(leases, wanted.user, &Lease::user) >= kMostLeasesPerUser) {
         throw Error{ErrorKind::failed, fmt::format("this user has {} leases, which is the limit", kMostLeasesPerUser)};

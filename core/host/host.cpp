@@ -4,8 +4,13 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "core/host/configuration.h"
 #include "core/inventory/accounts.h"
+#include "core/inventory/projects.h"
+#include "core/inventory/scan_steps.h"
+#include "core/jobs/leases.h"
+#include "core/jobs/origins.h"
 #include "core/sources/cache/source.h"
 
 namespace headroom {
@@ -34,6 +39,17 @@ void discount_own_registry(const HttpConfig& http, Inventory& inventory) {
   }
 }
 
+void give_shares(const Config& config, Inventory& inventory) {
+  if (config.projects.empty()) return;
+  std::set<std::string> projects;
+  for (const Inventory::ItemFacts& item : inventory.items) {
+    for (std::string& project : projects_of(item.origin)) projects.insert(std::move(project));
+  }
+  for (const std::string& project : projects) {
+    if (const std::optional<Amount> share = config.share_of(project)) inventory.project_shares[project] = *share;
+  }
+}
+
 }  // namespace
 
 Host::Host(Config config, Path state_folder)
@@ -41,6 +57,15 @@ Host::Host(Config config, Path state_folder)
 
 std::vector<std::string> Host::pins() const {
   return Ledger::exists_in(state_folder_) ? ledger().pins() : std::vector<std::string>{};
+}
+
+std::vector<Lease> Host::recent_leases() const try {
+  std::vector<Lease> leases = Ledger::exists_in(state_folder_) ? ledger().relevant_leases() : std::vector<Lease>{};
+  end_lapsed(leases, wall_time());
+  return leases;
+} catch (const Error& error) {
+  log::debug("{}", error.what());
+  return {};
 }
 
 Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
@@ -70,7 +95,16 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   }
   index_.return_to_disk();
   const std::vector<Path> usual_roots = config_.discover ? std::vector<Path>{"/var/lib/docker"} : std::vector<Path>{};
-  Inventory inventory = headroom::scan(sources_, index_, {purpose, state_folder_, also, usual_roots}, reported);
+  const std::vector<Lease> leases = recent_leases();
+  Inventory inventory = headroom::scan(
+      sources_, index_, {purpose, state_folder_, also, usual_roots, !leases.empty(), stale_mounts_}, reported);
+  stale_mounts_.clear();
+  for (const Item& item : inventory.items) {
+    if (item.id.starts_with(kStaleMount)) stale_mounts_.insert(item.id.substr(kStaleMount.size()));
+  }
+  // The jobs are read again, as the scan may have seen what they began meanwhile.
+  find_origins(inventory, index_, recent_leases());
+  give_shares(config_, inventory);
   if (config_.http) discount_own_registry(*config_.http, inventory);
   for (const auto& [source, uses] : reported) {
     for (const auto& [used, time] : uses) note(source, {used, time});

@@ -58,11 +58,15 @@ class Host {
   void note_use_by(uid_t user, const Activity& activity) { claimed_uses_.emplace_back(user, activity); }
 
  private:
+  /// Those that can explain an item. None while the ledger cannot be read, which is told elsewhere.
+  std::vector<Lease> recent_leases() const;
+
   Config config_;
   Path state_folder_;
   Index index_;
   std::vector<std::shared_ptr<Source>> sources_;
   std::vector<std::pair<uid_t, Activity>> claimed_uses_;
+  std::set<std::string> stale_mounts_;
   std::mutex reported_mutex_;
   ReportedUses reported_;
 };

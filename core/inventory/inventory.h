@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/sources/source.h"
 #include "model/listing.h"
+#include "model/origin.h"
 #include "os/filesystem.h"
 #include "os/mounts.h"
 
@@ -50,6 +52,7 @@ struct Inventory {
     std::size_t source = 0;
     std::vector<std::size_t> images;  ///< For a cache record: those that have its own layer.
     std::string contains;             ///< The name of another source whose data lies in it, if any does.
+    Origin origin;
   };
 
   TimePoint time;
@@ -60,6 +63,9 @@ struct Inventory {
   std::vector<Share> shares;
   std::vector<std::string> warnings;  ///< What is missing from the picture, and why.
   TimePoint started;                  ///< Whatever happened after this may be missing from it too.
+
+  std::map<std::string, Origin> part_origins;    ///< Of containers and volumes, by `Layer::part_of`.
+  std::map<std::string, Amount> project_shares;  ///< Of the projects that have one.
 
   // Without symlinks.
   Path state_folder;

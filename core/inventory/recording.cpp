@@ -78,7 +78,8 @@ void record_history(const Inventory& inventory, const std::vector<Sighting>& sig
   if (std::ranges::none_of(sightings, &Sighting::used)) return;
   Recorder recorder{inventory, sightings};
   for (std::size_t item = 0; item < sightings.size(); ++item) {
-    if (sightings[item].used && inventory.items[item].restore != Restore::unneeded) recorder.add(item);
+    const Item& seen = inventory.items[item];
+    if (sightings[item].used && seen.restore != Restore::unneeded && !seen.debris) recorder.add(item);
   }
   index.add_history(recorder.history());
 }

@@ -148,6 +148,7 @@ class Assembler {
 Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index, const ScanRequest& request,
                ReportedUses& reported) {
   const TimePoint started = wall_time();
+  std::vector<Mount> mounts = temporary_mounts();
   std::vector<Answer> answers(sources.size());
   parallel_for(sources.size(), sources.size(), [&](std::size_t i) { answers[i] = ask(*sources[i], request.purpose); });
 
@@ -185,7 +186,16 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   link_records_to_images(inventory);
   mark_superseded_steps(inventory.items);
   time_layers(inventory, index);
+  for (Sighting& sighting : sightings) sighting.used = sighting.used || (sighting.used_again && request.amid_jobs);
   record_history(inventory, sightings, index);
+  // Only a scan to decide knows what builds use.
+  const std::vector<Mount> mounts_now = mounts.empty() ? mounts : temporary_mounts();
+  std::erase_if(mounts, [&](const Mount& mount) {
+    return std::ranges::count(mounts_now, mount.point, &Mount::point) == 0 ||
+           (request.purpose != Purpose::decide && !request.stale_mounts.contains(mount.point));
+  });
+  add_stale_mounts(inventory, mounts);
+  separate_debris(inventory);
   for (Filesystem& filesystem : inventory.filesystems) filesystem.refresh();
   inventory.started = started;
   inventory.time = surveyed + since_survey.elapsed();  // On the clock of the uses, even if it was set meanwhile.

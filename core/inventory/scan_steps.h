@@ -21,6 +21,19 @@ void size_layers(Inventory& inventory, Index& index, Purpose purpose);
 /// them: whose data they contain, and where each source has its home.
 void separate_nested_sources(Inventory& inventory, const Path& state_folder);
 
+/// The overlay mounts at the places where builders and containerd mount layers for a moment.
+std::vector<Mount> temporary_mounts();
+
+/// With its point, the id of the item for a stale mount.
+constexpr std::string_view kStaleMount = "debris/mount";
+
+/// Adds an item that holds the layers of each mount that no build uses. These `mounts` must have been there since
+/// before the sources were asked what is in use.
+void add_stale_mounts(Inventory& inventory, const std::vector<Mount>& mounts);
+
+/// Gives the layers that only debris holds their own line in `status`.
+void separate_debris(Inventory& inventory);
+
 /// Fills in `ItemFacts::images`.
 void link_records_to_images(Inventory& inventory);
 

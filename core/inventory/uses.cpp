@@ -39,6 +39,17 @@ std::string lineage(const std::vector<Item>& items, const Item& last) {
 
 bool is_step(const Item& item) { return item.kind == ItemKind::build_cache; }
 
+/// Whether the use of some layers can be one of this item.
+bool may_be_meant(const Item& item, const Listing& listing, const std::map<std::string, TimePoint>& reported) {
+  bool unpacked = false;
+  for (const std::size_t layer : item.layers) {
+    if (listing.layers[layer].form != LayerForm::snapshot) continue;
+    if (!reported.contains(listing.layers[layer].content)) return false;
+    unpacked = true;
+  }
+  return !item.debris && (unpacked || is_step(item));
+}
+
 }  // namespace
 
 double faded(double recent_uses, Duration time) {
@@ -141,6 +152,7 @@ void apply_reports(const std::map<std::string, TimePoint>& reported, Listing& li
   std::map<std::size_t, Item*> smallest;
   for (Item& item : listing.items) {
     item.last_used = std::max(item.last_used, reported_use(item, reported).value_or(TimePoint{}));
+    if (!may_be_meant(item, listing, reported)) continue;
     for (const std::size_t layer : item.layers) {
       if (!reported.contains(listing.layers[layer].content)) continue;
       Item*& holder = smallest[layer];
@@ -173,7 +185,9 @@ std::vector<Sighting> record_uses(Index& index, const std::string& source, std::
     const bool is_new = known == memory.records().end();
     if (item.last_used == TimePoint{} && (is_new || known->second.gone)) item.last_used = now;
     std::string name = !is_step(item) ? own_name(item) : is_new ? lineage(items, item) : known->second.name;
-    uses.push_back({memory.observe(item, name), name});
+    const bool later = !is_new && item.last_used > known->second.last;
+    const bool used = memory.observe(item, name);
+    uses.push_back({used, name, later && !used});
     memory.recall(item);
   }
 

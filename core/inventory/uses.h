@@ -54,13 +54,15 @@ class UseMemory {
 void mark_superseded_steps(std::vector<Inventory::ItemFacts>& items);
 
 /// Raises `last_used` of the items that are `reported` by id, by name, or by the digest or chain ID of a layer. A
-/// layer stands for the smallest item that holds it.
+/// layer stands for the smallest item that holds it and whose unpacked layers were all used, so an image that only
+/// shares a base with what was built is not used.
 void apply_reports(const std::map<std::string, TimePoint>& reported, Listing& listing);
 
 /// What a scan made of one item.
 struct Sighting {
-  bool used = false;  ///< Since the scan before.
-  std::string name;   ///< As in `UseRecord`.
+  bool used = false;        ///< Since the scan before.
+  std::string name;         ///< As in `UseRecord`.
+  bool used_again = false;  ///< Too soon after the last use to count as another.
 };
 
 /// Adds to the index the uses that a source's items show, and gives the items all that it remembers. An item with no

@@ -34,20 +34,28 @@ JobIdentity identify_job(const Environment& variables) {
   };
   // A runner's name is unique only within its repository or organisation; its folder is unique on the host.
   if (!first({"GITHUB_ACTIONS", "GITHUB_RUN_ID"}).empty()) {
-    return {CiSystem::github, joined({"GITHUB_REPOSITORY", "GITHUB_WORKFLOW", "GITHUB_JOB"}),
-            joined({"GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"}), joined({"RUNNER_NAME", "RUNNER_TEMP"}),
-            real_path(first({"GITHUB_WORKSPACE", "RUNNER_WORKSPACE"}))};
+    return {CiSystem::github,
+            joined({"GITHUB_REPOSITORY", "GITHUB_WORKFLOW", "GITHUB_JOB"}),
+            joined({"GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"}),
+            joined({"RUNNER_NAME", "RUNNER_TEMP"}),
+            real_path(first({"GITHUB_WORKSPACE", "RUNNER_WORKSPACE"})),
+            first({"GITHUB_REPOSITORY"})};
   }
   if (variables("GITLAB_CI")) {
-    return {CiSystem::gitlab, joined({"CI_PROJECT_PATH", "CI_JOB_NAME"}), first({"CI_JOB_ID"}),
+    return {CiSystem::gitlab,
+            joined({"CI_PROJECT_PATH", "CI_JOB_NAME"}),
+            first({"CI_JOB_ID"}),
             variables("CI_CONCURRENT_ID") ? joined({"CI_RUNNER_ID", "CI_CONCURRENT_ID"}) : "",
-            real_path(first({"CI_PROJECT_DIR"}))};
+            real_path(first({"CI_PROJECT_DIR"})),
+            first({"CI_PROJECT_PATH"})};
   }
   if (variables("BUILDKITE")) {
     return {CiSystem::buildkite,
             joined({"BUILDKITE_PIPELINE_SLUG"}) + "/" + first({"BUILDKITE_STEP_KEY", "BUILDKITE_LABEL"}),
-            first({"BUILDKITE_JOB_ID"}), first({"BUILDKITE_AGENT_ID", "BUILDKITE_AGENT_NAME"}),
-            real_path(first({"BUILDKITE_BUILD_CHECKOUT_PATH"}))};
+            first({"BUILDKITE_JOB_ID"}),
+            first({"BUILDKITE_AGENT_ID", "BUILDKITE_AGENT_NAME"}),
+            real_path(first({"BUILDKITE_BUILD_CHECKOUT_PATH"})),
+            first({"BUILDKITE_PIPELINE_SLUG"})};
   }
   return {};
 }
@@ -63,9 +71,11 @@ std::optional<JobIdentity> job_of(const ContainerFacts& container) {
   const std::size_t from = url.find('/', url.find("//") + 2);
   const std::size_t to = url.find("/-/");
   const bool readable = to != std::string::npos && from < to;
-  return JobIdentity{CiSystem::gitlab,
-                     readable ? url.substr(from + 1, to - from - 1) : "gitlab-project-" + label("project.id"),
-                     label("runner.id") + "/" + label("job.id")};
+  const std::string project = readable ? url.substr(from + 1, to - from - 1) : "gitlab-project-" + label("project.id");
+  return JobIdentity{.system = CiSystem::gitlab,
+                     .job = project,
+                     .run = label("runner.id") + "/" + label("job.id"),
+                     .project = project};
 }
 
 pid_t job_process(CiSystem system, const std::vector<ProcessFacts>& lineage) {

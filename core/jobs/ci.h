@@ -14,10 +14,11 @@ enum class CiSystem { none, github, gitlab, buildkite };
 /// Which job this is.
 struct JobIdentity {
   CiSystem system = CiSystem::none;
-  std::string job;     ///< "team/app/CI/build"
-  std::string run;     ///< The system's own id of this run.
-  std::string runner;  ///< Has one job at a time.
-  Path workspace;      ///< Without symlinks, as items are named.
+  std::string job;      ///< "team/app/CI/build"
+  std::string run;      ///< The system's own id of this run.
+  std::string runner;   ///< Has one job at a time.
+  Path workspace;       ///< Without symlinks, as items are named.
+  std::string project;  ///< "team/app"
 };
 
 using Environment = std::function<std::optional<std::string>(const char*)>;

@@ -42,7 +42,8 @@ void follow_container_jobs(Ledger& ledger, const Config& config, const Inventory
         leases.push_back({.job = job.job,
                           .run = run,
                           .asked = inventory.time,
-                          .disks = expected_disks(earlier_runs(ledger, job.job, 0), config, engine_roots)});
+                          .disks = expected_disks(earlier_runs(ledger, job.job, 0), config, engine_roots),
+                          .project = job.project});
         begin_lease(leases.back(), leases, config);
         lease = leases.end() - 1;
       }

@@ -19,7 +19,9 @@ std::string start_line(const HookCommands& commands) {
   return fmt::format("{} || [ $? -ne 3 ] || exit 3", shell_line(commands.started));
 }
 
-std::string end_line(const HookCommands& commands) { return shell_line(commands.completed) + " || true"; }
+std::string end_line(const HookCommands& commands) {
+  return shell_line(commands.completed) + (commands.checks_budgets ? " || [ $? -ne 3 ] || exit 3" : " || true");
+}
 
 void check_is_ours(const Path& file, const std::string& line) {
   const std::optional<std::string> old = read_file(file);

@@ -14,6 +14,7 @@ namespace headroom {
 struct HookCommands {
   std::vector<std::string> started;
   std::vector<std::string> completed;
+  bool checks_budgets = false;  ///< `completed` may fail the job.
 };
 
 /// The scripts that a GitHub runner's `.env` names, for a job's start and its end.

@@ -56,7 +56,8 @@ Json to_json(const JobStart& start) {
                        {"pushed", start.claims.pushed},
                        {"is_command", start.is_command},
                        {"builds", start.builds},
-                       {"before_checkout", start.before_checkout}});
+                       {"before_checkout", start.before_checkout},
+                       {"project", start.project}});
 }
 
 JobStart job_start_from(const Json& json) {
@@ -75,6 +76,7 @@ JobStart job_start_from(const Json& json) {
   start.plan_is_partial = json["plan_is_partial"].boolean();
   start.builds = json["builds"].boolean();
   start.before_checkout = json["before_checkout"].boolean();
+  start.project = name_in(json["project"]);
   return start;
 }
 

@@ -34,6 +34,7 @@ struct JobStart {
   bool builds = false;  ///< It is one build from start to end.
   /// No process lasts until the job's script starts, so the lease follows none until that start takes it over.
   bool before_checkout = false;
+  std::string project;
 };
 
 struct Admission {

@@ -13,15 +13,6 @@ namespace {
 /// An engine writes its times a moment before a command starts to wait for it, or after that has ended.
 constexpr Duration kSlack = std::chrono::milliseconds{500};
 
-bool ran_at(const Lease& lease, TimePoint time) {
-  return lease.admitted && time >= *lease.admitted && (!lease.ended || time <= *lease.ended + kSlack);
-}
-
-bool built_at(const Lease& lease, TimePoint time) {
-  return std::ranges::any_of(lease.claims.builds,
-                             [&](const auto& span) { return time >= span.from && time - kSlack <= span.to; });
-}
-
 template <typename Claimed>
 Owners find_owners(const std::vector<Lease>& leases, TimePoint time, Claimed claimed) {
   Owners known{.known = true};
@@ -64,6 +55,15 @@ bool may_be_looking_up(const Item& item, const Lease& lease, TimePoint now) {
 }
 
 }  // namespace
+
+bool ran_at(const Lease& lease, TimePoint time) {
+  return lease.admitted && time >= *lease.admitted && (!lease.ended || time <= *lease.ended + kSlack);
+}
+
+bool built_at(const Lease& lease, TimePoint time) {
+  return std::ranges::any_of(lease.claims.builds,
+                             [&](const auto& span) { return time >= span.from && time - kSlack <= span.to; });
+}
 
 bool is_named(const Item& item, const std::set<std::string>& names) {
   if (names.contains(item.id)) return true;

@@ -14,6 +14,10 @@ struct Owners {
   bool known = false;  ///< Their own commands named it. Otherwise they only ran at the time.
 };
 
+/// Whether the job ran at a time that an engine has noted, and whether one of its builds did.
+bool ran_at(const Lease& lease, TimePoint time);
+bool built_at(const Lease& lease, TimePoint time);
+
 /// Whose doing it was that an item arrived, or was used, at `time`.
 Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& leases);
 /// Who brought it. Of several jobs that were building then, a cache record is that of the one whose image has it.

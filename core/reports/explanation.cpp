@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <map>
 
-#include "core/eviction/plan.h"
-
 namespace headroom {
 namespace {
+
+Spaces size_of_all(const Inventory& inventory) {
+  Spaces sizes;
+  for (const Filesystem& filesystem : inventory.filesystems) sizes.push_back({filesystem.size.bytes});
+  return sizes;
+}
 
 ItemUsage usage_of(const Usage& usage, std::size_t item) {
   const Space exclusive = total(usage.freed_by({&item, 1}));
@@ -53,10 +57,22 @@ const char* Explanation::Weight::evidence() const {
   return stake.measured >= kNearlyAll * stake.seconds ? "measured" : "partly measured";
 }
 
-std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage) {
+PrunePlan order_of_going(const Inventory& inventory, const Usage& usage, const Holds& holds) {
+  // As they would once they are old enough, rather than by the seconds of their age.
+  Holds in_time = holds;
+  for (std::optional<Hold>& hold : in_time) {
+    if (hold && hold->too_young) hold->yields = true;
+  }
+  const Spaces everything = size_of_all(inventory);
+  return plan_prune(inventory, usage, in_time, {.wanted = everything, .urgent = everything});
+}
+
+std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage, const Holds& holds) {
   std::vector<ItemUsage> all;
   all.reserve(inventory.items.size());
   for (std::size_t item = 0; item < inventory.items.size(); ++item) all.push_back(usage_of(usage, item));
+  std::size_t order = 0;
+  for (const PrunePlan::Step& step : order_of_going(inventory, usage, holds).steps) all[step.item].order = ++order;
   std::ranges::stable_sort(all, std::greater{}, [](const ItemUsage& each) {
     return std::pair{each.exclusive.bytes, each.shared.bytes};
   });
@@ -66,10 +82,8 @@ std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usa
 std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage, const KeepRules& rules,
                                  const std::vector<std::size_t>& items) {
   const Holds holds = find_holds(inventory, rules);
-  PruneGoal everything;
-  for (const Filesystem& filesystem : inventory.filesystems) everything.wanted.push_back({filesystem.size.bytes});
   const Policy policy{inventory, usage};
-  const PrunePlan plan = plan_prune(inventory, usage, holds, everything, policy);
+  const PrunePlan plan = plan_prune(inventory, usage, holds, {size_of_all(inventory)}, policy);
 
   Usage::Tally tally{usage};
   std::map<std::size_t, Explanation> found;

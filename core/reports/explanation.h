@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/eviction/holds.h"
-#include "core/eviction/policy.h"
+#include "core/eviction/plan.h"
 #include "core/inventory/usage.h"
 
 namespace headroom {
@@ -12,12 +12,16 @@ namespace headroom {
 /// An item's share of the disk.
 struct ItemUsage {
   std::size_t item = 0;
-  Space exclusive;  ///< What removing it alone would free.
-  Space shared;     ///< The rest of what it holds.
+  Space exclusive;                   ///< What removing it alone would free.
+  Space shared;                      ///< The rest of what it holds.
+  std::optional<std::size_t> order;  ///< Its place in `order_of_going`, from 1.
 };
 
+/// All that would go if ever more room were needed. What is younger than `min_age` comes last.
+PrunePlan order_of_going(const Inventory& inventory, const Usage& usage, const Holds& holds);
+
 /// Every item, most exclusive bytes first.
-std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage);
+std::vector<ItemUsage> rank_by_size(const Inventory& inventory, const Usage& usage, const Holds& holds);
 
 /// Why one item stays, or when it would go.
 struct Explanation {

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "core/eviction/replay/replay.h"
 #include "core/jobs/leases.h"
+#include "core/reports/explanation.h"
 #include "store/state/ledger.h"
 
 namespace headroom {
@@ -10,6 +13,7 @@ namespace {
 
 constexpr int kJobsShown = 30;
 constexpr std::size_t kRemovalsShown = 30;
+constexpr std::size_t kEntriesShown = 30;
 
 /// A removal's record names its source. One that has nothing left anywhere may have been on any disk.
 bool may_have_held(const Overview& overview, const Overview::Disk& disk, const std::string& source) {
@@ -41,6 +45,49 @@ void add_history(Host& host, TimePoint removed_since, Overview& overview) {
   std::vector<Lease> leases = ledger.open_leases();
   end_lapsed(leases, wall_time());
   overview.bring_up_to_date(std::move(leases));
+}
+
+Overview::Entry entry_of(const Inventory& inventory, std::size_t position, Bytes size, std::string note) {
+  const Inventory::ItemFacts& item = inventory.items[position];
+  return {to_string(item.kind),
+          item.name(),
+          projects_of(item.origin),
+          size,
+          std::max(inventory.time - item.last_used, Duration{}),
+          std::move(note)};
+}
+
+/// Items that go together are one entry, under the name of an image if one of them is.
+std::vector<Overview::Entry> next_to_go(const Inventory& inventory, const Usage& usage, const Holds& holds) {
+  const PrunePlan plan = order_of_going(inventory, usage, holds);
+  std::vector<Overview::Entry> entries;
+  for (auto first = plan.steps.begin(); first != plan.steps.end() && entries.size() < kEntriesShown;) {
+    const auto end =
+        std::find_if(first, plan.steps.end(), [&](const PrunePlan::Step& step) { return step.group != first->group; });
+    const auto named = std::max_element(first, end, [&](const PrunePlan::Step& a, const PrunePlan::Step& b) {
+      return std::pair{!inventory.items[a.item].names.empty(), a.freed.bytes} <
+             std::pair{!inventory.items[b.item].names.empty(), b.freed.bytes};
+    });
+    Bytes freed;
+    for (auto step = first; step != end; ++step) freed += step->freed.bytes;
+    std::vector<std::string> notes;
+    if (end - first > 1) notes.push_back("with " + counted(end - first - 1, "other item"));
+    if (holds[named->item]) notes.emplace_back("younger than min_age, so for now only in an emergency");
+    entries.push_back(entry_of(inventory, named->item, freed, join(notes, "; ")));
+    first = end;
+  }
+  return entries;
+}
+
+std::vector<Overview::Entry> largest_debris(const Inventory& inventory, const Usage& usage) {
+  std::vector<Overview::Entry> entries;
+  for (std::size_t i = 0; i < inventory.items.size(); ++i) {
+    if (const std::optional<Debris>& debris = inventory.items[i].debris)
+      entries.push_back(entry_of(inventory, i, total(usage.freed_by({&i, 1})).bytes, debris->cause));
+  }
+  std::ranges::stable_sort(entries, std::greater{}, &Overview::Entry::size);
+  entries.resize(std::min(entries.size(), kEntriesShown));
+  return entries;
 }
 
 void add_cache(const Host& host, Overview& overview) try {
@@ -100,7 +147,11 @@ Overview draw_overview(Host& host, const Inventory& inventory, TimePoint removed
   }
   const Spaces reclaimable = usage.freed_by(unheld(holds));
   for (std::size_t i = 0; i < reclaimable.size(); ++i) overview.disks[i].reclaimable = reclaimable[i];
-  overview.tiles = draw_tiles(inventory, usage, holds);
+  overview.projects = draw_tiles(inventory, usage, holds);
+  overview.next = next_to_go(inventory, usage, holds);
+  overview.debris = largest_debris(inventory, usage);
+  overview.find_benefit =
+      std::bind_front(headroom::find_benefit, host.state_folder(), config, room_for_items(inventory));
   add_cache(host, overview);
   return overview;
 }

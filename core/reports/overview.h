@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "core/host/host.h"
 #include "core/inventory/accounts.h"
+#include "core/reports/benefit.h"
 #include "core/reports/tiles.h"
 #include "core/reports/trend.h"
 #include "model/lease.h"
@@ -40,6 +42,16 @@ struct Overview {
     std::vector<PruneMark> prunes;
   };
 
+  /// An item, as a list shows it.
+  struct Entry {
+    std::string kind;
+    std::string name;
+    std::vector<std::string> projects;
+    Bytes size;
+    Duration idle{};
+    std::string note;
+  };
+
   struct Removed {
     std::uint64_t items = 0;
     Bytes planned;
@@ -57,7 +69,9 @@ struct Overview {
   std::optional<EngineKind> engine;  ///< The one that `plan` would take.
   std::vector<Disk> disks;
   std::vector<Inventory::SourceFacts> sources;
-  std::vector<Tile> tiles;
+  std::vector<ProjectTiles> projects;
+  std::vector<Entry> next;    ///< The first items to go, each with what its going frees.
+  std::vector<Entry> debris;  ///< The largest, with its cause.
   std::vector<Lease> open_jobs;
   std::vector<Lease> past_jobs;            ///< The latest, newest first.
   std::vector<RemovalRecord> removals;     ///< Likewise.
@@ -68,6 +82,8 @@ struct Overview {
   std::optional<CacheTraffic> traffic;
   std::optional<std::string> ledger_problem;
   std::vector<std::string> warnings;
+  /// Replays the host's history, which can take seconds. Safe from any thread, also after the host has gone.
+  std::function<Benefit()> find_benefit;
 
   /// Takes these as the open jobs, and reads the disks' figures again.
   void bring_up_to_date(std::vector<Lease> leases);

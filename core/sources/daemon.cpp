@@ -4,6 +4,7 @@
 
 #include "base/socket.h"
 #include "base/text.h"
+#include "os/processes.h"
 
 namespace headroom {
 
@@ -31,10 +32,23 @@ std::string Daemon::option(const std::string& name) const {
   return {};
 }
 
-std::optional<Path> Daemon::folder_of(const std::string& relative) const {
+TimePoint Daemon::started() const {
+  const std::optional<std::uint64_t> pid = parse_unsigned(descriptors.parent_path().filename().native());
+  const std::optional<RunningProcess> process = pid ? find_process(static_cast<pid_t>(*pid)) : std::nullopt;
+  return process ? time_of_tick(process->start) : TimePoint{};
+}
+
+std::optional<std::vector<std::string>> Daemon::open_files() const {
   std::error_code problem;
-  for (const auto& entry : std::filesystem::directory_iterator{descriptors, problem}) {
-    const std::string target = std::filesystem::read_symlink(entry.path(), problem);
+  const std::filesystem::directory_iterator entries{descriptors, problem};
+  if (problem) return std::nullopt;
+  std::vector<std::string> files;
+  for (const auto& entry : entries) files.push_back(std::filesystem::read_symlink(entry.path(), problem));
+  return files;
+}
+
+std::optional<Path> Daemon::folder_of(const std::string& relative) const {
+  for (const std::string& target : open_files().value_or(std::vector<std::string>{})) {
     if (target.ends_with("/" + relative)) return target.substr(0, target.size() - relative.size() - 1);
   }
   return std::nullopt;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/files.h"
 
 namespace headroom {
@@ -21,6 +22,10 @@ struct Daemon {
   bool is(std::string_view program) const;
   /// The value of `--name VALUE` or `--name=VALUE`; empty if absent.
   std::string option(const std::string& name) const;
+  /// Zero if that cannot be told.
+  TimePoint started() const;
+  /// Nothing if they cannot be read.
+  std::optional<std::vector<std::string>> open_files() const;
   /// The folder beneath which it has `relative` open.
   std::optional<Path> folder_of(const std::string& relative) const;
 };

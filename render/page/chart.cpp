@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "base/text.h"
 #include "render/markup.h"
@@ -11,11 +13,40 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr double kLeft = 72;
-constexpr double kRight = 1000;
-constexpr double kTop = 16;
-constexpr double kBottom = 196;
-constexpr int kDivisions = 4;
+/// The drawing is stretched over its box, so that the labels around it keep their size on any screen.
+constexpr double kSize = 1000;
+constexpr int kMostDivisions = 5;
+
+/// 1, 2 or 5 times a power of ten, of the unit in which sizes near `most` are written.
+Bytes step_for(Bytes most) {
+  for (std::uint64_t unit = 1;; unit <<= 10) {
+    for (const std::uint64_t count : {1, 2, 5, 10, 20, 50, 100, 200, 500}) {
+      if (most.count / (count * unit) <= kMostDivisions) return {count * unit};
+    }
+  }
+}
+
+/// A multiple of `step` in that step's unit: "1500 MiB".
+std::string level_text(Bytes level, Bytes step) {
+  const std::size_t power = (std::bit_width(step.count) - 1) / 10;
+  return fmt::format("{} {}", level.count >> (10 * power),
+                     std::array{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}.at(power));
+}
+
+Duration step_for(Duration span) {
+  for (const Duration step :
+       std::initializer_list<Duration>{1s,    2s, 5s, 10s, 15s, 30s, 1min, 2min,    5min,    10min,    15min,
+                                       30min, 1h, 2h, 3h,  6h,  12h, 24h,  2 * 24h, 7 * 24h, 14 * 24h, 28 * 24h}) {
+    if (span / step < kMostDivisions) return step;
+  }
+  return 56 * 24h;
+}
+
+std::string tick_text(TimePoint time, Duration step) {
+  const std::string text = to_rfc3339(time);
+  if (step < 1min) return text.substr(11, 8);
+  return text.substr(11, 5) == "00:00" ? text.substr(5, 5) : text.substr(11, 5);
+}
 
 class Chart {
  public:
@@ -34,46 +65,49 @@ class Chart {
   std::string html(Palette& palette) const {
     std::string legend;
     const std::string drawn = areas(palette, legend);
-    return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="Use of {} over time">{}{}{}{}{}</svg>)"
-                       R"(<ul class="legend">{}<li>&#9660; prune</ul>)",
-                       kRight, kBottom + 22, markup_text(disk_.filesystem.mount.native()), axes(), drawn,
-                       watermark(disk_.low.bytes, "bad", "low watermark: a prune starts", -4),
-                       watermark(disk_.high.bytes, "warn", "high watermark: it stops", 14), prunes(), legend);
+    std::string labels;
+    const std::string grid = axes(labels);
+    if (disk_.filesystem.watched)
+      legend += R"(<li class="bad">- - low watermark: a prune starts<li class="warn">- - high watermark: it stops)";
+    return fmt::format(
+        R"(<div class="chart"><svg viewBox="0 0 {0} {0}" preserveAspectRatio="none" role="img" )"
+        R"(aria-label="Use of {1} over time">{2}{3}{4}{5}{6}</svg>{7}</div><ul class="legend">{8}<li>| prune</ul>)",
+        kSize, markup_text(disk_.filesystem.mount.native()), grid, drawn, watermark(disk_.low.bytes, "bad"),
+        watermark(disk_.high.bytes, "warn"), prunes(), labels, legend);
   }
 
  private:
   double x(TimePoint time) const {
-    return kLeft + (kRight - kLeft) * to_seconds(time - samples_.front().time) /
-                       to_seconds(samples_.back().time - samples_.front().time);
+    return kSize * to_seconds(time - samples_.front().time) / to_seconds(samples_.back().time - samples_.front().time);
   }
 
-  double y(double bytes) const { return kBottom - (kBottom - kTop) * std::min(bytes / capacity_.real(), 1.0); }
+  double y(double bytes) const { return kSize * (1 - std::min(bytes / capacity_.real(), 1.0)); }
 
-  std::string axes() const {
+  std::string axes(std::string& labels) const {
     std::string svg;
-    const Duration span = samples_.back().time - samples_.front().time;
-    for (int i = 0; i <= kDivisions; ++i) {
-      const Bytes level = capacity_.scaled(static_cast<double>(i) / kDivisions);
-      const TimePoint time = samples_.front().time + span / kDivisions * i;
-      svg += fmt::format(
-          R"(<path class="grid" d="M{0} {1:.1f}H{2}"/><text x="{3}" y="{4:.1f}" text-anchor="end">{5}</text>)", kLeft,
-          y(level.real()), kRight, kLeft - 6, y(level.real()) + 4, to_string(level));
-      svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="{}">{}</text>)", x(time), kBottom + 17,
-                         i == 0            ? "start"
-                         : i == kDivisions ? "end"
-                                           : "middle",
-                         span < 1h ? to_rfc3339(time).substr(11, 8) : minute_text(time).substr(5));
+    const Bytes size_step = step_for(capacity_);
+    for (Bytes level; level <= capacity_; level += size_step) {
+      svg += fmt::format(R"(<path class="grid" d="M0 {:.1f}H{}"/>)", y(level.real()), kSize);
+      labels += fmt::format(R"(<span class="y" style="top:{:.2f}%">{}</span>)", 100 * y(level.real()) / kSize,
+                            level == Bytes{} ? "0" : level_text(level, size_step));
+    }
+    const Duration step = step_for(samples_.back().time - samples_.front().time);
+    for (TimePoint time{(samples_.front().time.time_since_epoch() / step + 1) * step}; time <= samples_.back().time;
+         time += step) {
+      svg += fmt::format(R"(<path class="grid" d="M{:.1f} 0V{}"/>)", x(time), kSize);
+      labels += fmt::format(R"(<span class="x" style="left:{:.2f}%">{}</span>)", 100 * x(time) / kSize,
+                            tick_text(time, step));
     }
     return svg;
   }
 
   /// The area below `heights`. Higher ones are drawn first, so that what shows of each is its own band.
   std::string area(const std::vector<double>& heights, std::string_view css, std::string_view name) const {
-    std::string points = fmt::format("{},{}", kLeft, kBottom);
+    std::string points = fmt::format("0,{}", kSize);
     for (std::size_t i = 0; i < samples_.size(); ++i)
       points += fmt::format(" {:.1f},{:.1f}", x(samples_[i].time), y(heights[i]));
-    return fmt::format(R"(<polygon class="{}" points="{} {},{}"><title>{}</title></polygon>)", css, points, kRight,
-                       kBottom, markup_text(name));
+    return fmt::format(R"(<polygon class="{}" points="{} {},{}"><title>{}</title></polygon>)", css, points, kSize,
+                       kSize, markup_text(name));
   }
 
   /// Owners are counted as if they shared nothing, so where they add up to more than is used, all are scaled down.
@@ -97,7 +131,8 @@ class Chart {
     std::map<std::string, Bytes> now = disk_.account.by_kind();
     const auto stack = [&](const std::string& css, const std::string& name, Bytes size) {
       svg.insert(0, area(heights, css, name));
-      legend += fmt::format(R"(<li><i class="{}"></i>{} <small>{}</small>)", css, markup_text(name), to_string(size));
+      legend +=
+          fmt::format(R"(<li><i class="key {}"></i>{} <small>{}</small>)", css, markup_text(name), to_string(size));
     };
     for (const auto& [kind, most] : kinds) {
       for (std::size_t i = 0; i < samples_.size(); ++i) heights[i] += height_of(samples_[i], kind);
@@ -108,21 +143,18 @@ class Chart {
     return svg;
   }
 
-  std::string watermark(Bytes available, std::string_view css, std::string_view label, double offset) const {
+  std::string watermark(Bytes available, std::string_view css) const {
     if (!disk_.filesystem.watched) return {};
-    const double level = y((capacity_ - available).real());
-    return fmt::format(
-        R"(<path class="mark {0}" d="M{1} {2:.1f}H{3}"/><text class="{0}" x="{4}" y="{5:.1f}">{6}</text>)", css, kLeft,
-        level, kRight, kLeft + 6, level + offset, label);
+    return fmt::format(R"(<path class="mark {}" d="M0 {:.1f}H{}"/>)", css, y((capacity_ - available).real()), kSize);
   }
 
   std::string prunes() const {
     std::string svg;
     for (const PruneMark& mark : disk_.prunes) {
       if (mark.to < samples_.front().time) continue;
-      svg += fmt::format(R"(<path class="prune" d="M{:.1f} {}V{}l-4 -8h8l-4 8"><title>{}: {}, {}</title></path>)",
-                         std::min(x(mark.to), kRight - 4), kBottom, kTop - 4, minute_text(mark.to),
-                         counted(mark.items, "item"), to_string(mark.planned));
+      svg += fmt::format(R"(<path class="prune" d="M{:.1f} 0V{}"><title>{}: {}, {}</title></path>)",
+                         std::min(x(mark.to), kSize), kSize, minute_text(mark.to), counted(mark.items, "item"),
+                         to_string(mark.planned));
     }
     return svg;
   }

@@ -18,10 +18,9 @@ namespace {
 using namespace std::chrono_literals;
 
 std::string section(std::string_view id, std::string_view heading, std::string_view body) {
-  return fmt::format("<section class=\"{}-part\"><h2>{}</h2>\n{}\n</section>\n", id, heading, body);
+  return fmt::format("<section class=\"{0}-part\"><h2{3}>{1}</h2>\n{2}\n</section>\n", id, heading, body,
+                     id == "next" ? R"( id="next")" : "");
 }
-
-std::string note(std::string_view text) { return fmt::format(R"(<p class="soft">{}</p>)", text); }
 
 std::string figure(std::string_view name, std::string_view value, std::string_view css = {}) {
   return fmt::format(R"(<div><dt>{}</dt><dd class="{}">{}</dd></div>)", name, css, value);
@@ -71,11 +70,12 @@ std::string job_row(const Lease& job, Bytes scale) {
   return fmt::format(
       R"(<tr><td class="t">{}<td>{}<td class="n">{}<td class="n{}">{}{})"
       R"(<td class="bars"><i class="other" style="width:{:.1f}%"></i><i class="c0" style="width:{:.1f}%"></i>)"
-      R"(<td class="n">{})"
+      R"(<td class="n">{}<td class="n">{})"
       "\n",
       state, markup_text(job.job), need > Bytes{} ? to_string(need) : "none",
       job.filled() || (need > Bytes{} && peak > need) ? " bad" : "", job.filled() ? "disk full at " : "",
-      to_string(peak), 100 * need.real() / scale.real(), 100 * peak.real() / scale.real(), to_string(job.pruned_bytes));
+      to_string(peak), 100 * need.real() / scale.real(), 100 * peak.real() / scale.real(), to_string(job.pruned_bytes),
+      to_string(job.admitted.value_or(wall_time()) - job.asked));
 }
 
 std::string jobs_html(const Overview& overview) {
@@ -86,10 +86,10 @@ std::string jobs_html(const Overview& overview) {
   Bytes scale{1};
   for (const Lease& job : jobs)
     scale = std::max({scale, job.total(&JobDisk::need).bytes, job.total(&JobDisk::peak).bytes});
-  std::string html = R"(<table><tr><th>Ended<th>Job<th class="n">Predicted<th class="n">Real peak<th>)"
-                     R"(<th class="n">Pruned for it)";
+  std::string html = R"(<tr><th>Ended<th>Job<th class="n">Predicted<th class="n">Real peak<th>)"
+                     R"(<th class="n">Pruned for it<th class="n">Waited)";
   for (const Lease& job : jobs) html += job_row(job, scale);
-  return html + "</table>";
+  return table(html);
 }
 
 std::string pauses_html(const std::vector<Pause>& pauses) {
@@ -101,12 +101,12 @@ std::string pauses_html(const std::vector<Pause>& pauses) {
     for (std::size_t i = 0; i < row.size(); ++i)
       html += (heading ? "<th>" : i == 1 || i == 2 ? R"(<td class="t">)" : "<td>") + markup_text(row[i]);
   }
-  return "<table>" + html + "</table>";
+  return table(html);
 }
 
 std::string removals_html(const std::vector<RemovalRecord>& removals) {
   if (removals.empty()) return note("Nothing was removed.");
-  std::string html = R"(<table><tr><th>When<th>Kind<th>Name<th class="n">Size<th>Why)";
+  std::string html = R"(<tr><th>When<th>Kind<th>Name<th class="n">Size<th>Why)";
   for (const RemovalRecord& removal : removals) {
     html += fmt::format(R"(<tr><td class="t">{}<td class="t">{}<td>{}<td class="n">{}<td>{})"
                         "\n",
@@ -114,7 +114,21 @@ std::string removals_html(const std::vector<RemovalRecord>& removals) {
                         markup_text(shortened(removal.name)), to_string(removal.planned.bytes),
                         markup_text(removal.reason));
   }
-  return html + "</table>";
+  return table(html);
+}
+
+/// `last` is the heading of the notes.
+std::string entries_html(const std::vector<Overview::Entry>& entries, std::string_view size, std::string_view last) {
+  std::string html =
+      fmt::format(R"(<tr><th class="n">{}<th>Kind<th>Name<th>Project<th class="n">Idle<th>{})", size, last);
+  for (const Overview::Entry& entry : entries) {
+    html +=
+        fmt::format(R"(<tr><td class="n">{}<td class="t">{}<td>{}<td>{}<td class="n">{}<td class="soft">{})"
+                    "\n",
+                    to_string(entry.size), markup_text(entry.kind), markup_text(entry.name),
+                    markup_text(shortened(join(entry.projects, ", "))), to_string(entry.idle), markup_text(entry.note));
+  }
+  return table(html);
 }
 
 std::string hits_figure(std::string_view name, const CacheTraffic::Lookups& lookups) {
@@ -136,16 +150,26 @@ std::string cache_html(const Overview& overview) {
 }  // namespace
 }  // namespace page
 
-std::string page_html(const Overview& overview) {
+std::string page_html(const Overview& overview, const Benefit& benefit) {
   using namespace page;
   Palette palette;
-  std::string body = problems_html(overview);
+  std::string body = answers(overview, benefit) + problems_html(overview);
+  if (!overview.projects.empty()) body += section("projects", "Projects", project_maps(overview.projects, palette));
   const bool any_watched =
       std::ranges::any_of(overview.disks, [](const auto& disk) { return disk.filesystem.watched; });
   for (const Overview::Disk& disk : overview.disks) {
     if (disk.filesystem.watched || !any_watched) body += disk_html(disk, overview.time, palette);
   }
-  body += section("items", "Items", overview.tiles.empty() ? note("None.") : treemap(overview.tiles, palette));
+  if (!overview.next.empty()) {
+    body += section(
+        "next", "The order in which items go",
+        entries_html(overview.next, "Frees", "") + note("<code>headroom du --all --by order</code> has the rest."));
+  }
+  if (!overview.debris.empty()) {
+    body += section("debris", "Debris",
+                    entries_html(overview.debris, "Size", "Likely cause") +
+                        note("<code>headroom doctor</code> gives the remedies."));
+  }
   body += section("jobs", "Jobs", jobs_html(overview));
   if (!overview.pauses.empty()) body += section("pauses", "Paused to make room", pauses_html(overview.pauses));
   body += section("removals", "Recent removals", removals_html(overview.removals));
@@ -155,7 +179,7 @@ std::string page_html(const Overview& overview) {
 <meta http-equiv="Content-Security-Policy" content="{0}"><link rel="icon" href="data:,">
 <title>headroom on {1}</title><style>{2}</style></head>
 <body><h1>headroom on {1}</h1><p class="soft">Scanned at {3}. Times are UTC. Version {4}.</p>
-{5}</body></html>
+<main>{5}</main></body></html>
 )",
                      kPagePolicy, markup_text(overview.host), kStyle, minute_text(overview.time), version(), body);
 }

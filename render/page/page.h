@@ -8,6 +8,6 @@ namespace headroom {
 constexpr std::string_view kPagePolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 /// One self-contained HTML document.
-std::string page_html(const Overview& overview);
+std::string page_html(const Overview& overview, const Benefit& benefit);
 
 }  // namespace headroom

@@ -1,25 +1,18 @@
-#include <fmt/format.h>
+#include "render/page/treemap.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
+#include "base/text.h"
 #include "render/markup.h"
-#include "render/page/parts.h"
-#include "render/table.h"
 
 namespace headroom::page {
 namespace {
 
-/// About the map's size on a desktop screen, in pixels. It is stretched to fit others.
-constexpr double kWidth = 1030;
-constexpr double kHeight = 320;
-
-struct Box {
-  double x = 0;
-  double y = 0;
-  double width = 0;
-  double height = 0;
-};
+constexpr std::array<std::size_t, 9> kColumns{10, 13, 16, 20, 26, 32, 44, 60, 90};
 
 double sum_of(std::span<const double> areas) { return std::accumulate(areas.begin(), areas.end(), 0.0); }
 
@@ -30,11 +23,45 @@ double worst_ratio(std::span<const double> areas, double side) {
   return std::max(most / (thickness * thickness), thickness * thickness / least);
 }
 
-/// A squarified treemap: each strip lies along the shorter side of what is left, and grows while that makes its boxes
-/// more square.
-std::vector<Box> lay_out(std::span<const double> areas) {
+/// A line may end after a space or a slash.
+std::vector<std::string> words_of(const std::string& text) {
+  std::vector<std::string> words{""};
+  for (const char c : text) {
+    if (words.back().ends_with(' ') || words.back().ends_with('/')) words.emplace_back();
+    words.back() += c;
+  }
+  return words;
+}
+
+/// No character of a monospaced font is wider than it has bytes. Nothing if a word is too long.
+std::optional<std::size_t> lines_at(std::size_t columns, const std::vector<std::string>& words) {
+  std::size_t lines = 1;
+  std::size_t used = 0;
+  for (const std::string& word : words) {
+    if (word.size() > columns) return std::nullopt;
+    if (used + word.size() > columns) std::tie(lines, used) = std::pair{lines + 1, 0};
+    used += word.size();
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string Box::position_in(const Box& whole) const {
+  return fmt::format("left:{:.3f}%;top:{:.3f}%;width:{:.3f}%;height:{:.3f}%", 100 * (x - whole.x) / whole.width,
+                     100 * (y - whole.y) / whole.height, 100 * width / whole.width, 100 * height / whole.height);
+}
+
+/// Each strip lies along the shorter side of what is left, and grows while that makes its boxes more square.
+std::vector<Box> lay_out(std::span<const Bytes> sizes, Box whole) {
+  std::vector<double> all(sizes.size());
+  std::ranges::transform(sizes, all.begin(), &Bytes::real);
+  const double scale = whole.width * whole.height / sum_of(all);
+  for (double& area : all) area *= scale;
+
   std::vector<Box> boxes;
-  for (Box rest{0, 0, kWidth, kHeight}; !areas.empty();) {
+  Box rest = whole;
+  for (std::span<const double> areas = all; !areas.empty();) {
     const bool column = rest.width >= rest.height;
     const double side = std::max(column ? rest.height : rest.width, 1e-6);
     std::size_t count = 1;
@@ -55,41 +82,34 @@ std::vector<Box> lay_out(std::span<const double> areas) {
   return boxes;
 }
 
-std::string tile_html(const Tile& tile, std::size_t number, const Box& box, Palette& palette) {
-  const bool roomy = box.width >= 56 && box.height >= 34;
-  const std::string name = markup_text(shortened(tile.name));
-  return fmt::format(
-      R"(<div id="t{}" class="{}{}" style="left:{:.3f}%;top:{:.3f}%;width:{:.3f}%;height:{:.3f}%" title="{} {}&#10;{}&#10;{}">{}</div>)",
-      number, tile.form == Tile::Form::rest ? "other" : palette.class_of(tile.kind),
-      tile.form == Tile::Form::shared ? " shared" : "", 100 * box.x / kWidth, 100 * box.y / kHeight,
-      100 * box.width / kWidth, 100 * box.height / kHeight, markup_text(tile.kind), name, to_string(tile.size),
-      markup_text(tile.note), roomy ? fmt::format("<span><b>{}</b><br>{}</span>", to_string(tile.size), name) : "");
+std::string Labels::classes_for(const std::vector<std::string>& words, std::size_t lines_above) {
+  std::string classes;
+  std::size_t fewest = SIZE_MAX;
+  for (const std::size_t columns : kColumns) {
+    const std::optional<std::size_t> lines = lines_at(columns, words);
+    if (!lines || *lines >= fewest) continue;
+    fewest = *lines;
+    shapes_.emplace(columns, *lines + lines_above);
+    classes += fmt::format(" f{}x{}", columns, *lines + lines_above);
+  }
+  return classes;
 }
 
-}  // namespace
+std::string Labels::html(Bytes size, const std::string& name) {
+  const std::vector<std::string> words = words_of(printable(name));
+  std::string text;
+  for (const std::string& word : words) text += markup_text(word) + (word.ends_with('/') ? "<wbr>" : "");
+  return fmt::format(R"(<b class="label{}">{}</b><span class="label{}">{}</span>)", classes_for({to_string(size)}, 0),
+                     to_string(size), classes_for(words, 1), text);
+}
 
-std::string treemap(const std::vector<Tile>& tiles, Palette& palette) {
-  std::vector<double> areas(tiles.size());
-  std::ranges::transform(tiles, areas.begin(), [](const Tile& tile) { return tile.size.real(); });
-  const double scale = kWidth * kHeight / sum_of(areas);
-  for (double& area : areas) area *= scale;
-  const std::vector<Box> boxes = lay_out(areas);
-
-  std::string map;
-  std::string outlines;
-  std::map<std::string, std::string> legend;
-  for (std::size_t i = 0; i < tiles.size(); ++i) {
-    const Tile& tile = tiles[i];
-    map += tile_html(tile, i, boxes[i], palette);
-    if (tile.form != Tile::Form::rest) legend[tile.kind] = palette.class_of(tile.kind);
-    if (tile.holders.empty()) continue;
-    outlines +=
-        fmt::format(".map:has(#t{}:hover) :is(#t{}){{border:3px solid var(--ink)}}", i, fmt::join(tile.holders, ",#t"));
+std::string Labels::css() const {
+  std::string rules;
+  for (const auto& [columns, lines] : shapes_) {
+    rules += fmt::format("@container (min-width:{}ch) and (min-height:{}px){{.f{}x{}{{display:block}}}}\n", columns + 2,
+                         lines * 15 + 4, columns, lines);
   }
-  std::string html = fmt::format(R"(<style>{}</style><div class="map">{}</div><ul class="legend">)", outlines, map);
-  for (const auto& [kind, css] : legend) html += fmt::format(R"(<li><i class="{}"></i>{})", css, markup_text(kind));
-  return html + R"(<li><i class="other shared"></i>shared layers, which come free with their last holder; )"
-                "point at one to see who holds it</ul>";
+  return rules;
 }
 
 }  // namespace headroom::page

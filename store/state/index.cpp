@@ -10,7 +10,7 @@
 namespace headroom {
 namespace {
 
-constexpr std::array<std::string_view, 2> kMigrations{R"(
+constexpr std::array<std::string_view, 3> kMigrations{R"(
 CREATE TABLE measurements (
   key TEXT PRIMARY KEY, stamp TEXT NOT NULL, bytes INTEGER NOT NULL, inodes INTEGER NOT NULL, shared BLOB NOT NULL);
 CREATE TABLE files (key TEXT PRIMARY KEY REFERENCES measurements ON DELETE CASCADE, packed BLOB NOT NULL);
@@ -36,6 +36,12 @@ CREATE TABLE items (
                                                       R"(
 CREATE TABLE engines (name TEXT PRIMARY KEY, roots TEXT NOT NULL, mounts TEXT NOT NULL) WITHOUT ROWID;
 INSERT INTO engines SELECT name, roots, '' FROM sources WHERE id IN (SELECT source FROM layers WHERE owner = 'metadata');
+)",
+                                                      R"(
+CREATE TABLE origins (
+  source TEXT NOT NULL, id TEXT NOT NULL, projects TEXT NOT NULL, guessed_project TEXT NOT NULL, dockerfile TEXT NOT NULL,
+  stage TEXT NOT NULL, instruction TEXT NOT NULL, PRIMARY KEY (source, id)) WITHOUT ROWID;
+CREATE TABLE builds_read (source TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
 )"};
 
 std::unique_ptr<Database> open(const Path& file) {
@@ -197,6 +203,8 @@ void Index::keep_sources(const std::vector<std::string>& present) {
   for (std::size_t i = kAbsentKept; i < absent.size(); ++i) {
     writing([&](Database& database) {
       database.run("DELETE FROM uses WHERE source = ?", {absent[i]});
+      database.run("DELETE FROM origins WHERE source = ?", {absent[i]});
+      database.run("DELETE FROM builds_read WHERE source = ?", {absent[i]});
       database.run("DELETE FROM sources WHERE name = ?", {absent[i]});
     });
   }
@@ -250,6 +258,18 @@ void Index::save_timing(const std::string& layer_key, std::optional<Duration> to
                  {took ? Parameter{took->count()} : Parameter{nullptr}, layer_key});
   });
 }
+
+Origins Index::origins(const std::string& source) {
+  Origins all;
+  reading([&](Database& database) { all = read_origins(database, source); });
+  return all;
+}
+
+void Index::save_origins(const std::string& source, const Origins& before, const Origins& now) {
+  if (now != before) writing([&](Database& database) { write_origins(database, source, before, now); });
+}
+
+UseHistory Index::history_in(const Path& file) { return read_history(*open(file)); }
 
 UseHistory Index::history() {
   UseHistory all;

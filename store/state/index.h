@@ -12,6 +12,7 @@
 #include "store/database.h"
 #include "store/state/history.h"
 #include "store/state/listing_rows.h"
+#include "store/state/origins.h"
 #include "store/state/timeline.h"
 
 namespace headroom {
@@ -64,6 +65,12 @@ class Index {
   std::unordered_map<std::string, std::optional<Duration>> timings();
   void save_timing(const std::string& layer_key, std::optional<Duration> took);
 
+  Origins origins(const std::string& source);
+  /// Writes where `now` differs from `before`, which `origins` gave.
+  void save_origins(const std::string& source, const Origins& before, const Origins& now);
+
+  /// From another connection, for a thread that does not have the index. Throws if the file cannot be read.
+  static UseHistory history_in(const Path& file);
   UseHistory history();
   void add_history(const UseHistory& more);
 

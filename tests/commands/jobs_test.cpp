@@ -9,6 +9,7 @@
 namespace headroom::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -28,6 +29,56 @@ TEST(Run, PassesOnArgumentsInputOutputAndExitCode) {
   const ProcessResult refused = headroom.run({"run", "--need", "1PB", "--", "echo", "ran"});
   EXPECT_EQ(refused.exit_code, 3);
   EXPECT_EQ(refused.out, "");
+}
+
+TEST(Hook, CompletedChecksBudgetsOnlyWhenAskedTo) {
+  const Headroom headroom;
+  const Scratch workspace;
+  put(workspace / ".headroom.toml", "[budget]\nleft_behind = '1MiB'\n");
+  const auto job = [&](const std::vector<std::string>& options) {
+    Invocation install = headroom.invocation({"hook", "install", "github", "--dir", workspace / "hooks"});
+    install.arguments.insert(install.arguments.end(), options.begin(), options.end());
+    output_of(install);
+    return run_process(
+        {.arguments = {"sh", "-ec",
+                       ". hooks/job-started.sh; head -c 3000000 /dev/urandom >data; . hooks/job-completed.sh; true"},
+         .environment = {{"GITHUB_ACTIONS", "true"},
+                         {"GITHUB_WORKSPACE", workspace.path()},
+                         {"RUNNER_NAME", "one"},
+                         {"GITHUB_STEP_SUMMARY", workspace / "summary"}},
+         .folder = workspace.path()});
+  };
+  EXPECT_EQ(job({}).exit_code, 0);
+  const ProcessResult over = job({"--check-budgets"});
+  EXPECT_EQ(over.exit_code, 3);
+  EXPECT_THAT(over.out, HasSubstr("OVER"));
+  EXPECT_EQ(job({"--max-left-behind", "1GB"}).exit_code, 0);
+  put(workspace / ".headroom.toml", "[budget]\nleft_behind = 'lots'\n");
+  const ProcessResult unreadable = job({"--check-budgets"});
+  EXPECT_EQ(unreadable.exit_code, 0);
+  EXPECT_THAT(unreadable.err, HasSubstr("left_behind"));
+}
+
+TEST(Run, GivesItsWorkspaceToItsProjectAndReplayCountsEachJob) {
+  const Scratch work;
+  const Headroom headroom{"[[source]]\nkind = 'directory'\npath = '" + (work / "*").native() + "'\n"};
+  for (const char* folder : {"even", "odd"}) create_directory(work / folder);
+  for (int job = 0; job < 13; ++job) {
+    const std::string project = job % 2 == 0 ? "acme/even" : "acme/odd";
+    Invocation run =
+        headroom.invocation({"run", "--project", project, "--", "sh", "-c", "head -c 100000 /dev/urandom >>data"});
+    run.folder = work / project.substr(5);
+    output_of(run);
+  }
+  const std::vector<Json> projects = headroom.json({"du", "--by", "project"})["projects"].elements();
+  ASSERT_EQ(projects.size(), 3U);
+  EXPECT_EQ(projects[0]["name"].string(), "acme/even");
+  EXPECT_NEAR(projects[0]["exclusive"].number(), 700'000, 20'000);
+  EXPECT_THAT(headroom.run({"du", "--project", "*/odd"}).out, AllOf(HasSubstr("acme/odd"), Not(HasSubstr("even"))));
+  EXPECT_EQ(headroom.run({"du", "--by", "colour"}).exit_code, 2);
+  EXPECT_EQ(headroom.json({"replay"})["jobs"].integer(), 13 + 1) << "the folders were made outside a job";
+  EXPECT_EQ(headroom.json({"report", "--since", "1h"})["benefit"]["estimate"]["jobs"].integer(), 14);
+  EXPECT_THAT(headroom.run({"report", "--since", "1h"}).out, HasSubstr("An estimate, from a replay of 14 jobs"));
 }
 
 TEST(Run, PassesOnSignals) {

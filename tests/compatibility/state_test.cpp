@@ -44,6 +44,15 @@ TEST_P(ReleasedState, TheIndexOpensWithoutBeingRebuilt) {
   EXPECT_EQ(index.trouble(), std::nullopt);
 }
 
+TEST_P(ReleasedState, ItsItemsHaveNoProject) {
+  const Json du = headroom_.json({"du"});
+  ASSERT_THAT(du["items"].elements(), Not(IsEmpty()));
+  for (const Json& item : du["items"].elements()) EXPECT_THAT(item["projects"].strings(), IsEmpty());
+  const std::vector<Json> projects = headroom_.json({"du", "--by", "project"})["projects"].elements();
+  ASSERT_THAT(projects, SizeIs(1));
+  EXPECT_TRUE(projects.front()["name"].is_null());
+}
+
 TEST_P(ReleasedState, TheCacheGivesBackEveryLayer) {
   const Json stats = headroom_.json({"cache", "stats"});
   EXPECT_EQ(stats["deduplicated_blobs"].integer(), 3);

@@ -1,60 +1,19 @@
+#include "render/page/page.h"
+
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "tests/support/browser.h"
+#include "tests/support/inventories.h"
 #include "tests/support/served_agent.h"
 
 namespace headroom::test {
 namespace {
 
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-
-/// Headless Chromium, through ChromeDriver.
-class Browser {
- public:
-  Browser() {
-    const std::vector<std::string> flags{"--headless",
-                                         "--disable-gpu",
-                                         "--disable-background-networking",
-                                         "--window-size=1200,900",
-                                         "--no-sandbox",  // A lab runs as root.
-                                         "--user-data-dir=" + profile_.path().native()};
-    eventually([&] {
-      return run_process({{busybox_path(), "wget", "-qO-", "http://" + address_ + "/status"}}).exit_code == 0;
-    });
-    const Json options = Json::object({{"goog:chromeOptions", Json::object({{"args", flags}})}});
-    session_ = "/" + call("", {{"capabilities", Json::object({{"alwaysMatch", options}})}})["sessionId"].string();
-  }
-
-  void open(const std::string& url) const { call("/url", {{"url", url}}); }
-  Json evaluate(const std::string& expression) const {
-    return call("/execute/sync", {{"script", "return " + expression}, {"args", Json::array({})}});
-  }
-  std::int64_t count(const std::string& selector) const {
-    return evaluate(fmt::format("document.querySelectorAll('{}').length", selector)).integer();
-  }
-  void prefer(const std::string& scheme) const {
-    const Json feature = Json::object({{"name", "prefers-color-scheme"}, {"value", scheme}});
-    call("/goog/cdp/execute",
-         {{"cmd", "Emulation.setEmulatedMedia"}, {"params", Json::object({{"features", Json::array({feature})}})}});
-  }
-
- private:
-  Json call(const std::string& path, const Json::Members& body) const {
-    const HttpResponse response = send({.method = "POST",
-                                        .url = fmt::format("http://{}/session{}{}", address_, session_, path),
-                                        .body = Json::object(body).dump(),
-                                        .timeout = std::chrono::minutes{2}});
-    if (!response.ok()) throw Error{ErrorKind::failed, response.body};
-    return Json::parse(response.body, "ChromeDriver's answer")["value"];
-  }
-
-  Scratch profile_;
-  const std::string address_ = free_address();
-  Process driver_{{{"chromedriver", "--port=" + address_.substr(address_.find(':') + 1)}}};
-  std::string session_;
-};
 
 TEST(Page, ShowsARealHostInABrowserAndNamesStayText) {
   const std::string address = free_address();
@@ -67,7 +26,10 @@ TEST(Page, ShowsARealHostInABrowserAndNamesStayText) {
   put(host.disk / "work" / hostile / "data", noise(mib(8), 2));
   for (const char* name : {"one", "two"})
     host.pull(name, {plain_layer("base", 12, mib(1)), plain_layer(name, 6, mib(1))});
-  host.headroom.run({"run", "--job", hostile, "--need", "3MiB", "--", "true"});
+  Invocation job =
+      host.headroom.invocation({"run", "--job", hostile, "--project", hostile, "--need", "3MiB", "--", "true"});
+  job.folder = host.disk / "work" / hostile;
+  output_of(job);
   const Scratch artifacts;
   const Path file = put(artifacts / "report.html", host.headroom.run({"report", "--format", "html"}).out);
   const RunningAgent agent{host.headroom};
@@ -83,15 +45,32 @@ TEST(Page, ShowsARealHostInABrowserAndNamesStayText) {
     };
     EXPECT_THAT(text_of("disk"), AllOf(HasSubstr("images"), HasSubstr("low watermark"), HasSubstr("Full in")));
     EXPECT_EQ(browser.count("svg .prune"), 1);
-    EXPECT_THAT(text_of("jobs"), AllOf(HasSubstr(hostile), HasSubstr("6.0 MiB")));  // 3 on each disk.
+    EXPECT_THAT(text_of("jobs"), AllOf(HasSubstr(hostile), HasSubstr("3.0 MiB")));
     EXPECT_THAT(text_of("removals"), HasSubstr("injected>gone"));
-    EXPECT_THAT(text_of("items"), AllOf(HasSubstr("/one:1"), HasSubstr("shared by 2"), Not(HasSubstr("gone"))));
-    // The base is 12 MiB of the 32 that items hold.
-    EXPECT_NEAR(browser
-                    .evaluate("['.map .shared', '.map'].map(s => document.querySelector(s).getBoundingClientRect())"
-                              ".map(r => r.width * r.height).reduce((part, all) => part / all)")
-                    .number(),
-                12.0 / 32, 0.01);
+    EXPECT_THAT(browser.evaluate("[...document.querySelectorAll('h2')].slice(0, 3).map(h => h.innerText)").strings(),
+                ElementsAre("Who fills the disk?", "What goes next?", "What has headroom saved?"));
+    EXPECT_THAT(text_of("who"), AllOf(HasSubstr("one\n12.1 MiB"), HasSubstr(hostile + "\n8.0 MiB")));
+    EXPECT_THAT(text_of("what"), AllOf(HasSubstr("/one:1"), Not(HasSubstr("gone"))));
+    EXPECT_THAT(text_of("saved"), AllOf(HasSubstr("estimate"), HasSubstr("0 of 1 job waited")));
+    EXPECT_THAT(browser.evaluate("[...document.querySelectorAll('.chart .y')].map(y => y.innerText)").strings(),
+                ElementsAre("0", "20 MiB", "40 MiB", "60 MiB", "80 MiB", "100 MiB"));
+
+    // The keyboard leads to the first project, and back.
+    browser.press(Browser::kTab);
+    browser.press(Browser::kEnter);
+    EXPECT_THAT(text_of("projects"),
+                AllOf(HasSubstr("base of"), HasSubstr("also in"), Not(HasSubstr("Open a project"))));
+    EXPECT_NEAR(
+        browser
+            .evaluate(
+                "[':target .map .shared', ':target .map'].map(s => document.querySelector(s).getBoundingClientRect())"
+                ".map(r => r.width * r.height).reduce((part, all) => part / all)")
+            .number(),
+        0.5, 0.01)
+        << "its half of the base is as large as its own layer";
+    browser.press(Browser::kTab);
+    browser.press(Browser::kEnter);
+    EXPECT_THAT(text_of("projects"), HasSubstr("Open a project"));
   }
   std::map<std::string, std::int64_t> brightness;
   for (const char* scheme : {"light", "dark"}) {
@@ -101,6 +80,44 @@ TEST(Page, ShowsARealHostInABrowserAndNamesStayText) {
   }
   EXPECT_GT(brightness["light"], 200);
   EXPECT_LT(brightness["dark"], 50);
+}
+
+/// Of projects and items whose sizes and names differ widely.
+std::string page_with(int items) {
+  Sketch host;
+  for (int i = 1; i <= items; ++i) {
+    const std::string project =
+        std::array{"acme/web", "acme/machine-learning-platform", "公司/服务器"}.at(i % 3) + std::to_string(i % 31);
+    host.image(fmt::format("registry.example.com/{}/{}:{}", project, std::string(i % 40 + 1, 'w'), i),
+               {host.layer(Bytes{gib(9).count / i})});
+    host.items.back().origin.projects = {project};
+  }
+  return page_html({.projects = draw_tiles(host, Usage{host}, find_holds(host, {}))}, {});
+}
+
+TEST(Page, CutsNoLabelAndFitsAPhoneHoweverManyItemsThereAre) {
+  const Browser browser;
+  const Scratch folder;
+  for (const int items : {10, 10'000}) {
+    const std::string html = page_with(items);
+    EXPECT_LT(html.size(), mib(2).count);
+    const std::string url = "file://" + put(folder / (std::to_string(items) + ".html"), html).native();
+    for (const int width : {1200, 360}) {
+      browser.resize(width);
+      for (const char* part : {"", "#p0", "#p2-1"}) {
+        SCOPED_TRACE(fmt::format("{} items, {} pixels, {}", items, width, part));
+        browser.open(url + part);
+        const Json labels =
+            browser.evaluate(R"([...document.querySelectorAll('.label')].filter(l => l.offsetParent).map(label => {
+            const text = document.createRange();
+            text.selectNodeContents(label);
+            const [own, tile] = [text, label.parentNode].map(each => each.getBoundingClientRect());
+            return own.right <= tile.right && own.bottom <= tile.bottom ? 'whole' : label.innerText; }))");
+        EXPECT_THAT(labels.strings(), AllOf(Not(testing::IsEmpty()), testing::Each("whole")));
+        EXPECT_LE(browser.evaluate("document.documentElement.scrollWidth").integer(), width);
+      }
+    }
+  }
 }
 
 }  // namespace

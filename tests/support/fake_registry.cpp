@@ -30,7 +30,9 @@ std::optional<FakeRegistry::Request> receive(const Fd& connection) {
     std::array<char, 4096> buffer{};
     const ssize_t got = ::read(connection.get(), buffer.data(), buffer.size());
     text.append(buffer.data(), std::max<ssize_t>(got, 0));
-    return got > 0 && text.front() >= 'A';  // A TLS hello is refused.
+    // A TLS hello is refused, in words by which clients know to try without.
+    if (got > 0 && text.front() < 'A') transmit(connection, "HTTP/1.1 400 -\r\n\r\n");
+    return got > 0 && text.front() >= 'A';
   };
   while (text.find("\r\n\r\n") == std::string::npos) {
     if (!more()) return std::nullopt;
@@ -109,6 +111,7 @@ FakeRegistry::FakeRegistry(Hook hook)
 }
 
 FakeRegistry::~FakeRegistry() {
+  stall_after({});
   ::shutdown(listener_.get(), SHUT_RDWR);
   acceptor_.join();
   for (const Fd& connection : connections_) ::shutdown(connection.get(), SHUT_RDWR);
@@ -118,6 +121,7 @@ std::string FakeRegistry::add(const std::string& name, const Image& image) {
   const std::scoped_lock lock{mutex_};
   for (const Blob& blob : image.blobs) {
     if (blob.content) blobs_[blob.descriptor.digest.string()] = in_memory(blob.content);
+    media_types_[blob.descriptor.digest.string()] = blob.descriptor.media_type;
   }
   tags_[name] = image.descriptor.digest.string();
   return host_ + "/" + name;
@@ -163,9 +167,10 @@ bool FakeRegistry::answer(const Fd& connection, Request request) {
   lock.lock();
   const std::string digest = tags_.contains(tag) ? tags_.at(tag) : path.substr(last + 1);
   const VirtualBlob blob = blobs_.contains(digest) ? blobs_.at(digest) : VirtualBlob{};
+  const std::string media_type = media_types_.contains(digest) ? media_types_.at(digest) : "application/octet-stream";
   lock.unlock();
 
-  HttpResponse response{blob.read ? 200 : 404, {{"Docker-Content-Digest", digest}}};
+  HttpResponse response{blob.read ? 200 : 404, {{"Docker-Content-Digest", digest}, {"Content-Type", media_type}}};
   std::uint64_t next = 0;
   std::uint64_t end = blob.size.count;
   if (const std::string range = request.header("range"); blob.read && !range.empty()) {
@@ -176,6 +181,7 @@ bool FakeRegistry::answer(const Fd& connection, Request request) {
   bool open = transmit_head(connection, response, end - next);
   while (open && !head_only && next < end) {
     std::this_thread::sleep_for(pause_.load());
+    while (next >= stall_after_) std::this_thread::sleep_for(std::chrono::milliseconds{20});
     const std::string data = blob.read(next, std::min(end - next, kib(64).count));
     next += data.size();
     if (path.find("/blobs/") != std::string::npos) blob_bytes_sent_ += data.size();

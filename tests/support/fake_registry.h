@@ -61,6 +61,8 @@ class FakeRegistry {
 
   /// From now on, waits so long before each 64 KiB that it sends.
   void throttle(Duration pause) { pause_ = pause; }
+  /// From now on, sends no more than so much of any blob until told otherwise.
+  void stall_after(std::optional<Bytes> size) { stall_after_ = size ? size->count : UINT64_MAX; }
 
   /// Those since the last call.
   std::vector<Request> take_requests();
@@ -75,9 +77,11 @@ class FakeRegistry {
   std::string host_;
   std::atomic<std::uint64_t> blob_bytes_sent_{0};
   std::atomic<Duration> pause_{};
+  std::atomic<std::uint64_t> stall_after_{UINT64_MAX};
   std::mutex mutex_;
   std::map<std::string, std::string> tags_;
   std::map<std::string, VirtualBlob> blobs_;
+  std::map<std::string, std::string> media_types_;
   std::vector<Request> requests_;
   std::list<Fd> connections_;
   std::list<std::jthread> servers_;

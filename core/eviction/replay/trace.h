@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/lease.h"
 #include "model/listing.h"
 #include "store/state/history.h"
 
@@ -42,7 +43,8 @@ struct Trace {
 /// Throws a usage error that names the line.
 Trace parse_trace(std::string_view text, std::string_view file_name);
 
-/// The text of the trace that a host has recorded, in which uses within a minute are one job.
-std::string trace_text(const UseHistory& history, Bytes disk);
+/// The text of the trace that a host has recorded. It has each of these ended `jobs` with the uses of its time. Other
+/// uses within a minute of each other are one job.
+std::string trace_text(const UseHistory& history, const std::vector<Lease>& jobs, Bytes disk);
 
 }  // namespace headroom

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 #include <unordered_set>
 
@@ -8,18 +9,48 @@
 namespace headroom {
 namespace {
 
+/// An engine notes a use a moment after the command for it has ended.
+constexpr Duration kEndSlack = std::chrono::milliseconds{500};
+
+/// Of the jobs that ran then, which are in the order of their ends, the first to end: most uses are noted at the end of
+/// a build or a job.
+std::optional<std::size_t> job_at(TimePoint time, const std::vector<Lease>& jobs) {
+  for (const Duration slack : {Duration{}, kEndSlack}) {
+    const auto job =
+        std::find_if(std::ranges::lower_bound(jobs, time - slack, {}, [](const Lease& each) { return *each.ended; }),
+                     jobs.end(), [&](const Lease& each) { return *each.admitted <= time; });
+    if (job != jobs.end()) return job - jobs.begin();
+  }
+  return std::nullopt;
+}
+
 class Writer {
  public:
   Writer(const UseHistory& history, Bytes disk) : history_{history} { write({{"schema", 1}, {"disk", disk}}); }
 
-  std::string text() && {
-    for (auto first = history_.uses.begin(); first != history_.uses.end();) {
-      const TimePoint time = first->time;
-      std::set<std::string> used;
-      for (; first != history_.uses.end() && first->time - time < kOneUse; ++first) {
-        if (define(first->item)) used.insert(first->item);
+  std::string text(std::vector<Lease> jobs) && {
+    // A command is a part of its job, and what ended before the history begins has no uses in it.
+    std::erase_if(jobs, [&](const Lease& job) {
+      return job.parent != 0 || !job.admitted || !job.ended || history_.uses.empty() ||
+             *job.ended + kEndSlack < history_.uses.front().time;
+    });
+    std::ranges::sort(jobs, {}, &Lease::ended);
+    std::vector<std::set<std::string>> used_by(jobs.size());
+    std::vector<std::pair<TimePoint, std::set<std::string>>> others;
+    for (const UseHistory::Use& use : history_.uses) {
+      if (!define(use.item)) continue;
+      if (const std::optional<std::size_t> job = job_at(use.time, jobs)) {
+        used_by[*job].insert(use.item);
+        continue;
       }
-      if (!used.empty()) write({{"time", to_rfc3339(time)}, {"uses", std::vector(used.begin(), used.end())}});
+      if (others.empty() || use.time - others.back().first >= kOneUse) others.push_back({use.time, {}});
+      others.back().second.insert(use.item);
+    }
+    for (const auto& [time, used] : others) write({{"time", to_rfc3339(time)}, {"uses", used}});
+    for (std::size_t i = 0; i < jobs.size(); ++i) {
+      write({{"time", to_rfc3339(*jobs[i].admitted)},
+             {"uses", used_by[i]},
+             {"scratch", jobs[i].total(&JobDisk::peak).bytes - jobs[i].total(&JobDisk::written).bytes}});
     }
     return std::move(text_);
   }
@@ -61,6 +92,8 @@ class Writer {
 
 }  // namespace
 
-std::string trace_text(const UseHistory& history, Bytes disk) { return Writer{history, disk}.text(); }
+std::string trace_text(const UseHistory& history, const std::vector<Lease>& jobs, Bytes disk) {
+  return Writer{history, disk}.text(jobs);
+}
 
 }  // namespace headroom

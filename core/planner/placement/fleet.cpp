@@ -13,7 +13,8 @@ namespace headroom {
 namespace {
 
 constexpr const char* kCurrent =
-    "{__name__=~'headroom_(runner_.*|filesystem_.*|healthy|dry_run|sources|jobs|memory_bytes|cpus|gpus)'}";
+    "{__name__=~'headroom_(runner_.*|filesystem_.*|healthy|dry_run|sources|jobs|project_bytes|memory_bytes|cpus|gpus)'"
+    "}";
 /// Prometheus drops a target's series from the present as soon as a scrape fails, so the stale hosts are those that
 /// only this finds.
 constexpr const char* kEverSeen = "last_over_time(headroom_healthy[1d])";
@@ -106,6 +107,8 @@ FleetHost host_of(const std::string& instance, const Metrics& metrics) try {
   runner.memory = Bytes{metrics.count("memory_bytes").value_or(0)};
   for (const Series& cpus : metrics.all("cpus")) runner.cpus = cpus.value;
   runner.gpus = metrics.count("gpus").value_or(0);
+  for (const std::string& project : metrics.labels("project_bytes", "project"))
+    host.projects[project] = Bytes{metrics.count("project_bytes", "project", project).value_or(0)};
   return host;
 } catch (const Error& error) {
   return {instance, fmt::format("its metrics cannot be read: {}", error.what())};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ struct FleetHost {
   Bytes reclaimable;
   Bytes reserved;
   std::uint64_t jobs = 0;
+  std::map<std::string, Bytes> projects;  ///< As its metrics name them.
 };
 
 bool is_url(std::string_view text);

@@ -30,6 +30,10 @@ Findings check_container_logs(const Examination& examination);
 Findings check_filesystems(const Examination& examination);
 Findings check_spare_disks(const Examination& examination);
 
+// debris.cpp
+Findings check_debris(const Examination& examination);
+Findings check_temporary_folders(const Examination& examination);
+
 // defences.cpp
 Findings check_brake(const Examination& examination);
 Findings check_builder_limits(const Examination& examination);

@@ -46,6 +46,8 @@ Findings examine(const Examination& examination) {
                                {"containerd-root", check_containerd_root},
                                {"builder-limits", check_builder_limits},
                                {"container-logs", check_container_logs},
+                               {"debris", check_debris},
+                               {"temporary-folders", check_temporary_folders},
                                {"filesystem", check_filesystems},
                                {"spare-disk", check_spare_disks},
                                {"secrets", check_secrets},

@@ -12,7 +12,7 @@
 #include "base/toml.h"
 #include "core/sources/buildkit/cache_records.h"
 #include "core/sources/buildkit/collectors.h"
-#include "core/sources/containerd/store.h"
+#include "core/sources/containerd/debris.h"
 #include "core/sources/daemon.h"
 #include "core/sources/layer_folder.h"
 #include "store/state/ballast.h"
@@ -97,6 +97,8 @@ Survey BuilderSource::survey(Purpose purpose) {
   survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
   survey.engine->copies_layers = folders.snapshotter_name == "native";
   survey.engine->steps = path / worker / "executor";
+  survey.engine->history = path / "history.db";
+  survey.engine->history_blobs = survey.engine->blobs;
   survey.engine->collectors = purpose == Purpose::catch_up ? collectors() : collectors_;
   const std::vector<ContainerdHolder> holders = read_containerd_store(*root, folders, survey.listing);
   CacheRecords records{*root, worker + "/metadata_v2.db", survey.listing};
@@ -110,6 +112,8 @@ Survey BuilderSource::survey(Purpose purpose) {
   });
   if (!survives_prunes_) records.hold_source_stages();
   attach(holders, records, building, survey.listing);
+  add_unkept_data(*root, folders, "any prune of the builder, such as docker buildx prune --force --filter id=none",
+                  survey.listing);
   return survey;
 }
 
@@ -131,6 +135,10 @@ std::vector<Collector> BuilderSource::collectors() {
 }
 
 std::vector<Removal> BuilderSource::remove_all(const std::vector<const Item*>& records) {
+  if (records.front()->id == kUncollected) {
+    checked_output(buildctl()({"prune", "--filter", "id~=" + id_pattern({})}, kRemovalTimeout), "buildctl prune");
+    return {Removal{}};
+  }
   // The builder itself spares what is in use, and by the duration whatever was used after the survey.
   const std::string idle = fmt::format("{}ms", std::max<Duration>(wall_time() - surveyed_, 1ms) / 1ms);
   const std::string answer = checked_output(buildctl()({"prune", "--all", "--filter", "id~=" + id_pattern(records),

@@ -21,7 +21,7 @@ class BuilderSource : public Source {
   Survey survey(Purpose purpose) override;
   Removal remove(const Item& item) override { return remove_all({&item}).front(); }
   std::vector<Removal> remove_all(const std::vector<const Item*>& records) override;
-  std::size_t batch_size(const Item& /*item*/) const override { return 100; }
+  std::size_t batch_size(const Item& item) const override { return item.debris ? 1 : 100; }
 
   /// The policy changes only when the daemon restarts and asking is slow, so an answer serves for some minutes.
   std::vector<Collector> collectors();

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/toml.h"
 #include "core/sources/containerd/containers.h"
+#include "core/sources/containerd/debris.h"
 #include "core/sources/containerd/docker_namespaces.h"
 #include "core/sources/containerd/images.h"
 #include "core/sources/daemon.h"
@@ -62,20 +63,20 @@ void add_images(const std::vector<Holder>& holders, Listing& listing) {
   carry_uses_to_parents(listing.items);
 }
 
-/// Drops the holders in Docker's namespaces, whose layers are for a docker source to explain.
-void leave_out_docker(std::vector<Holder>& holders, uid_t owner, Listing& listing) {
+/// Drops the holders in Docker's namespaces, whose layers are for a docker source to explain. False if there are none.
+bool leave_out_docker(std::vector<Holder>& holders, uid_t owner, Listing& listing) {
   const std::set<std::string> dockers = docker_namespaces(holders, owner);
   const auto is_dockers = [&](const Holder& holder) { return dockers.contains(holder.name_space); };
   for (const Holder& holder : holders) {
     if (!is_dockers(holder)) continue;
     for (const std::size_t layer : holder.layers) listing.layers[layer].foreign = true;
   }
-  std::erase_if(holders, is_dockers);
+  return std::erase_if(holders, is_dockers) > 0;
 }
 
-void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
+void hold_layers(const std::vector<Holder>& holders, const ContainerdDebris& debris, Listing& listing) {
   for (const Holder& holder : holders) {
-    if (holder.kind == Holder::Kind::image) continue;
+    if (holder.kind == Holder::Kind::image || debris.add(holder, listing)) continue;
     for (const std::size_t layer : holder.layers) listing.layers[layer].held = true;
   }
   for (Layer& layer : listing.layers) {
@@ -84,7 +85,10 @@ void hold_layers(const std::vector<Holder>& holders, Listing& listing) {
   }
   for (const Holder& holder : holders) {
     if (holder.kind != Holder::Kind::container) continue;
-    for (const std::size_t top : holder.tops) listing.layers[top].owner = "containers";
+    for (const std::size_t top : holder.tops) {
+      listing.layers[top].owner = "containers";
+      listing.layers[top].part_of = holder.name;
+    }
   }
 }
 
@@ -158,9 +162,11 @@ Survey ContainerdSource::read_files() const {
   const ContainerdFolders folders;
   Survey survey{.listing = {.roots = {root_}}};
   std::vector<Holder> holders = read_containerd_store(*root, folders, survey.listing);
-  leave_out_docker(holders, root->stat("").value().st_uid, survey.listing);
-  hold_layers(holders, survey.listing);
+  const bool serves_docker = leave_out_docker(holders, root->stat("").value().st_uid, survey.listing);
+  const ContainerdDebris debris{root_, config_.socket};
+  hold_layers(holders, debris, survey.listing);
   add_images(holders, survey.listing);
+  if (!serves_docker) add_unkept_data(*root, folders, debris.collect_command(), survey.listing);
 
   survey.containers = containers_among(holders);
   survey.problem = unread_snapshots(holders);
@@ -172,7 +178,7 @@ Survey ContainerdSource::read_files() const {
     }
   }
   // The one that was found only because it serves Docker is not an engine that jobs use.
-  if (!config_.discovered || !survey.listing.items.empty()) {
+  if (!config_.discovered || std::ranges::count(survey.listing.items, ItemKind::image, &Item::kind) > 0) {
     survey.engine = {EngineKind::containerd, LayerFolder{*root, folders.snapshotter}.path(),
                      LayerFolder{*root, folders.content}.path(), root_};
     survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
@@ -182,6 +188,11 @@ Survey ContainerdSource::read_files() const {
 }
 
 Removal ContainerdSource::remove(const Item& item) {
+  if (item.id == kUncollected) {
+    ContainerdDebris{root_, config_.socket}.collect();
+    return {};
+  }
+  if (item.debris) return ContainerdDebris{root_, config_.socket}.remove(item);
   // containerd deletes a name whatever uses it, so the check is all headroom's.
   const Survey survey = read_files();
   if (survey.problem) return {survey.problem};

@@ -17,6 +17,7 @@
 //   images/<name>/{target/digest, updatedat, labels}    content/blob/<digest>/labels
 //   leases/<id>/{labels, content, images, snapshots/<snapshotter>}    containers/<id>/{snapshotKey, image, spec}
 //   snapshots/<snapshotter>/<key>/{name, parent, labels}    sandboxes/<id>/labels
+//   content/ingests/<name>/{ref, expireat}, where the digest of the ref names the download's folder
 // and the snapshotter's own has v1/snapshots/<name>/{id, kind}, where the id names the folder.
 
 namespace headroom {
@@ -44,6 +45,7 @@ struct Store {
   LayerFolder snapshots;
   BoltBucket backend;
   std::unordered_map<std::string_view, std::size_t> blob_layers;
+  std::vector<std::string> downloads;
 
   std::optional<std::size_t> add_blob(std::string_view key, const BoltBucket& object) {
     const std::optional<Digest> digest = Digest::parse(key);
@@ -56,6 +58,11 @@ struct Store {
     // A blob that was deleted and pulled again no longer shares what it did.
     layer.stamp = std::to_string(unix_nanos(decode_go_time(object.value("createdat")).value_or(TimePoint{})));
     return add_layer(listing, std::move(layer));
+  }
+
+  std::size_t add_download(const BoltBucket& object) {
+    downloads.push_back(fmt::format("ingest/{}", Digest::of(object.value("ref")).hex()));
+    return add_layer(listing, blobs.layer(downloads.back(), "images"));
   }
 
   std::optional<std::size_t> add_snapshot(std::string_view key, const BoltBucket& object) {
@@ -139,12 +146,28 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
     return holder;
   };
 
+  std::unordered_map<std::string_view, std::size_t> downloads;
+  for (const BoltBucket::Entry& download : bucket["content"]["ingests"].entries()) {
+    downloads[download.key] = store.add_download(download.bucket);
+    if (time_of(download.bucket, "expireat") <= wall_time()) continue;
+    ContainerdHolder& unleased = add(Kind::marked, download.key, {}, {});
+    unleased.layers = {downloads[download.key]};
+    unleased.download = download.key;
+  }
   for (const BoltBucket::Entry& lease : bucket["leases"].entries()) {
     if (has_expired(lease.bucket)) continue;
     const std::vector<const Node*> leased = graph.leased_by(lease.bucket);
     ContainerdHolder& holder = add(Kind::lease, lease.key, lease.bucket, leased);
     holder.updated = time_of(lease.bucket, "createdat");
     holder.is_docker_container = is_docker_container(lease.key, leased);
+    for (const BoltBucket::Entry& download : lease.bucket["ingests"].entries()) {
+      if (!downloads.contains(download.key)) continue;
+      holder.layers.push_back(downloads.at(download.key));
+      holder.download = download.key;
+    }
+    for (const Node* node : holder.is_transfer_lease() ? leased : std::vector<const Node*>{}) {
+      if (node != nullptr) holder.last_added = std::max(holder.last_added, time_of(node->object, "createdat"));
+    }
   }
   for (const BoltBucket::Entry& sandbox : bucket["sandboxes"].entries())
     add(Kind::marked, sandbox.key, sandbox.bucket, graph.named_by(sandbox.bucket));
@@ -173,6 +196,15 @@ bool ContainerdHolder::is_lapsed_build_lease(bool building) const {
   return !building && kind == Kind::lease && labels.contains("buildkit/lease.temporary") && expires();
 }
 
+bool ContainerdHolder::is_transfer_lease() const {
+  // The client library makes up the name: nanoseconds, a dash, and four random characters.
+  const auto is_usual = [](const auto& label) {
+    return label.first == kExpiryLabel || label.first == "moby/prune.images" || label.first == "moby.lease/temporary";
+  };
+  return kind == Kind::lease && matches_pattern("[0-9]*-????", name) && expires() &&
+         std::ranges::all_of(labels, is_usual);
+}
+
 std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const ContainerdFolders& folders,
                                                     Listing& listing) {
   if (!root.stat(folders.database)) {
@@ -192,10 +224,12 @@ std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const Co
   for (const BoltBucket::Entry& entry : metadata.root()["v1"].entries()) {
     if (entry.bucket.exists()) add_namespace(store, entry.key, entry.bucket, holders);
   }
-  add_layer(listing, {.root = root.path(),
-                      .except = {folders.content + "/blobs", folders.snapshotter + "/snapshots"},
-                      .owner = "metadata",
-                      .held = true});
+  Layer rest{.root = root.path(),
+             .except = {folders.content + "/blobs", folders.snapshotter + "/snapshots"},
+             .owner = "metadata",
+             .held = true};
+  for (const std::string& download : store.downloads) rest.except.push_back(Path{folders.content} / download);
+  add_layer(listing, std::move(rest));
   listing.roots.insert(listing.roots.end(), {store.snapshots.root(), store.blobs.root()});
   return holders;
 }

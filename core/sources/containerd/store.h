@@ -34,6 +34,8 @@ struct ContainerdHolder {
   std::vector<std::size_t> layers;
   std::vector<std::size_t> tops;    ///< The snapshots that it, or a blob of it, names rather than inherits.
   std::vector<std::string> images;  ///< The names of those that it keeps. For an image, `layers` leaves theirs out.
+  TimePoint last_added;             ///< When the latest of a lease's blobs and snapshots was made or committed.
+  std::string download;             ///< What containerd calls one of its unfinished downloads, if it has any.
 
   /// From then on, a lease keeps nothing, and an image lasts only while something else keeps it.
   bool expires() const;
@@ -41,10 +43,14 @@ struct ContainerdHolder {
   /// BuildKit takes a lease on each base for five minutes, which a prune call ends sooner unless it is `building`.
   /// This says whether it is such a lease, and will be gone after the next removal.
   bool is_lapsed_build_lease(bool building) const;
+
+  /// Whether it is the lease that a pull or a load takes for its duration, and leaves behind if it is cut off.
+  bool is_transfer_lease() const;
 };
 
-/// Reads a containerd store from its bolt files, as its collector would. Appends each blob and snapshot, and the
-/// rest of the root as metadata, to `listing`; the holders point to them. Setting `held` and `owner` is the caller's.
+/// Reads a containerd store from its bolt files, as its collector would. Appends each blob, download and snapshot,
+/// and the rest of the root as metadata, to `listing`; the holders point to them. Setting `held` and `owner` is the
+/// caller's.
 std::vector<ContainerdHolder> read_containerd_store(const Folder& root, const ContainerdFolders& folders,
                                                     Listing& listing);
 

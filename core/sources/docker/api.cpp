@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "core/sources/owners_socket.h"
 #include "oci/reference.h"
 
 namespace headroom {
@@ -50,7 +51,10 @@ std::string engine_message(const HttpResponse& response) {
   }
 }
 
-HttpResponse DockerApi::exchange(const HttpRequest& request) const {
+HttpResponse DockerApi::exchange(HttpRequest request) const {
+  const OwnersSocket checked{socket_, owner_.value_or(::geteuid())};
+  request.unix_socket = checked.path();
+  if (checked.path() != socket_) request.headers.emplace_back("Connection", "close");  // That path will name others.
   try {
     return send(request);
   } catch (const Error& error) {

@@ -29,9 +29,11 @@ class DockerApi {
   static constexpr int kNotFound = 404;
   static constexpr int kConflict = 409;  ///< It is in use.
 
-  explicit DockerApi(Path socket) : socket_{std::move(socket)} {}
+  /// With an `owner`, each call goes only to a socket of that user.
+  explicit DockerApi(Path socket, std::optional<uid_t> owner = {}) : socket_{std::move(socket)}, owner_{owner} {}
 
   const Path& socket() const { return socket_; }
+  std::optional<uid_t> owner() const { return owner_; }
 
   /// Asks for the engine's version again, as it may have been upgraded.
   void negotiate();
@@ -62,9 +64,10 @@ class DockerApi {
 
  private:
   HttpRequest request(const std::string& method, const std::string& path);
-  HttpResponse exchange(const HttpRequest& request) const;
+  HttpResponse exchange(HttpRequest request) const;
 
   Path socket_;
+  std::optional<uid_t> owner_;
   std::atomic<int> minor_version_{0};
 };
 

@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "core/sources/bolt.h"
 #include "core/sources/buildkit/cache_records.h"
+#include "core/sources/debris.h"
 #include "core/sources/docker/stores.h"
 #include "core/sources/layer_folder.h"
+#include "model/naming.h"
 #include "oci/digest.h"
 #include "oci/reference.h"
 
@@ -36,11 +38,10 @@ class ClassicStore {
     if (live.fragile_at) records.hold_source_stages();
     add_records(records);
     add_images(records);
-    add_containers();
-    // What remains in layerdb is being pulled, or belongs to a record that was made just now.
-    for (const std::string& hex : image_.names("layerdb/sha256")) {
-      if (!chains_.contains("sha256:" + hex)) hold_chain("sha256:" + hex);
-    }
+    first_unowned_ = listing_.layers.size();
+    add_containers(live.abandoned_before);
+    add_other_layers(live.abandoned_before);
+    add_orphans(live.abandoned_before);
     Layer links = overlay_.layer("l", "metadata");
     links.held = true;
     add_layer(listing_, std::move(links));
@@ -162,9 +163,10 @@ class ClassicStore {
                .id = "sha256:" + hex,
                .last_used = std::max(modified_at(*status), tagged.value_or(TimePoint{})),
                .arrived = modified_at(*status)};
+    const Json described = Json::parse(*configuration, (image_.path() / file).native());
+    image.source_url = source_label_in(described);
     std::vector<Digest> diff_ids;
-    for (const std::string& text :
-         Json::parse(*configuration, (image_.path() / file).native())["rootfs"]["diff_ids"].strings()) {
+    for (const std::string& text : described["rootfs"]["diff_ids"].strings()) {
       if (std::optional<Digest> digest = Digest::parse(text)) diff_ids.push_back(std::move(*digest));
     }
     if (const Chain* top = diff_ids.empty() ? nullptr : chain(chain_ids(diff_ids).back().string())) {
@@ -176,17 +178,77 @@ class ClassicStore {
     return image;
   }
 
-  void add_containers() {
+  /// BuildKit also mounts layers as containers do, with no container to them.
+  void add_containers(TimePoint abandoned_before) {
     for (const std::string& container : image_.names("layerdb/mounts")) {
       const std::string folder = "layerdb/mounts/" + container;
       hold_chain(word_in(folder + "/parent"));
+      std::vector<std::size_t> layers;
       for (const char* file : {"/mount-id", "/init-id"}) {
         const std::string name = word_in(folder + file);
         if (name.empty()) continue;
-        Layer& layer = listing_.layers[add_folder(name, "containers")];
+        Layer& layer = listing_.layers[layers.emplace_back(add_folder(name, "containers"))];
         layer.held = true;
         layer.part_of = container;
       }
+      const std::optional<struct stat> status = image_.stat(folder);
+      if (layers.empty() || !status || changed_at(*status) >= abandoned_before || has_container(container)) continue;
+      std::vector<std::string> paths{image_.path() / folder};
+      for (const std::size_t layer : layers) paths.push_back(listing_.layers[layer].key());
+      add_debris(listing_, fmt::format("writable layer {:.12} of no container", container), layers, changed_at(*status),
+                 {"dockerd was killed during a build, and still keeps the layers beneath this",
+                  delete_with_docker_stopped(paths), true});
+      std::ranges::copy(unowned_layers_of(word_in(folder + "/parent")),
+                        std::back_inserter(listing_.items.back().layers));
+    }
+  }
+
+  bool has_container(const std::string& id) const {
+    const std::optional<Folder> containers = LayerFolder{root_, "containers"}.open();
+    return !containers || containers->stat(id);
+  }
+
+  /// Those of a chain that neither an image nor a cache record has.
+  std::vector<std::size_t> unowned_layers_of(const std::string& id) {
+    const Chain* found = chain(id);
+    std::vector<std::size_t> layers = found != nullptr ? found->layers : std::vector<std::size_t>{};
+    std::erase_if(layers, [&](std::size_t layer) { return layer < first_unowned_; });
+    return layers;
+  }
+
+  /// What remains in layerdb is being pulled, belongs to a record that was made just now, or was left by a kill.
+  void add_other_layers(TimePoint abandoned_before) {
+    std::vector<std::string> others = image_.names("layerdb/sha256");
+    std::erase_if(others, [&](const std::string& hex) { return chains_.contains("sha256:" + hex); });
+    for (const std::string& hex : others) hold_chain("sha256:" + hex);
+    for (const std::string& hex : others) {
+      const Chain* found = chain("sha256:" + hex);
+      const std::optional<struct stat> status = image_.stat("layerdb/sha256/" + hex);
+      if (found == nullptr || !status || changed_at(*status) >= abandoned_before) continue;
+      const std::vector<std::size_t> own{found->files, found->layers.back()};
+      add_debris(listing_, fmt::format("layer {:.12} of no image", hex), own, changed_at(*status),
+                 {"dockerd was killed during a pull or a load, after it had unpacked this",
+                  "pull or load that image again, which uses the layer, and then remove the image", true});
+    }
+  }
+
+  /// A layer's folder is in no metadata until it is unpacked. Its link goes first when it is removed.
+  void add_orphans(TimePoint abandoned_before) {
+    const std::optional<Folder> overlay = overlay_.open();
+    const std::optional<struct stat> links = overlay ? overlay->stat("l") : std::nullopt;
+    if (!links) return;
+    for (const std::string& name : overlay->names()) {
+      const std::optional<struct stat> status =
+          name == "l" || folders_.contains(name) ? std::nullopt : overlay->stat(name);
+      if (!status || !S_ISDIR(status->st_mode) || changed_at(*status) >= abandoned_before) continue;
+      const std::string link = "l/" + std::string{trim(overlay->read(name + "/link", kib(4)).value_or("none"))};
+      if (!overlay->stat(link) && !is_quiet(modified_at(*links))) continue;
+      Layer layer = overlay_.layer(name, "debris");
+      layer.stamp = "orphan";
+      const std::string remedy = "rm -rf --one-file-system " + shell_word(layer.key());
+      add_debris(listing_, fmt::format("orphaned layer folder overlay2/{:.12}", name),
+                 {add_layer(listing_, std::move(layer))}, changed_at(*status),
+                 {"dockerd was killed while it unpacked or removed a layer", remedy, true});
     }
   }
 
@@ -197,13 +259,14 @@ class ClassicStore {
   Folder image_;
   std::unordered_map<std::string, Chain> chains_;
   std::unordered_map<std::string, std::size_t> folders_;
+  std::size_t first_unowned_ = 0;  ///< The layers from this position on are in no image or cache record.
 };
 
 }  // namespace
 
 void list_classic_store(const Folder& root, const DockerLiveFacts& live, Listing& listing) {
   ClassicStore{root, listing}.list(live);
-  list_docker_root(root, {"overlay2", "image/overlay2/layerdb/sha256"}, listing);
+  list_docker_root(root, {"overlay2", "image/overlay2/layerdb/sha256"}, live, listing);
 }
 
 }  // namespace headroom

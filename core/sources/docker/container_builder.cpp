@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "core/sources/owners_socket.h"
+#include "os/mounts.h"
 
 namespace headroom {
 namespace {
@@ -56,7 +58,10 @@ Path ContainerBuilder::find_root() {
     // state in another volume than the one that buildx adds.
     std::error_code problem;
     const bool is_state = mount["Type"].string() == "volume" && mount["Destination"].string().ends_with("/buildkit");
-    if (is_state && (std::filesystem::exists(data / "cache.db", problem) || problem)) return data;
+    if (!is_state || !(std::filesystem::exists(data / "cache.db", problem) || problem)) continue;
+    // The rootless image's own user has the folder itself.
+    if (api_.owner()) open_engines_folder(real_path(data).parent_path(), api_.owner());
+    return data;
   }
   throw Error{ErrorKind::failed, "its state is in no volume on this host",
               Hint{"run headroom where the engine runs, and make the builder with buildx 0.6 or later"}};
@@ -69,7 +74,8 @@ ClientProgram ContainerBuilder::buildctl() {
   };
 }
 
-std::vector<std::shared_ptr<Source>> find_container_builders(const Path& socket) {
+std::vector<std::shared_ptr<Source>> find_container_builders(const SourceConfig& docker) {
+  const Path& socket = docker.socket;
   std::vector<std::shared_ptr<Source>> builders;
   try {
     // Without a version, which spares a second wait: these members are the same in all.
@@ -80,7 +86,7 @@ std::vector<std::shared_ptr<Source>> find_container_builders(const Path& socket)
     for (const Json& container : Json::parse(response.body, "the list of containers").elements()) {
       for (const std::string& name : container["Names"].strings()) {
         if (name.find(kBuilderPrefix) == 1)
-          builders.push_back(std::make_shared<ContainerBuilder>(socket, name.substr(1)));
+          builders.push_back(std::make_shared<ContainerBuilder>(docker, name.substr(1)));
       }
     }
   } catch (const Error& error) {

@@ -16,7 +16,8 @@ constexpr std::string_view kBuilderPrefix = "buildx_buildkit_";
 /// A builder of buildx's docker-container driver, with buildctl run inside its container.
 class ContainerBuilder : public BuilderSource {
  public:
-  ContainerBuilder(const Path& socket, std::string container) : api_{socket}, container_{std::move(container)} {}
+  ContainerBuilder(const SourceConfig& docker, std::string container)
+      : api_{docker.socket, docker.owner}, container_{std::move(container)} {}
 
   /// "buildx_buildkit_ci0@unix:///run/docker.sock"
   std::string name() const override { return container_ + "@unix://" + api_.socket().native(); }
@@ -29,8 +30,8 @@ class ContainerBuilder : public BuilderSource {
   std::string container_;
 };
 
-/// The running builders of the Docker engine at `socket`, whoever made them. None if it does not answer soon, which
+/// The running builders of a Docker engine, whoever made them. None if it does not answer soon, which
 /// its own source then reports; their data still counts there, as volumes.
-std::vector<std::shared_ptr<Source>> find_container_builders(const Path& socket);
+std::vector<std::shared_ptr<Source>> find_container_builders(const SourceConfig& docker);
 
 }  // namespace headroom

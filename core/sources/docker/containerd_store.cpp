@@ -62,7 +62,7 @@ bool records_must_wait(const Folder& root, const std::set<std::string>& in_use, 
 }
 
 void list_containerd_store(const Folder& root, const Folder& containerd_root, const std::string& name_space,
-                           const DockerLiveFacts& live, Listing& listing) {
+                           const DockerLiveFacts& live, const ContainerdDebris& debris, Listing& listing) {
   std::vector<ContainerdHolder> holders = read_containerd_store(containerd_root, {}, listing);
   CacheRecords records{root, kRecords, listing};
   const bool building = records.mark_in_use(live.records_in_use);
@@ -81,6 +81,7 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
     }
     // Each removal begins with the call that ends these.
     if (ours && holder.is_lapsed_build_lease(building)) continue;
+    if (ours && debris.add(holder, listing)) continue;
     const bool foreign = !ours && holder.name_space != name_space + "_history";
     for (const std::size_t layer : holder.layers)
       (foreign ? listing.layers[layer].foreign : listing.layers[layer].held) = true;
@@ -97,12 +98,13 @@ void list_containerd_store(const Folder& root, const Folder& containerd_root, co
   std::erase_if(holders, [&](const ContainerdHolder& holder) { return holder.name_space != name_space; });
   // BuildKit marks only the layers that it pushes, and those may be shared with an image that it never pushed.
   add_images(holders, records, read_pushes(root, "buildkit/history_c8d.db"), listing);
+  add_unkept_data(containerd_root, {}, "docker builder prune --force --filter id=none", listing);
 
   std::vector<std::string> except{"rootfs"};
   if (const Path inner = containerd_root.path().lexically_relative(root.path()); !inner.native().starts_with("..")) {
     except.push_back(inner);
   }
-  list_docker_root(root, std::move(except), listing);
+  list_docker_root(root, std::move(except), live, listing);
 }
 
 }  // namespace headroom

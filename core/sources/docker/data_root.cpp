@@ -1,5 +1,9 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/text.h"
+#include "core/sources/debris.h"
 #include "core/sources/docker/stores.h"
 #include "core/sources/layer_folder.h"
 #include "store/state/ballast.h"
@@ -36,6 +40,25 @@ void add_volumes(const LayerFolder& place, Listing& listing) {
   }
 }
 
+/// The entries of a folder in which the engine keeps what it is working on. Returns their paths.
+std::vector<std::string> add_abandoned(const Folder& root, const std::string& folder, const char* noun,
+                                       const char* remedy, TimePoint before, Listing& listing) {
+  std::vector<std::string> paths;
+  for (const std::string& name : root.names(folder)) {
+    const std::string path = Path{folder} / name;
+    const std::optional<struct stat> status = root.stat(path);
+    if (!status || changed_at(*status) >= before) continue;
+    const Layer layer{.root = root.path(), .path = path, .owner = "debris"};
+    const TimePoint last_sign = last_changed(layer);
+    if (last_sign >= before) continue;
+    add_debris(listing, fmt::format("{} {:.40}", noun, path), {add_layer(listing, layer)}, last_sign,
+               {"a pull, load or build that was cut off",
+                remedy != nullptr ? remedy : delete_with_docker_stopped({layer.key()}), true});
+    paths.push_back(path);
+  }
+  return paths;
+}
+
 /// Null if the container is gone.
 Json stored_settings(const Path& containers, const std::string& id) {
   const std::optional<Folder> folder = Folder::open(containers);
@@ -45,7 +68,19 @@ Json stored_settings(const Path& containers, const std::string& id) {
 
 }  // namespace
 
-void list_docker_root(const Folder& root, std::vector<std::string> except, Listing& listing) {
+std::string delete_with_docker_stopped(const std::vector<std::string>& paths) {
+  return fmt::format("systemctl stop docker.socket docker && rm -rf --one-file-system {} && systemctl start docker",
+                     shell_line(paths));
+}
+
+void list_docker_root(const Folder& root, std::vector<std::string> except, const DockerLiveFacts& live,
+                      Listing& listing) {
+  std::ranges::move(
+      add_abandoned(root, "tmp", "temporary file", "systemctl restart docker", live.abandoned_before, listing),
+      std::back_inserter(except));
+  std::ranges::move(
+      add_abandoned(root, "buildkit/content/ingest", "partial download", nullptr, live.abandoned_before, listing),
+      std::back_inserter(except));
   add_containers(LayerFolder{root, "containers"}, listing);
   add_volumes(LayerFolder{root, "volumes"}, listing);
   except.insert(except.end(), {"containers", "volumes", std::string{Ballast::kFolder}});

@@ -9,18 +9,6 @@
 #include "core/sources/docker/stores.h"
 
 namespace headroom {
-namespace {
-
-constexpr std::string_view kSystemSocket = "/run/containerd/containerd.sock";
-
-/// Empty if dockerd was told of no containerd.
-std::string configured_address(const Path& socket) {
-  const Daemon dockerd = find_dockerd(socket);
-  const std::string address = dockerd.option("--containerd");
-  return !address.empty() ? address : settings_of(dockerd)["containerd"].string();
-}
-
-}  // namespace
 
 Daemon find_dockerd(const Path& socket) {
   Daemon dockerd{socket};
@@ -38,18 +26,24 @@ std::string find_namespace(const Path& socket, const Json& info) {
   return namespace_of(dockerd) + (remapped ? "-" + Path{info["DockerRootDir"].string()}.filename().native() : "");
 }
 
+std::string find_containerd_address(const Path& socket, const Json& info) {
+  if (std::string told = info["Containerd"]["Address"].string(); !told.empty()) return told;
+  const Daemon dockerd = find_dockerd(socket);
+  const std::string address = dockerd.option("--containerd");
+  return !address.empty() ? address : settings_of(dockerd)["containerd"].string();
+}
+
 Path find_containerd_root(const Path& socket, const Folder& root, const Json& info) {
   const std::string database = ContainerdFolders{}.database;
-  std::string address = info["Containerd"]["Address"].string();
-  if (address.empty()) address = configured_address(socket);
+  std::string address = find_containerd_address(socket, info);
   // Told of none, dockerd takes the system's containerd if that runs, and else starts its own.
   const bool own = root.stat("containerd/daemon/" + database).has_value();
-  if (address.empty() && own && ::access(std::string{kSystemSocket}.c_str(), F_OK) != 0)
+  if (address.empty() && own && ::access(std::string{kSystemContainerd}.c_str(), F_OK) != 0)
     return root.path() / "containerd/daemon";
-  if (address.empty()) address = kSystemSocket;
+  if (address.empty()) address = kSystemContainerd;
 
   if (std::optional<Path> found = Daemon{address}.folder_of(database)) return std::move(*found);
-  if (own && address != kSystemSocket) return root.path() / "containerd/daemon";
+  if (own && address != kSystemContainerd) return root.path() / "containerd/daemon";
   throw Error{ErrorKind::failed, fmt::format("cannot tell where the containerd at {} keeps its data", address),
               Hint{"run as root, or set containerd_root for this source"}};
 }

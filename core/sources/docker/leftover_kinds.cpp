@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/sources/debris.h"
 #include "core/sources/docker/container_builder.h"
 #include "core/sources/docker/leftovers.h"
-#include "oci/digest.h"
 
 namespace headroom {
 namespace {
@@ -75,8 +75,12 @@ std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& contain
   for (const Json& volume : volumes) {
     const std::string name = volume["Name"].string();
     const std::vector<const DockerContainer*>& mounted_by = users[name];
-    const std::optional<Leftover> named = leftover_of(volume);
-    const bool anonymous = Digest::parse("sha256:" + name) && !mounted_by.empty();
+    std::optional<Leftover> named = leftover_of(volume);
+    const bool anonymous = is_anonymous_volume(name) && !mounted_by.empty();
+    // One with another driver or with options may stand for data elsewhere.
+    if (!named && is_anonymous_volume(name) && mounted_by.empty() && volume["Driver"].string() == "local" &&
+        volume["Options"].members().empty())
+      named = {ItemKind::anonymous_volume, "anonymous_volumes", name};
     Leftover* owner = named ? entry(*named) : anonymous ? owners[mounted_by.front()] : nullptr;
     if (owner == nullptr) continue;
     const auto other =

@@ -90,13 +90,15 @@ void list_leftovers(DockerApi& api, const Folder& root, const std::vector<Docker
     if (!listing.layers[i].part_of.empty()) parts[listing.layers[i].part_of].push_back(i);
   }
   for (const Leftover& leftover : ask_for_leftovers(api, containers)) {
-    const Signs signs = signs_of(api, root, leftover, purpose == Purpose::decide);
+    const Signs signs = signs_of(api, root, leftover, purpose == Purpose::decide && rules.contains(leftover.setting));
     Item item{.kind = leftover.kind,
               .id = leftover.id(),
               .names = {leftover.name},
               .last_used = signs.last_used,
               .restore = Restore::rebuild,
               .hold = hold_on(leftover, signs, rules)};
+    if (leftover.kind == ItemKind::anonymous_volume)
+      item.debris = {"a container that was removed without --volumes", "docker volume rm " + leftover.name};
     for (const auto* names : {&leftover.containers, &leftover.named_volumes, &leftover.anonymous_volumes}) {
       for (const std::string& name : *names) std::ranges::copy(parts[name], std::back_inserter(item.layers));
     }
@@ -108,6 +110,7 @@ void list_leftovers(DockerApi& api, const Folder& root, const std::vector<Docker
       const bool still =
           leftover.kind == ItemKind::builder && !signs.running && !signs.hold && layer.form == LayerForm::other;
       if (still) layer.stamp = std::to_string(unix_nanos(signs.last_used));
+      if (item.debris) layer.stamp = "unused";
     }
     listing.items.push_back(std::move(item));
   }

@@ -8,8 +8,8 @@
 #include "core/config/config.h"
 #include "core/sources/docker/api.h"
 
-/// What cancelled jobs leave in a Docker engine: builders, kind clusters, exited CI containers and GitLab's cache
-/// volumes. Other containers and volumes are never items.
+/// What cancelled jobs leave in a Docker engine: builders, kind clusters, exited CI containers, GitLab's cache
+/// volumes, and anonymous volumes that no container has. Other containers and volumes are never items.
 namespace headroom {
 
 struct Leftover {

@@ -12,11 +12,13 @@
 #include "core/sources/buildkit/cache_records.h"
 #include "core/sources/buildkit/collectors.h"
 #include "core/sources/containerd/store.h"
+#include "core/sources/debris.h"
 #include "core/sources/docker/container_builder.h"
 #include "core/sources/docker/leftovers.h"
 #include "core/sources/docker/removal.h"
 #include "core/sources/docker/stores.h"
 #include "core/sources/layer_folder.h"
+#include "core/sources/owners_socket.h"
 #include "model/naming.h"
 #include "os/filesystem.h"
 
@@ -36,8 +38,13 @@ bool uses_containerd_store(const Json& info) {
   });
 }
 
-Folder open_root(const Path& path) {
-  if (std::optional<Folder> folder = Folder::open(path)) return std::move(*folder);
+constexpr std::string_view kOwnContainerd = "/run/docker/containerd/containerd.sock";
+
+/// No pull or build takes longer.
+constexpr Duration kLongestWork = 6h;
+
+Folder open_root(const Path& path, std::optional<uid_t> owner) {
+  if (std::optional<Folder> folder = open_engines_folder(path, owner)) return std::move(*folder);
   throw Error{ErrorKind::failed, fmt::format("{} is not a folder on this host", path.native()),
               Hint{"run headroom where the engine runs, outside any container or VM"}};
 }
@@ -79,25 +86,16 @@ void add_image_uses(const std::vector<DockerContainer>& containers, const Path& 
   carry_uses_to_parents(survey.listing.items);
 }
 
-RemoveIdle read_remove_idle(const TomlTable& table) {
-  const std::vector<std::string_view> kinds{"builders", "kind_clusters", "ci_containers", "gitlab_caches"};
-  table.allow_only(kinds);
-  RemoveIdle rules;
-  for (const std::string_view kind : kinds) {
-    if (const std::optional<Duration> idle = table.parsed(kind, parse_duration)) rules.emplace(kind, *idle);
-  }
-  return rules;
-}
-
 void read_table(const TomlTable& table, SourceConfig& source) {
   table.allow_only({"kind", "host", "containerd_root", "remove_idle"});
   source.socket = "/run/docker.sock";
   source.containerd_root = table.parsed("containerd_root", parse_absolute);
-  if (const std::optional<TomlTable> rules = table.table("remove_idle")) source.remove_idle = read_remove_idle(*rules);
+  source.remove_idle =
+      read_remove_idle(table, {"builders", "kind_clusters", "ci_containers", "gitlab_caches", "anonymous_volumes"});
 }
 
 std::vector<std::shared_ptr<Source>> open_with_builders(const SourceConfig& config) {
-  std::vector<std::shared_ptr<Source>> sources = find_container_builders(config.socket);
+  std::vector<std::shared_ptr<Source>> sources = find_container_builders(config);
   sources.insert(sources.begin(), std::make_shared<DockerSource>(config));
   return sources;
 }
@@ -111,6 +109,14 @@ void discover(const DiscoveryScope& scope, std::vector<SourceConfig>& found) {
       found.push_back({&kDockerKind, socket});
   };
   add(scope.root / "run/docker.sock");
+  for (const User& user : scope.users) {
+    // The folder is the user's, and so is whatever a link in it would lead to.
+    const Path socket = scope.root / user.runtime_folder().relative_path() / "docker.sock";
+    struct stat status {};
+    if (::lstat(socket.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode) || status.st_uid != user.id) continue;
+    found.push_back({.kind = &kDockerKind, .socket = socket});
+    if (user.id != ::geteuid()) found.back().owner = user.id;
+  }
   if (!scope.environment) return;
   if (const std::string host = environment("DOCKER_HOST").value_or(""); host.starts_with("unix:///"))
     add(host.substr(7));
@@ -143,12 +149,13 @@ Survey DockerSource::survey(Purpose purpose) {
   }
   if (survey.engine) survey.engine->always_unpacks = ::strverscmp(info["ServerVersion"].string().c_str(), "29.0.1") < 0;
   std::ranges::transform(containers, std::back_inserter(survey.containers), facts_of);
+  if (!survey.problem) add_largest_logs(survey.containers, "docker", survey.listing);
   add_image_uses(containers, root, api_.uses_since(TimePoint{1s}), survey);
   return survey;
 }
 
 Survey DockerSource::read_files(const Json& info, const std::vector<DockerContainer>& containers, Purpose purpose) {
-  const Folder root = open_root(info["DockerRootDir"].string());
+  const Folder root = open_root(info["DockerRootDir"].string(), api_.owner());
   check_is_engines_own(root, info);
   const bool containerd = uses_containerd_store(info);
   if (const std::string driver = info["Driver"].string(); driver != (containerd ? "overlayfs" : "overlay2")) {
@@ -166,19 +173,33 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
                                  return std::nullopt;
                                }
                              },
-                             fragile_at()};
+                             fragile_at(), std::max(find_dockerd(api_.socket()).started(), wall_time() - kLongestWork)};
 
   if (containerd) {
-    const Folder store =
-        open_root(containerd_root_ ? *containerd_root_ : find_containerd_root(api_.socket(), root, info));
-    list_containerd_store(root, store, find_namespace(api_.socket(), info), live, survey.listing);
+    // Another user's engine names no file that root would read but its own data.
+    const bool trusted = !api_.owner();
+    const Folder store = open_root(containerd_root_ ? *containerd_root_
+                                   : trusted        ? find_containerd_root(api_.socket(), root, info)
+                                                    : root.path() / "containerd/daemon",
+                                   api_.owner());
+    std::string address =
+        trusted ? find_containerd_address(api_.socket(), info) : info["Containerd"]["Address"].string();
+    if (address.empty())
+      address = store.path() == root.path() / "containerd/daemon" ? kOwnContainerd : kSystemContainerd;
+    containerd_debris_.emplace(store.path(), address, trusted);
+    list_containerd_store(root, store, trusted ? find_namespace(api_.socket(), info) : "moby", live,
+                          *containerd_debris_, survey.listing);
     const ContainerdFolders folders;
     survey.engine = {EngineKind::containerd, LayerFolder{store, folders.snapshotter}.path(),
                      LayerFolder{store, folders.content}.path(), root.path()};
     survey.engine->manifests = survey.engine->blobs / "blobs/sha256";
+    survey.engine->history = root.path() / "buildkit/history_c8d.db";
+    survey.engine->history_blobs = survey.engine->blobs;
   } else {
     list_classic_store(root, live, survey.listing);
     survey.engine = {EngineKind::classic, LayerFolder{root, "overlay2"}.path(), root.path() / "tmp", root.path()};
+    survey.engine->history = root.path() / "buildkit/history.db";
+    survey.engine->history_blobs = root.path() / "buildkit/content";
   }
   describe_engine(root, info, survey);
   list_leftovers(api_, root, containers, remove_idle_, purpose, survey.listing);
@@ -196,9 +217,9 @@ void DockerSource::describe_engine(const Folder& root, const Json& info, Survey&
   try {
     Filesystem disk{.mount = root.path(), .place = root.path()};
     disk.refresh();
-    engine.collectors = collectors_of_docker(settings_of(find_dockerd(api_.socket())), disk.size.bytes,
-                                             api_.minor_version() >= kFirstWithCollector);
-    if (engine.kind != EngineKind::classic) return;
+    engine.collectors = collectors_of_docker(api_.owner() ? Json{} : settings_of(find_dockerd(api_.socket())),
+                                             disk.size.bytes, api_.minor_version() >= kFirstWithCollector);
+    if (engine.kind != EngineKind::classic || api_.owner()) return;
     // The classic store keeps manifests in containerd, if it has no content store of its own.
     const Path content = root.stat("content/data")
                              ? root.path() / "content/data"
@@ -220,18 +241,28 @@ Removal DockerSource::remove(const Item& item) { return remove_all({&item}).fron
 std::vector<Removal> DockerSource::remove_all(const std::vector<const Item*>& items) {
   if (items.front()->kind == ItemKind::build_cache) {
     const std::optional<TimePoint> now = containerd_store_ ? fragile_at() : std::nullopt;
-    const bool wait = now && records_must_wait(open_root(root_), api_.records_in_use(), *now);
+    const bool wait = now && records_must_wait(open_root(root_, api_.owner()), api_.records_in_use(), *now);
     return wait ? std::vector<Removal>(items.size(), {std::string{kMayFailABuild}})
                 : remove_records(api_, items, surveyed_);
   }
+  if (items.front()->kind == ItemKind::debris) return {remove_debris(*items.front())};
   if (items.front()->kind != ItemKind::image)
-    return {remove_leftover(api_, open_root(root_), *items.front(), remove_idle_)};
+    return {remove_leftover(api_, open_root(root_, api_.owner()), *items.front(), remove_idle_)};
   if (build_leases_may_remain_) remove_records(api_, {}, surveyed_);
   build_leases_may_remain_ = false;
   std::vector<Removal> removals;
   removals.reserve(items.size());
   for (const Item* image : items) removals.push_back(remove_image(api_, root_, *image, surveyed_));
   return removals;
+}
+
+Removal DockerSource::remove_debris(const Item& item) {
+  if (item.id != kUncollected) return containerd_debris_.value().remove(item);
+  const std::optional<TimePoint> now = fragile_at();
+  if (now && records_must_wait(open_root(root_, api_.owner()), api_.records_in_use(), *now))
+    return {std::string{kMayFailABuild}};
+  remove_records(api_, {}, surveyed_);
+  return {};
 }
 
 std::size_t DockerSource::batch_size(const Item& item) const {

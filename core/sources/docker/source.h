@@ -2,6 +2,7 @@
 
 #include "base/folder.h"
 #include "core/config/config.h"
+#include "core/sources/containerd/debris.h"
 #include "core/sources/docker/api.h"
 #include "core/sources/source.h"
 
@@ -13,7 +14,7 @@ extern const SourceKind kDockerKind;
 class DockerSource : public Source {
  public:
   explicit DockerSource(const SourceConfig& config)
-      : api_{config.socket}, containerd_root_{config.containerd_root}, remove_idle_{config.remove_idle} {}
+      : api_{config.socket, config.owner}, containerd_root_{config.containerd_root}, remove_idle_{config.remove_idle} {}
 
   const SourceKind& kind() const override { return kDockerKind; }
   std::string name() const override { return "unix://" + api_.socket().native(); }
@@ -30,11 +31,13 @@ class DockerSource : public Source {
   /// Adds what the brake and the pruner need to know of the engine itself.
   void describe_engine(const Folder& root, const Json& info, Survey& survey);
   std::optional<TimePoint> fragile_at();
+  Removal remove_debris(const Item& item);
 
   DockerApi api_;
   std::optional<Path> containerd_root_;
   RemoveIdle remove_idle_;
   Path root_;
+  std::optional<ContainerdDebris> containerd_debris_;
   TimePoint surveyed_;
   bool containerd_store_ = false;
   std::function<bool()> steps_paused_;

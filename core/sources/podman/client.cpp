@@ -1,6 +1,5 @@
 #include "core/sources/podman/client.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "base/error.h"
@@ -8,6 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "core/sources/client_program.h"
+#include "core/sources/owners_socket.h"
 #include "os/users.h"
 
 namespace headroom {
@@ -28,27 +28,6 @@ Json ask(const Path& socket, const std::string& method, const std::string& path,
               fmt::format("{} answered with {}: {:.200}", socket.native(), response.status, trim(response.body)),
               Hint{"check that this source's host is the socket of Podman 4.3 or later"}};
 }
-
-/// A user can swap their socket for a link to root's at any time, so each call goes to the very one that was checked.
-class OwnersSocket {
- public:
-  OwnersSocket(const Path& socket, uid_t owner) : path_{socket} {
-    if (owner == ::geteuid()) return;
-    held_ = Fd{::open(socket.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
-    struct stat status {};
-    if (!held_ || ::fstat(held_.get(), &status) != 0 || !S_ISSOCK(status.st_mode) || status.st_uid != owner) {
-      throw Error{ErrorKind::denied, fmt::format("{} is not a socket of the store's owner", socket.native()),
-                  Hint{"correct this source's root or host"}};
-    }
-    path_ = fmt::format("/proc/self/fd/{}", held_.get());
-  }
-
-  const Path& path() const { return path_; }
-
- private:
-  Fd held_;
-  Path path_;
-};
 
 }  // namespace
 
@@ -118,6 +97,23 @@ std::optional<std::string> PodmanClient::remove(const std::string& name_or_id, b
   if (result.exit_code == kInUse) return std::string{trim(result.err)};
   checked_output(std::move(result), "podman rmi");
   return std::nullopt;
+}
+
+void PodmanClient::remove_build_container(const std::string& id) const {
+  if (socket_.empty()) {
+    checked_output(local_client(program())({"rm", "--force", "--ignore", "--", id}, kRemovalTimeout), "podman rm");
+  } else {
+    ask(OwnersSocket{socket_, owner_}.path(), "DELETE", "/containers/" + id + "?force=true&ignore=true",
+        kRemovalTimeout);
+  }
+}
+
+void PodmanClient::remove_volume(const std::string& name) const {
+  if (socket_.empty()) {
+    checked_output(local_client(program())({"volume", "rm", "--", name}, kRemovalTimeout), "podman volume rm");
+  } else {
+    ask(OwnersSocket{socket_, owner_}.path(), "DELETE", "/volumes/" + url_encode(name), kRemovalTimeout);
+  }
 }
 
 ContainerFacts PodmanClient::container(const std::string& id) const {

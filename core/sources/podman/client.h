@@ -28,6 +28,10 @@ class PodmanClient {
   /// manifest list to mean its image for this platform, and removes that.
   std::optional<std::string> remove(const std::string& name_or_id, bool is_list) const;
   void tag(const std::string& id, const std::string& name) const;
+  /// A killed build leaves its container mounted, which Podman undoes only by force. So check that nothing uses it.
+  void remove_build_container(const std::string& id) const;
+  /// Podman refuses one that a container has.
+  void remove_volume(const std::string& name) const;
   ContainerFacts container(const std::string& id) const;
 
  private:

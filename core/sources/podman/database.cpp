@@ -33,6 +33,8 @@ PodmanContainer container_of(std::string_view settings_text, std::string_view st
   std::erase_if(facts.mounts, [](const Path& source) { return !source.is_absolute(); });  // "proc", "tmpfs"
   for (const Json& mount : settings["ctrImageVolumes"].elements())
     container.mounted_images.push_back(mount["source"].string());
+  for (const Json& volume : settings["namedVolumes"].elements())
+    container.volumes.push_back(volume["volumeName"].string());
   return container;
 }
 

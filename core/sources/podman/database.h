@@ -12,6 +12,7 @@ namespace headroom {
 struct PodmanContainer {
   ContainerFacts facts;
   std::vector<std::string> mounted_images;  ///< As `--mount type=image` named them. Each start looks them up again.
+  std::vector<std::string> volumes;         ///< By name.
 };
 
 /// The containers in the databases that Podman has in `place`, its graph root or its run root. Only these say what a

@@ -8,6 +8,7 @@
 #include "base/toml.h"
 #include "core/sources/daemon.h"
 #include "core/sources/podman/client.h"
+#include "core/sources/podman/debris.h"
 #include "model/naming.h"
 #include "os/processes.h"
 
@@ -39,7 +40,8 @@ Removal remove_image(const PodmanClient& podman, const Item& image, bool is_list
 }
 
 void read_table(const TomlTable& table, SourceConfig& source) {
-  table.allow_only({"kind", "host", "root", "prune_kubernetes"});
+  table.allow_only({"kind", "host", "root", "prune_kubernetes", "remove_idle"});
+  source.remove_idle = read_remove_idle(table, {"build_containers", "anonymous_volumes"});
   if (!table.has("host")) source.root = "/var/lib/containers/storage";
   source.prune_kubernetes = table.boolean("prune_kubernetes").value_or(false);
 }
@@ -96,7 +98,7 @@ std::optional<Folder> PodmanSource::open_run_root(const PodmanFolders& folders) 
               Hint{"correct runroot in that user's storage.conf"}};
 }
 
-PodmanContents PodmanSource::read_store(PodmanFolders& folders) {
+PodmanContents PodmanSource::read_store(PodmanFolders& folders, Purpose purpose) {
   std::optional<std::string> problem;
   try {
     folders.run_root = open_run_root(folders);
@@ -105,13 +107,14 @@ PodmanContents PodmanSource::read_store(PodmanFolders& folders) {
   }
   PodmanContents contents = read_podman_store(folders);
   if (problem) contents.problem = problem;
+  add_podman_debris(folders.root, config_.remove_idle, purpose == Purpose::decide, contents);
   return contents;
 }
 
 Survey PodmanSource::survey(Purpose purpose) {
   PodmanFolders folders{open_store()};
   const Folder& root = folders.root;
-  PodmanContents contents = read_store(folders);
+  PodmanContents contents = read_store(folders, purpose);
   Survey survey{std::move(contents.listing),
                 Engine{EngineKind::podman, root.path() / "overlay", "/var/tmp", "/var/tmp"}};
   survey.engine->containers = root.path() / "overlay-containers";
@@ -139,11 +142,12 @@ Survey PodmanSource::survey(Purpose purpose) {
 
 Removal PodmanSource::remove(const Item& item) {
   PodmanFolders folders{open_store()};
-  const PodmanContents contents = read_store(folders);
+  const PodmanContents contents = read_store(folders, Purpose::decide);
   if (contents.problem) return {contents.problem};
   const std::vector<Item>& images = contents.listing.items;
   const auto now = std::ranges::find(images, item.id, &Item::id);
   const auto then = std::ranges::find(surveyed_, item.id, &Item::id);
+  if (now == images.end() && item.debris) return {"it came into use, or was gone already"};
   if (now == images.end()) return {};
   if (now->hold) return {now->hold->reason};
   if (then == surveyed_.end() || now->names != then->names) return {"it was tagged meanwhile"};
@@ -152,7 +156,11 @@ Removal PodmanSource::remove(const Item& item) {
   if (std::ranges::any_of(images, needs_it)) return {"another image was built on it"};
 
   try {
-    return remove_image({folders.root, config_.socket}, *now, contents.manifest_lists.contains(item.id));
+    const PodmanClient podman{folders.root, config_.socket};
+    if (item.kind == ItemKind::image) return remove_image(podman, *now, contents.manifest_lists.contains(item.id));
+    const std::string name = item.id.substr(item.id.find('/') + 1);
+    item.kind == ItemKind::anonymous_volume ? podman.remove_volume(name) : podman.remove_build_container(name);
+    return {};
   } catch (const Error& error) {
     note_failure(error);
     throw;

@@ -28,7 +28,7 @@ class PodmanSource : public Source {
   Folder open_store();
   /// Nothing unless a container may be listed there. Throws if one may, and Podman does not say where that is.
   std::optional<Folder> open_run_root(const PodmanFolders& folders);
-  PodmanContents read_store(PodmanFolders& folders);
+  PodmanContents read_store(PodmanFolders& folders, Purpose purpose);
   void note_failure(const Error& error);
 
   SourceConfig config_;

@@ -75,6 +75,8 @@ bool is_podmans(const Json& container) {
   return notes.find(R"("created-at")") != std::string::npos && notes.find(R"("pod-id")") == std::string::npos;
 }
 
+TimePoint made_at(const Json& record) { return parse_rfc3339(record["created"].string()).value_or(wall_time()); }
+
 class PodmanStore {
  public:
   explicit PodmanStore(const PodmanFolders& folders) : folders_{folders} {}
@@ -90,6 +92,11 @@ class PodmanStore {
       if (!in_images_.contains(id)) hold(id);  // A container's own, or part of a pull or build in progress.
     }
     for (const Json& container : containers) add_container(container);
+    for (const auto& [id, layer] : layers_) {
+      contents_.layer_ids.insert(id);
+      if (!in_images_.contains(id) && !in_containers_.contains(id))
+        contents_.stray_layers.push_back({id, {}, layer.made, {layer.files, layer.tar_headers}});
+    }
     add_rest();
     contents_.problem = folders_.split_store();
     try {
@@ -107,6 +114,7 @@ class PodmanStore {
     std::string diff_id;
     std::size_t files = 0;
     std::size_t tar_headers = 0;  ///< From which Podman puts the layer together again.
+    TimePoint made;
   };
 
   /// Podman takes one image for another's parent if that has the same history and one step more.
@@ -115,6 +123,7 @@ class PodmanStore {
     std::string history;
     std::string history_before;
     std::string instances;  ///< Of a manifest list: text that names the images in it.
+    std::string source_url;
   };
 
   std::size_t add_own(const std::string& path, const char* owner, const std::string& stamp) {
@@ -131,7 +140,7 @@ class PodmanStore {
     if (committed) files.stamp = record["created"].string();
     if (committed) files.content = "sha256:" + id;  // A layer from a tar is named by its chain ID.
     layers_[id] = {id_in(record, "parent"), diff_id, add_layer(listing_, files),
-                   add_own("overlay-layers/" + id + ".tar-split.gz", "images", files.stamp)};
+                   add_own("overlay-layers/" + id + ".tar-split.gz", "images", files.stamp), made_at(record)};
   }
 
   /// The ids of a layer and of those beneath it.
@@ -175,6 +184,7 @@ class PodmanStore {
     const std::optional<Folder> overlay = top.empty() ? std::nullopt : Folder::open(overlay_);
     if (overlay) image.last_used = std::max(image.last_used, last_touched(*overlay, top + "/link"));
     lineages_.push_back(read_lineage(folder, top));
+    image.source_url = lineages_.back().source_url;
     if (!lineages_.back().instances.empty()) contents_.manifest_lists.insert(image.id);
     listing_.items.push_back(std::move(image));
   }
@@ -192,7 +202,9 @@ class PodmanStore {
     for (const std::string& name : root_.names(folder)) {
       if (!name.starts_with(kConfigFilePrefix)) continue;
       const std::string file = fmt::format("{}/{}", folder, name);
-      for (const Json& step : Json::parse(root_.read(file).value_or("{}"), file)["history"].elements()) {
+      const Json configuration = Json::parse(root_.read(file).value_or("{}"), file);
+      lineage.source_url = source_label_in(configuration);
+      for (const Json& step : configuration["history"].elements()) {
         lineage.history_before = lineage.history;
         lineage.history = Digest::of(lineage.history + step["created"].string() + step["created_by"].string()).string();
       }
@@ -222,11 +234,19 @@ class PodmanStore {
   void add_container(const Json& record) {
     const std::string top = id_in(record, "layer");
     hold(top);
-    if (layers_.contains(top)) listing_.layers[layers_[top].files].owner = "containers";
-    const auto image = std::ranges::find(listing_.items, "sha256:" + record["image"].string(), &Item::id);
-    if (image == listing_.items.end()) return;
+    for (const std::string& layer : chain(top)) in_containers_.insert(layer);
+    const std::string id = id_in(record, "id");
     const std::vector<std::string> names = record["names"].strings();
-    image->hold = in_use("used by container " + (names.empty() ? id_in(record, "id").substr(0, 12) : names.front()));
+    const std::string name = names.empty() ? id.substr(0, 12) : names.front();
+    if (layers_.contains(top)) {
+      const StoredLayer& own = layers_[top];
+      listing_.layers[own.files].owner = "containers";
+      listing_.layers[own.files].part_of = id;
+      if (record["metadata"].string().empty())
+        contents_.build_containers.push_back({id, name, made_at(record), {own.files}});
+    }
+    const auto image = std::ranges::find(listing_.items, "sha256:" + record["image"].string(), &Item::id);
+    if (image != listing_.items.end()) image->hold = in_use("used by container " + name);
   }
 
   void add_mounts(const Folder& place, const std::vector<Json>& images) {
@@ -244,6 +264,10 @@ class PodmanStore {
             listing_.items[i].hold = in_use("used by container " + container.facts.name);
         }
       }
+      for (const std::string& volume : container.volumes) {
+        contents_.volumes_in_use.insert(volume);
+        container.facts.mounts.push_back(root_.path() / "volumes" / volume / "_data");
+      }
       contents_.containers.push_back(std::move(container.facts));
     }
   }
@@ -253,9 +277,21 @@ class PodmanStore {
                              .except = {"overlay", "overlay-layers", "overlay-images", "overlay-containers", "volumes",
                                         std::string{Ballast::kFolder}},
                              .owner = "metadata"},
-                            {.root = overlay_, .path = "l", .owner = "metadata"},
-                            LayerFolder{root_, "overlay-containers"}.layer("", "containers"),
-                            LayerFolder{root_, "volumes"}.layer("", "volumes")};
+                            {.root = overlay_, .path = "l", .owner = "metadata"}};
+    const LayerFolder containers{root_, "overlay-containers"};
+    Layer containers_files = containers.layer("", "containers");
+    const std::optional<Folder> folder_of_containers = containers.open();
+    for (const std::string& id : folder_of_containers ? folder_of_containers->names() : std::vector<std::string>{}) {
+      const std::string log = id + "/userdata/ctr.log";
+      if (!folder_of_containers->stat(log)) continue;
+      rest.emplace_back(containers.layer(log, "logs")).part_of = id;
+      containers_files.except.push_back(containers.path_of(log));
+    }
+    rest.push_back(std::move(containers_files));
+    const LayerFolder volumes{root_, "volumes"};
+    const std::optional<Folder> folder_of_volumes = volumes.open();
+    for (const std::string& name : folder_of_volumes ? folder_of_volumes->names() : std::vector<std::string>{})
+      rest.emplace_back(volumes.layer(name, "volumes")).part_of = name;
     for (const char* folder : {"overlay-layers", "overlay-images"}) {
       for (const std::string& name : root_.names(folder)) {
         const std::string path = fmt::format("{}/{}", folder, name);
@@ -273,6 +309,7 @@ class PodmanStore {
   Listing& listing_ = contents_.listing;
   std::map<std::string, StoredLayer> layers_;
   std::set<std::string> in_images_;
+  std::set<std::string> in_containers_;
   std::set<std::string> listed_;
   std::vector<Lineage> lineages_;  ///< By item.
 };

@@ -37,6 +37,18 @@ TEST(Discovery, FindsEachEngineAndEachUsersPodman) {
                                  "podman  home/b/.local/share/containers/storage"));
 }
 
+TEST(Discovery, FindsEachUsersOwnRootlessDockerButFollowsNoLinkOfTheirs) {
+  const Scratch root;
+  const uid_t self = ::geteuid();
+  const auto socket_of = [&](uid_t user) { return root / "run/user" / std::to_string(user) / "docker.sock"; };
+  for (const uid_t user : {self, self + 1, self + 2}) fs::create_directories(socket_of(user).parent_path());
+  listen_unix(socket_of(self));
+  listen_unix(socket_of(self + 1));  // It is not that user's.
+  fs::create_symlink(socket_of(self), socket_of(self + 2));
+  EXPECT_THAT(discover_engines({root.path(), {{self}, {self + 1}, {self + 2}}}),
+              ElementsAre(testing::Field(&SourceConfig::socket, socket_of(self))));
+}
+
 std::string complaint_about(const std::string& source) {
   try {
     parse_config("[[source]]\n" + source, "config.toml");

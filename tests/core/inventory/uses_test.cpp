@@ -126,5 +126,16 @@ TEST(ReportedUse, OfALayerIsOneOfItsSmallestHolderAndThatOnesParents) {
   EXPECT_EQ(listing.items[2].last_used, kStart + 1h);
 }
 
+TEST(ReportedUse, OfABaseIsNoneOfAnImageThatOnlySharesIt) {
+  const auto unpacked = [](const char* content) { return Layer{.form = LayerForm::snapshot, .content = content}; };
+  Listing listing{.layers = {unpacked("sha256:debian"), unpacked("sha256:postgres")},
+                  .items = {image("postgres:16", "", 0h)}};
+  listing.items[0].layers = {0, 1};
+  apply_reports({{"sha256:debian", kStart + 1h}}, listing);
+  EXPECT_EQ(listing.items[0].last_used, kStart);
+  apply_reports({{"sha256:debian", kStart + 2h}, {"sha256:postgres", kStart + 2h}}, listing);
+  EXPECT_EQ(listing.items[0].last_used, kStart + 2h);
+}
+
 }  // namespace
 }  // namespace headroom::test

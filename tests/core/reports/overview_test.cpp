@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "core/reports/benefit.h"
+#include "core/reports/explanation.h"
 #include "core/reports/tiles.h"
 #include "core/reports/trend.h"
 #include "store/state/index.h"
@@ -10,31 +12,66 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
 
 constexpr TimePoint kStart{500'000h};
 
-TEST(Tiles, ShowSharedLayersOnceAndNameTheirHolders) {
+TEST(Tiles, NameASharedLayerForTheImageThatItCameFrom) {
   Sketch host;
   const std::size_t base = host.layer(mib(100));
   host.image("a", {base, host.layer(mib(30)), host.layer(mib(5))});
   host.image("b", {base, host.layer(mib(20))});
-  const std::vector<Tile> tiles = draw_tiles(host, Usage{host}, find_holds(host, {.pins = {"b"}}));
-  ASSERT_EQ(tiles.size(), 3U);
-  EXPECT_EQ(tiles[0].form, Tile::Form::shared);
-  EXPECT_EQ(tiles[0].size, mib(100));
-  EXPECT_THAT(tiles[0].holders, ElementsAre(1, 2));
-  EXPECT_EQ(tiles[1].size, mib(35));
-  EXPECT_THAT(tiles[2].note, testing::HasSubstr("pinned"));
+  const auto tiles = [&] { return draw_tiles(host, Usage{host}, find_holds(host, {.pins = {"b"}})).at(0).tiles; };
+  EXPECT_THAT(tiles(),
+              ElementsAre(FieldsAre(Tile::Form::shared, mib(100), "image", "base of b", HasSubstr("also in a")),
+                          FieldsAre(Tile::Form::own, mib(35), "image", "a", "may be pruned"),
+                          FieldsAre(Tile::Form::own, mib(20), "image", "b", HasSubstr("pinned"))));
+  host.image("debian:12", {base});
+  EXPECT_EQ(tiles().front().name, "debian:12");
 }
 
-TEST(Tiles, StayFewAndAddUpHoweverManyItemsThereAre) {
+TEST(Tiles, StayFewAndAddUpHoweverManyItemsAndProjectsThereAre) {
   Sketch host;
-  for (int i = 0; i < 1000; ++i) host.image(std::to_string(i), {host.layer(mib(1))});
-  const std::vector<Tile> tiles = draw_tiles(host, Usage{host}, find_holds(host, {}));
-  Bytes sum;
-  for (const Tile& tile : tiles) sum += tile.size;
-  EXPECT_EQ(sum, mib(1000));
-  EXPECT_LT(tiles.size(), 200U);
+  for (int i = 0; i < 10'000; ++i) {
+    host.image(std::to_string(i), {host.layer(mib(1))});
+    if (i % 101 > 0) host.items.back().origin.projects = {std::to_string(i % 101)};
+  }
+  const std::vector<ProjectTiles> projects = draw_tiles(host, Usage{host}, find_holds(host, {}));
+  ASSERT_EQ(projects.size(), 22U);
+  EXPECT_EQ(projects[20].stands_for, 80U);
+  Bytes all;
+  for (const ProjectTiles& each : projects) {
+    Bytes sum;
+    for (const Tile& tile : each.tiles) sum += tile.size;
+    EXPECT_EQ(sum, each.project.bytes);
+    EXPECT_LE(each.tiles.size(), 61U);
+    all += sum;
+  }
+  EXPECT_EQ(all, mib(10'000));
+}
+
+TEST(Order, IsKnownWhileAllItemsAreYoungAndHasTheOldOnesFirst) {
+  Sketch host;
+  host.image("often", {host.layer(mib(10))}, 1s).recent_uses = 50;
+  host.image("once", {host.layer(mib(10))}, 5s);
+  host.image("pinned", {host.layer(mib(10))}, 5s);
+  const auto order = [&] {
+    const Holds holds = find_holds(host, {10min, {"pinned"}});
+    return host.names_in(order_of_going(host, Usage{host}, holds));
+  };
+  EXPECT_THAT(order(), ElementsAre("once", "often"));
+  host.image("old", {host.layer(mib(10))}, 11min).recent_uses = 500;
+  EXPECT_THAT(order(), ElementsAre("old", "once", "often"));
+}
+
+TEST(Benefit, CountsAJobWithItsCommandsOnce) {
+  const Pause pause{.since = kStart, .length = 3s};
+  const Benefit benefit = count_benefit(
+      {{.id = 1, .asked = kStart, .admitted = kStart + 40s, .pruned_bytes = gib(1), .pauses = {pause}},
+       {.id = 2, .parent = 1, .asked = kStart, .admitted = kStart, .pruned_bytes = gib(2), .pauses = {pause}},
+       {.id = 3, .asked = kStart, .admitted = kStart + 20ms}});
+  EXPECT_THAT(benefit, FieldsAre(2, 1, 40s, 1, 3s, 1, gib(3), testing::Eq(std::nullopt)));
 }
 
 TEST(Trend, LeavesOutWhatPrunesFreed) {
