@@ -9,6 +9,7 @@
 
 #include <random>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "os/filesystem.h"
 #include "tests/support/docker_host.h"
@@ -45,9 +46,13 @@ class Trial {
   /// Whether all went as it should.
   bool run(int kills) {
     for (int done = 0; done < kills;) done += interrupt(++works_) ? 1 : 0;
-    if (podman_) sleep_for(2s);
+    // Under systemd, the service ends when it is idle. What one that stays may have made is debris only after an hour.
+    sleep_for(2s);
+    if (podman_) podman_->restart();
 
-    FakeRegistry slow;
+    FakeRegistry slow{[](const FakeRegistry::Request& request) {
+      return request.target == "/v2/" ? std::optional{HttpResponse{200}} : std::nullopt;
+    }};
     slow.stall_after(mib(4));
     const std::string slow_image = slow.add("slow:1", make_image({busybox_layer(), noise_layer(mib(8), 0)}));
     const Scratch context;
@@ -57,12 +62,18 @@ class Trial {
     Process build{engine().invocation(build_of(context / "waits", "waits"))};
     step.await_start();
     sleep_for(kQuiet + 2s);
+    if (!pull.running()) throw Error{ErrorKind::failed, "the pull did not last: " + pull.err()};
     const Bytes found_before = debris();
     const Json report = headroom({"prune", "--free=100%"});
     const Bytes pruned = found_before - debris();
     slow.stall_after({});
     step.end();
-    const bool unharmed = pull.wait().exit_code == 0 && build.wait().exit_code == 0;
+    bool unharmed = true;
+    for (Process* work : {&pull, &build}) {
+      const ProcessResult result = work->wait();
+      unharmed = unharmed && result.exit_code == 0;
+      if (result.exit_code != 0) fmt::print(stderr, "{}", result.err);
+    }
 
     // What the engine's own commands cannot free is lost.
     const Words images = lines_of({"images", "--quiet"});
@@ -115,9 +126,11 @@ class Trial {
     Bytes sum;
     for (const Json& filesystem : headroom({"status"})["filesystems"].elements()) {
       for (const Json& owner : filesystem["owners"].elements()) {
-        if (owner["kind"].string() == "debris" || owner["kind"].string() == "build-containers")
-          sum += owner["bytes"].bytes();
+        if (owner["kind"].string() == "debris") sum += owner["bytes"].bytes();
       }
+    }
+    for (const Json& item : headroom({"du"})["items"].elements()) {
+      if (item["kind"].string() == "build-container") sum += item["exclusive"].bytes();
     }
     return sum;
   }
@@ -160,7 +173,7 @@ class Trial {
     } else if (number % 4 == 1 && name_ != "container") {
       write_layout(folder / "layout", image());
       registry_.run(
-          {"copy", "oci:" + (folder / "layout").native(),
+          {"--insecure-policy", "copy", "oci:" + (folder / "layout").native(),
            fmt::format("docker-archive:{}:{}/loaded:{}", (folder / "image.tar").native(), "localhost", number)});
       work = {"load", "--input", folder / "image.tar"};
     } else {

@@ -51,9 +51,16 @@ std::vector<std::string> budget_words(const Arguments& arguments) {
   return words;
 }
 
+/// A repository's file that cannot be read must not switch off the operator's flags.
+Budgets budgets_for(const Arguments& arguments, const Lease& lease) try {
+  return read_budgets(arguments, lease.workspace);
+} catch (const Error& error) {
+  log::warning("{}", error.describe());
+  return read_budgets(arguments, "/");
+}
+
 Reply account_for(const Arguments& arguments, const Lease& lease, const std::vector<Lease>& jobs) {
-  if (!budget_words(arguments).empty())
-    return report_on(arguments, {lease}, jobs, read_budgets(arguments, lease.workspace));
+  if (!budget_words(arguments).empty()) return report_on(arguments, {lease}, jobs, budgets_for(arguments, lease));
   const std::vector<JobAccount> accounts{judge(lease, jobs, {}, {})};
   if (!arguments.has("--no-summary")) publish_summary(report_markdown(accounts));
   return {arguments.has("--json") ? report_json(accounts) : report_text(accounts)};

@@ -84,8 +84,10 @@ std::vector<std::shared_ptr<Source>> find_sources(const Config& config) {
   for (auto each = wanted.begin(); each != wanted.end(); ++each) {
     const auto same = [&](const SourceConfig& earlier) { return is_same(earlier, *each); };
     if (std::any_of(wanted.begin(), each, same)) continue;
-    for (const std::shared_ptr<Source>& source : each->kind->open(*each))
+    for (const std::shared_ptr<Source>& source : each->kind->open(*each)) {
       sources.emplace_back(source)->discovered = each->discovered;
+      source->owner = each->owner;
+    }
   }
   return sources;
 }

@@ -30,6 +30,7 @@ struct Inventory {
     std::vector<ContainerFacts> containers;
     std::vector<Path> roots;
     bool discovered = false;
+    std::optional<uid_t> owner;  ///< As in `Source`.
 
     bool is(SourceKind::Role role) const { return kind != nullptr && kind->role == role; }
   };
@@ -64,7 +65,8 @@ struct Inventory {
   std::vector<std::string> warnings;  ///< What is missing from the picture, and why.
   TimePoint started;                  ///< Whatever happened after this may be missing from it too.
 
-  std::map<std::string, Origin> part_origins;    ///< Of containers and volumes, by `Layer::part_of`.
+  /// Of containers and volumes, by their source and `Layer::part_of`.
+  std::map<std::pair<std::size_t, std::string>, Origin> part_origins;
   std::map<std::string, Amount> project_shares;  ///< Of the projects that have one.
 
   // Without symlinks.

@@ -15,7 +15,8 @@ class Claimants {
   }
 
   void add_part(const Inventory& inventory, std::size_t layer) {
-    const auto part = inventory.part_origins.find(inventory.layers[layer].part_of);
+    const auto part =
+        inventory.part_origins.find({inventory.layers[layer].source.value_or(0), inventory.layers[layer].part_of});
     if (part != inventory.part_origins.end()) add(part->second);
   }
 

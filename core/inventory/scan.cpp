@@ -49,7 +49,7 @@ class Assembler {
   void add(const Source& source, Survey survey) {
     const std::size_t position = inventory_.sources.size();
     inventory_.sources.push_back({&source.kind(), source.name(), survey.engine, survey.problem, survey.containers,
-                                  survey.listing.roots, source.discovered});
+                                  survey.listing.roots, source.discovered, source.owner});
     if (survey.problem) survey.warnings.push_back(*survey.problem);
     for (const std::string& warning : survey.warnings) {
       inventory_.warnings.push_back(fmt::format("{} {}: {}", source.kind().name, source.name(), warning));

@@ -170,6 +170,7 @@ class Matcher {
     const PastBuild* user = nullptr;
     for (const PastBuild* build : builds) {
       const Duration distance = abs(build->ended - record.last_used);
+      if (record.last_used > build->ended + kSlack / 8) continue;  // It may be the next build's.
       // A step that is newer than the build, and in none of its steps, is that of a build that has not ended.
       if (distance > kSlack ||
           (instruction.empty() ? record.arrived > build->began : std::ranges::none_of(build->steps, is_its_step)))

@@ -19,6 +19,7 @@ void follow_container_jobs(Ledger& ledger, const Config& config, const Inventory
                            const std::vector<Path>& engine_roots) {
   std::map<std::string, std::pair<JobIdentity, std::vector<const ContainerFacts*>>> jobs;
   for (const Inventory::SourceFacts& source : inventory.sources) {
+    if (source.owner) continue;  // Its user could make up jobs, past the limits on that user's leases.
     for (const ContainerFacts& container : source.containers) {
       const std::optional<JobIdentity> job = job_of(container);
       if (job && container.running) jobs.try_emplace(job->run, *job, 0).first->second.second.push_back(&container);
@@ -27,7 +28,7 @@ void follow_container_jobs(Ledger& ledger, const Config& config, const Inventory
   if (jobs.empty() && ledger.open_leases().empty()) return;
   // An engine that did not answer has not said that a job's containers are gone.
   const bool saw_all = std::ranges::none_of(inventory.sources, [](const Inventory::SourceFacts& source) {
-    return source.kind == &kDockerKind && source.problem;
+    return source.kind == &kDockerKind && source.problem && !source.owner;
   });
   ledger.update_leases([&](std::vector<Lease>& leases) {
     for (Lease& lease : leases) {

@@ -91,10 +91,11 @@ class OriginFinder {
     const TimePoint read = stored_.builds_read <= inventory_.time ? stored_.builds_read : TimePoint{};
     lasting_.builds_read = read;
     if (!has_history_ || modified_at(status) < read - 1s) return;
-    std::vector<PastBuild> builds = read_past_builds(*source_.engine, read - kHistoryDelay);
+    std::optional<std::vector<PastBuild>> builds = read_past_builds(*source_.engine, read - kHistoryDelay);
+    if (!builds) return;
     // The listing may lack what these have made. The next scan reads them again.
-    std::erase_if(builds, [&](const PastBuild& build) { return build.ended > inventory_.started; });
-    match_builds(inventory_, builds, leases_, items_);
+    std::erase_if(*builds, [&](const PastBuild& build) { return build.ended > inventory_.started; });
+    match_builds(inventory_, *builds, leases_, items_);
     lasting_.builds_read = inventory_.started;
   }
 
@@ -153,18 +154,23 @@ class OriginFinder {
       credit(users, item.id, item.origin);
   }
 
+  Origin& part(const std::string& id) { return inventory_.part_origins[{position_, id}]; }
+
   void recall_parts() {
     for (const Inventory::LayerFacts& layer : inventory_.layers) {
+      if (layer.source == position_ && layer.owner == "volumes") volumes_[layer.key()] = layer.part_of;
       const auto known =
           layer.source == position_ && !layer.part_of.empty() ? stored_.by_id.find(layer.part_of) : stored_.by_id.end();
-      if (known != stored_.by_id.end())
-        inventory_.part_origins[known->first] = lasting_.by_id[known->first] = known->second;
+      if (known != stored_.by_id.end()) part(known->first) = lasting_.by_id[known->first] = known->second;
     }
   }
 
   void add_container(const ContainerFacts& container) {
-    Origin& origin = inventory_.part_origins[container.id];
-    if (const std::optional<JobIdentity> job = job_of(container)) add_project(job->project, origin);
+    Origin& origin = part(container.id);
+    if (const std::optional<JobIdentity> job = job_of(container)) {
+      add_project(job->project, origin);
+      add_project(job->project, lasting_.by_id[container.id]);
+    }
     const Owners owners = origin.projects.empty() ? owners_of(container, leases_) : Owners{};
     if (is_clear(owners, true)) credit(owners, container.id, origin);
     const auto image = std::ranges::find(items_, container.image_id, &Item::id);
@@ -173,30 +179,28 @@ class OriginFinder {
       origin.guessed_project = of_image.projects.size() == 1 ? of_image.projects.front() : of_image.guessed_project;
     }
     const auto share_with = [&](const std::string& id, Origin& other) {
-      for (const std::string& project : origin.projects) {
-        add_project(project, other);
-        add_project(project, lasting_.by_id[id]);
-      }
+      for (const std::string& project : origin.projects) add_project(project, other);
+      const auto settled = lasting_.by_id.find(container.id);
+      if (settled == lasting_.by_id.end()) return;
+      for (const std::string& project : std::vector{settled->second.projects}) add_project(project, lasting_.by_id[id]);
     };
     if (image != items_.end()) share_with((*image)->id, (*image)->origin);
     for (const Path& mounted : container.mounts) {
-      if (mounted.filename() != "_data") continue;
-      const std::string volume = mounted.parent_path().filename();
-      share_with(volume, inventory_.part_origins[volume]);
-      inventory_.part_origins[volume].guessed_project = origin.guessed_project;
+      const auto volume = volumes_.find(mounted.parent_path());
+      if (volume == volumes_.end()) continue;
+      share_with(volume->second, part(volume->second));
+      part(volume->second).guessed_project = origin.guessed_project;
     }
   }
 
   /// A container that ran with --rm may have come and gone between two scans.
   void add_volumes() {
-    for (const Inventory::LayerFacts& layer : inventory_.layers) {
-      if (leases_.empty() || layer.source != position_ || !layer.owner.ends_with("volumes") || layer.part_of.empty())
-        continue;
-      Origin& origin = inventory_.part_origins[layer.part_of];
+    for (const auto& [folder, name] : leases_.empty() ? decltype(volumes_){} : volumes_) {
+      Origin& origin = part(name);
       struct stat status {};
-      if (!origin.projects.empty() || ::lstat(layer.key().c_str(), &status) != 0) continue;
+      if (!origin.projects.empty() || ::lstat(folder.c_str(), &status) != 0) continue;
       if (const Owners present = owners_of(Item{}, modified_at(status), leases_); is_clear(present, false))
-        credit(present, layer.part_of, origin);
+        credit(present, name, origin);
     }
   }
 
@@ -206,8 +210,8 @@ class OriginFinder {
       if (item->kind == ItemKind::image || item->kind == ItemKind::build_cache || item->kind == ItemKind::builder)
         continue;
       for (const std::size_t layer : item->layers) {
-        const auto part = inventory_.part_origins.find(inventory_.layers[layer].part_of);
-        if (part != inventory_.part_origins.end() && part->second != Origin{}) item->origin = part->second;
+        const auto found = inventory_.part_origins.find({position_, inventory_.layers[layer].part_of});
+        if (found != inventory_.part_origins.end() && found->second != Origin{}) item->origin = found->second;
       }
     }
   }
@@ -219,6 +223,7 @@ class OriginFinder {
   const Origins stored_;
   Origins lasting_;
   std::vector<ItemFacts*> items_;
+  std::unordered_map<std::string, std::string> volumes_;  ///< Their names, by folder.
   bool has_history_ = false;
 };
 

@@ -72,7 +72,7 @@ std::vector<Overview::Entry> next_to_go(const Inventory& inventory, const Usage&
     for (auto step = first; step != end; ++step) freed += step->freed.bytes;
     std::vector<std::string> notes;
     if (end - first > 1) notes.push_back("with " + counted(end - first - 1, "other item"));
-    if (holds[named->item]) notes.emplace_back("younger than min_age, so for now only in an emergency");
+    if (holds[named->item]) notes.emplace_back("still within min_age");
     entries.push_back(entry_of(inventory, named->item, freed, join(notes, "; ")));
     first = end;
   }

@@ -70,6 +70,15 @@ Item& add_debris(Listing& listing, std::string description, std::vector<std::siz
                                          .debris = std::move(debris)});
 }
 
+void leave_remedies_to(uid_t owner, Listing& listing) {
+  for (Item& item : listing.items) {
+    if (!item.debris) continue;
+    std::string& remedy = item.debris->remedy;
+    remedy.insert(0, fmt::format("as user {}{}, and not as root: ", owner,
+                                 remedy.starts_with("systemctl") ? ", with systemctl --user" : ""));
+  }
+}
+
 bool is_anonymous_volume(const std::string& name) { return Digest::parse("sha256:" + name).has_value(); }
 
 void add_largest_logs(const std::vector<ContainerFacts>& containers, std::string_view client, Listing& listing) {

@@ -23,6 +23,9 @@ TimePoint last_changed(const Layer& layer);
 Item& add_debris(Listing& listing, std::string description, std::vector<std::size_t> layers, TimePoint last_sign,
                  Debris debris);
 
+/// Says in each remedy that only this user may follow it. Root would follow that user's links, and stop its own engine.
+void leave_remedies_to(uid_t owner, Listing& listing);
+
 /// Engines name an anonymous volume with 64 random hexadecimal digits.
 bool is_anonymous_volume(const std::string& name);
 

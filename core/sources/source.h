@@ -46,6 +46,8 @@ struct Activity {
 class Source {
  public:
   bool discovered = false;  ///< Found on the host, rather than named by the operator.
+  /// The user whose rootless Docker it is, or lies in. That user can make it say anything.
+  std::optional<uid_t> owner;
 
   virtual ~Source() = default;
 

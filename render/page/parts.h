@@ -18,7 +18,7 @@ class Palette {
   static std::string class_of(const ProjectTiles& project, std::size_t position);
 
  private:
-  std::vector<std::string> kinds_{"image", "build-cache", "container", "volume", "log"};
+  std::vector<std::string> kinds_{"image", "build-cache"};
 };
 
 extern const char* const kStyle;

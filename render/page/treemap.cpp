@@ -12,7 +12,7 @@
 namespace headroom::page {
 namespace {
 
-constexpr std::array<std::size_t, 9> kColumns{10, 13, 16, 20, 26, 32, 44, 60, 90};
+constexpr std::array<std::size_t, 14> kColumns{7, 8, 9, 10, 12, 14, 16, 19, 22, 26, 32, 44, 60, 90};
 
 double sum_of(std::span<const double> areas) { return std::accumulate(areas.begin(), areas.end(), 0.0); }
 
@@ -38,8 +38,9 @@ std::optional<std::size_t> lines_at(std::size_t columns, const std::vector<std::
   std::size_t lines = 1;
   std::size_t used = 0;
   for (const std::string& word : words) {
-    if (word.size() > columns) return std::nullopt;
-    if (used + word.size() > columns) std::tie(lines, used) = std::pair{lines + 1, 0};
+    const std::size_t width = word.size() - (word.ends_with(' ') ? 1 : 0);
+    if (width > columns) return std::nullopt;
+    if (used + width > columns) std::tie(lines, used) = std::pair{lines + 1, 0};
     used += word.size();
   }
   return lines;

@@ -57,6 +57,7 @@ TEST(Hook, CompletedChecksBudgetsOnlyWhenAskedTo) {
   const ProcessResult unreadable = job({"--check-budgets"});
   EXPECT_EQ(unreadable.exit_code, 0);
   EXPECT_THAT(unreadable.err, HasSubstr("left_behind"));
+  EXPECT_EQ(job({"--max-left-behind", "1MiB"}).exit_code, 3);
 }
 
 TEST(Run, GivesItsWorkspaceToItsProjectAndReplayCountsEachJob) {

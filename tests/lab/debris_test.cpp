@@ -41,12 +41,16 @@ TEST(DebrisOnCurrentDocker, ACancelledPullGoesOnceItIsIdleAndOneThatOnlyWaitsIsL
   const Space empty = host.disk.used();
   const std::string waiting = slow.add("waiting:1", make_image({noise_layer(mib(8), 1)}));
   Process running{host.docker.invocation({"pull", waiting})};
+  ASSERT_TRUE(grows_by(host.disk, empty, mib(2)));
+  // It has the same layer, and waits for the other's download.
+  const std::string twin = slow.add("twin:1", make_image({noise_layer(mib(1), 2), noise_layer(mib(8), 1)}));
+  Process queued{host.docker.invocation({"pull", twin})};
   {
     FakeRegistry remote;
     remote.stall_after(mib(160));
     const Process cancelled{
         host.docker.invocation({"pull", remote.add("large:1", make_image({remote.huge_layer(mib(400), false)}))})};
-    ASSERT_TRUE(grows_by(host.disk, empty, mib(162))) << cancelled.err() << running.err();
+    ASSERT_TRUE(grows_by(host.disk, empty, mib(165))) << cancelled.err() << running.err();
     ::kill(-cancelled.pid(), SIGKILL);
     ASSERT_TRUE(eventually([&] { return debris_in(host.headroom).size() == 1; }));
   }
@@ -54,7 +58,9 @@ TEST(DebrisOnCurrentDocker, ACancelledPullGoesOnceItIsIdleAndOneThatOnlyWaitsIsL
   EXPECT_THAT(item["name"].string(), HasSubstr("partial download"));
   EXPECT_NEAR(item["exclusive"].number(), mib(160).real(), mib(2).real());
   EXPECT_FALSE(item["last_used"].is_null());
-  EXPECT_THAT(item["kept"].string(), HasSubstr("may still be going on"));
+  if (wall_time() < parse_rfc3339(item["last_used"].string()).value() + 30s) {
+    EXPECT_THAT(item["kept"].string(), HasSubstr("may still be going on"));
+  }
   EXPECT_THAT(host.status().dump(), HasSubstr("\"debris\""));
 
   while (!debris_in(host.headroom).at(0)["kept"].is_null()) {
@@ -66,7 +72,8 @@ TEST(DebrisOnCurrentDocker, ACancelledPullGoesOnceItIsIdleAndOneThatOnlyWaitsIsL
   EXPECT_NEAR(report["freed_bytes"].number(), mib(160).real(), mib(2).real());
   slow.stall_after({});
   EXPECT_EQ(running.wait().exit_code, 0);
-  EXPECT_TRUE(host.has(waiting));
+  EXPECT_EQ(queued.wait().exit_code, 0);
+  EXPECT_TRUE(host.has(waiting) && host.has(twin));
 }
 
 TEST(DebrisWithBuildkitd, WhatTheMountOfAKilledExportHoldsIsNotPlannedUntilItIsUnmounted) {
@@ -139,7 +146,8 @@ TEST(DebrisOnCurrentDocker, TheFolderThatAKilledDaemonWasUnpackingIsNamedAndNotD
   EXPECT_THAT(host.docker.run({"run", "--rm", "--network=none", "app", "cat", "/b"}), HasSubstr("9"));
 }
 
-/// Leaves an anonymous volume without a container, one with a container, a named one, and a stopped container's log.
+/// Leaves an anonymous volume without a container, one with a container, one that only has such a name, and a stopped
+/// container's log.
 void expect_volumes_and_logs_to_be_named(const LabDaemon& engine, const std::string& source, const std::string& image) {
   const auto run = [&](const std::string& name, const std::string& option, const std::string& command) {
     engine.run({"run", "--detach", "--network=none", "--name", name, option, image, "sh", "-c", command});
@@ -148,8 +156,9 @@ void expect_volumes_and_logs_to_be_named(const LabDaemon& engine, const std::str
   const bool is_podman = source.find("podman") != std::string::npos;
   run("gone", "--volume=/data", "head -c 30m /dev/zero >/data/file");
   run("stopped", "--volume=/data", "head -c 2m /dev/zero >/data/file");
-  run("named", "--volume=data:/data", "head -c 2m /dev/zero >/data/file");
-  run("chatty", is_podman ? "--log-driver=k8s-file" : "--log-driver=json-file", "echo started");
+  run("named", "--volume=" + std::string(64, 'a') + ":/data", "head -c 2m /dev/zero >/data/file");
+  run("chatty", is_podman ? "--log-driver=k8s-file" : "--log-driver=json-file",
+      "busybox yes $(seq -s, 200) | head -c 9m");
   engine.run({"rm", "gone", "named"});
 
   Headroom headroom{"min_age = 0\n" + source};
@@ -174,7 +183,7 @@ void expect_volumes_and_logs_to_be_named(const LabDaemon& engine, const std::str
 }
 
 TEST(Debris, DockersAnonymousVolumesAndLargeLogsAreNamedAndTheVolumesGoOnlyByARule) {
-  const DockerHost host{{.filesystem = "ext4-in-memory"}};
+  const DockerHost host{{.store = DockerStore::containerd, .filesystem = "ext4-in-memory"}};
   expect_volumes_and_logs_to_be_named(host.docker, host.docker.source(), host.pull("base", {busybox_layer()}));
 }
 
@@ -204,11 +213,13 @@ TEST_F(PodmanDebris, TheContainerOfAKilledBuildGoesByARuleAndThatOfARunningOneNe
   killed.signal(SIGKILL);
   killed.wait();
   first.end();
+  EXPECT_THAT(debris_in(headroom), IsEmpty()) << "it may be the service's";
+  sleep_for(1100ms);  // A process that is about as old as a container may be its maker.
+  podman.restart();
   ASSERT_TRUE(eventually([&] { return debris_in(headroom).size() == 1; }));
   const std::string name = debris_in(headroom).at(0)["name"].string();
   EXPECT_THAT(name, HasSubstr("working-container"));
 
-  sleep_for(1100ms);  // A client that is about as old as a container may be its maker.
   WaitingStep second;
   Process running{build(second, "running")};
   second.await_start();

@@ -132,7 +132,8 @@ TEST(RootlessDocker, OfAnotherUserIsBelievedOnlyAboutThatUsersSocketAndFolders) 
 
   ASSERT_EQ(::chown(host.docker.socket().c_str(), kUser, kUser), 0);
   DockerSource source{discovered().at(0)};
-  EXPECT_THAT(source.survey(Purpose::decide).problem.value(), HasSubstr("does not belong to user 65534"));
+  EXPECT_THAT([&] { source.survey(Purpose::decide); },
+              testing::ThrowsMessage<Error>(HasSubstr("does not belong to user 65534")));
   ASSERT_EQ(::chown(host.docker.root().c_str(), kUser, kUser), 0);
   const Survey survey = source.survey(Purpose::decide);
   EXPECT_EQ(survey.problem, std::nullopt);

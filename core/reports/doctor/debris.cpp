@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/word_list.h"
 #include "core/inventory/measure.h"
 #include "core/inventory/usage.h"
 #include "core/reports/doctor/checks.h"
@@ -31,14 +32,15 @@ Finding list(std::string_view subject, std::vector<Entry> entries) {
       lines.insert(lines.end(), {to_string(entry.size) + ": " + entry.what, "  " + entry.remedy});
   }
   if (entries.size() > kMostNamed) lines.push_back(fmt::format("and {} smaller ones", entries.size() - kMostNamed));
-  return advice(fmt::format("{} in {} {}.", to_string(sum), counted(entries.size(), "piece"), subject),
+  return advice(fmt::format("{} ({}, {}).", subject, counted(entries.size(), "piece"), to_string(sum)),
                 std::move(lines));
 }
 
-bool is_podmans_temporary_folder(const std::string& name) {
-  return std::ranges::any_of(
-      std::array{"buildah[0-9]*", "container_images_*[0-9]", "libpod_builder[0-9]*", "storage[0-9]*"},
-      [&](const char* pattern) { return matches_pattern(pattern, name); });
+/// Go ends the name of a temporary folder with a random number of up to ten digits.
+bool is_podmans_temporary_folder(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return name.size() >= stem.size() + 5 &&
+         (is_among(stem, "buildah libpod_builder storage") || stem.starts_with("container_images_"));
 }
 
 }  // namespace
@@ -62,11 +64,11 @@ Findings check_debris(const Examination& examination) {
     (item.debris->manual ? manual : needs_a_rule ? kept : prunable).push_back({own, what, item.debris->remedy});
   }
   Findings findings;
-  if (!manual.empty()) findings.push_back(list("of debris can be removed only by a person", std::move(manual)));
+  if (!manual.empty()) findings.push_back(list("This debris can be removed only by a person", std::move(manual)));
   if (!kept.empty())
-    findings.push_back(list("of debris may hold data, and goes only as remove_idle says", std::move(kept)));
+    findings.push_back(list("This debris may hold data, and goes only as remove_idle says", std::move(kept)));
   if (!prunable.empty()) {
-    findings.push_back(list("of debris will go first when room is needed", std::move(prunable)));
+    findings.push_back(list("This debris will go first when room is needed", std::move(prunable)));
     findings.back().level = Finding::Level::ok;
   }
   return findings;
@@ -81,11 +83,12 @@ Findings check_temporary_folders(const Examination& examination) {
   const std::optional<Folder> folder = podman == sources.end() ? std::nullopt : Folder::open(podman->engine->scratch);
   if (!folder) return {};
   const Filesystem filesystem = filesystem_at(folder->path());
+  const PodmanWork work;
   std::vector<Entry> entries;
   for (const std::string& name : folder->names()) {
     const std::optional<struct stat> status = is_podmans_temporary_folder(name) ? folder->stat(name) : std::nullopt;
-    if (!status || podman_has_run_since(changed_at(*status))) continue;
     const Layer layer{.root = folder->path(), .path = name};
+    if (!status || work.may_have(changed_at(*status), layer)) continue;
     const TimePoint last_sign = last_changed(layer);
     if (!is_quiet(last_sign)) continue;
     entries.push_back({measure({{&layer, &filesystem}}).front().size.bytes,
@@ -94,7 +97,7 @@ Findings check_temporary_folders(const Examination& examination) {
                        "rm -rf --one-file-system " + shell_word(layer.key())});
   }
   if (entries.empty()) return {};
-  return {list("of Podman's temporary files can be removed only by a person", std::move(entries))};
+  return {list("These temporary files of Podman can be removed only by a person", std::move(entries))};
 }
 
 }  // namespace headroom

@@ -14,10 +14,11 @@ namespace {
 constexpr std::string_view kSocketScheme = "unix://";
 constexpr std::size_t kContainersNamed = 5;
 
+/// The settings of another user's engine are that user's affair.
 std::vector<Inventory::SourceFacts> readable_dockers(const Inventory& inventory) {
   std::vector<Inventory::SourceFacts> found;
   std::ranges::copy_if(inventory.sources, std::back_inserter(found), [](const auto& source) {
-    return source.kind == &kDockerKind && source.engine && !source.problem;
+    return source.kind == &kDockerKind && source.engine && !source.problem && !source.owner;
   });
   return found;
 }

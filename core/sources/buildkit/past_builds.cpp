@@ -101,6 +101,10 @@ PastBuild build_in(std::string_view record, const Folder& blobs) {
   return build;
 }
 
+void passing_over_damage(const std::function<void()>& read) try { read(); } catch (const std::exception& error) {
+  log::debug("a build in BuildKit's history cannot be read: {}", error.what());
+}
+
 }  // namespace
 
 PastBuild::Step step_named(std::string_view name) {
@@ -113,25 +117,26 @@ PastBuild::Step step_named(std::string_view name) {
           as_utf8(name.substr(end + 2, kLongestText))};
 }
 
-std::vector<PastBuild> read_past_builds(const Engine& engine, TimePoint time) {
-  std::vector<PastBuild> builds;
-  try {
-    const std::optional<Folder> folder = Folder::open(engine.history.parent_path());
-    const std::optional<Folder> blobs = Folder::open(engine.history_blobs);
-    if (!folder || !blobs) return {};
-    const BoltFile file{*folder, engine.history.filename().native()};
-    std::vector<std::pair<TimePoint, std::string_view>> records;
-    for (const BoltBucket::Entry& record : file.root()["_records"].entries()) {
+std::optional<std::vector<PastBuild>> read_past_builds(const Engine& engine, TimePoint time) try {
+  const std::optional<Folder> folder = Folder::open(engine.history.parent_path());
+  const std::optional<Folder> blobs = Folder::open(engine.history_blobs);
+  if (!folder || !blobs) return std::nullopt;
+  const BoltFile file{*folder, engine.history.filename().native()};
+  std::vector<std::pair<TimePoint, std::string_view>> records;
+  for (const BoltBucket::Entry& record : file.root()["_records"].entries()) {
+    passing_over_damage([&] {
       if (const TimePoint ended = time_in(one(record.value, kCompletedAt)); ended > time)
         records.emplace_back(ended, record.value);
-    }
-    std::ranges::sort(records);
-    for (const auto& [ended, record] : std::span{records}.last(std::min(records.size(), kMostBuilds)))
-      builds.push_back(build_in(record, *blobs));
-  } catch (const std::exception& error) {
-    log::debug("{}: {}", engine.history.native(), error.what());
+    });
   }
+  std::ranges::sort(records);
+  std::vector<PastBuild> builds;
+  for (const auto& record : std::span{records}.last(std::min(records.size(), kMostBuilds)))
+    passing_over_damage([&] { builds.push_back(build_in(record.second, *blobs)); });
   return builds;
+} catch (const Error& error) {
+  log::debug("{}", error.what());
+  return std::nullopt;
 }
 
 }  // namespace headroom

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -27,8 +28,8 @@ struct PastBuild {
   std::set<std::string> layers;  ///< The digests of its results' compressed layers, where the store has them.
 };
 
-/// The latest builds among those that ended after `time`. A history that cannot be read has none.
-std::vector<PastBuild> read_past_builds(const Engine& engine, TimePoint time);
+/// The latest builds among those that ended after `time`. Nothing if the history cannot be read.
+std::optional<std::vector<PastBuild>> read_past_builds(const Engine& engine, TimePoint time);
 
 /// Takes a step's name apart as the progress shows it, "[linux/amd64 build 2/4] RUN make". Other names give no
 /// instruction.

@@ -11,6 +11,7 @@
 #include "core/sources/daemon.h"
 #include "core/sources/debris.h"
 #include "core/sources/layer_folder.h"
+#include "core/sources/owners_socket.h"
 #include "os/mounts.h"
 
 namespace headroom {
@@ -21,17 +22,6 @@ constexpr std::string_view kPassingLease = "headroom-collect";
 
 std::string id_of(const ContainerdHolder& lease) {
   return fmt::format("{}{}/{}", kLeasePrefix, lease.name_space, lease.name);
-}
-
-/// containerd has a download open even while it waits for the registry, and a blob while it unpacks or sends it.
-bool is_worked_on(const ContainerdHolder& lease, const Listing& listing, const Path& socket) {
-  const std::optional<std::vector<std::string>> open = Daemon{socket}.open_files();
-  if (!open) return true;
-  PathMap files;
-  for (const std::string& file : *open) files.emplace(file, "");
-  return std::ranges::any_of(lease.layers, [&](std::size_t layer) {
-    return at_or_below(files, real_path(listing.layers[layer].key())) != nullptr;
-  });
 }
 
 TimePoint last_sign_of(const ContainerdHolder& lease, const Listing& listing) {
@@ -102,10 +92,26 @@ std::vector<std::string> ContainerdDebris::ctr(const std::string& name_space) co
   return {"ctr", "--address", socket_, "--namespace", name_space, "leases"};
 }
 
+/// containerd has a download open even while it waits for the registry, and a blob while it unpacks or sends it. Where
+/// that cannot be seen, the lease counts as worked on.
+bool ContainerdDebris::is_worked_on(const ContainerdHolder& lease, const Listing& listing) const try {
+  PathMap open;
+  const OwnersSocket socket{socket_, owner_.value_or(::geteuid())};
+  for (const std::string& file : Daemon{socket.path()}.open_files().value_or(std::vector<std::string>{}))
+    open.emplace(file, "");
+  const auto is_open = [&](const Path& path) { return at_or_below(open, real_path(path)) != nullptr; };
+  const ContainerdFolders folders;
+  // A pull that waits for another one's download of the same layer has nothing open of its own.
+  return !is_open(root_ / folders.database) ||
+         (lease.download.empty() && is_open(root_ / folders.content / "ingest")) ||
+         std::ranges::any_of(lease.layers, [&](std::size_t layer) { return is_open(listing.layers[layer].key()); });
+} catch (const Error&) {
+  return true;
+}
+
 bool ContainerdDebris::add(const ContainerdHolder& holder, Listing& listing) const {
   const bool unleased = holder.kind == ContainerdHolder::Kind::marked && !holder.download.empty();
-  if (!(holder.is_transfer_lease() || unleased) || holder.layers.empty() || is_worked_on(holder, listing, socket_))
-    return false;
+  if (!(holder.is_transfer_lease() || unleased) || holder.layers.empty() || is_worked_on(holder, listing)) return false;
   const TimePoint last_sign = last_sign_of(holder, listing);
   if (unleased) {
     add_debris(listing, "partial download " + holder.download, holder.layers, last_sign,
@@ -124,7 +130,7 @@ bool ContainerdDebris::add(const ContainerdHolder& holder, Listing& listing) con
       .arrived = last_sign,
       .debris = Debris{
           cause, fmt::format("{} delete --sync -- {}", shell_line(ctr(holder.name_space)), shell_word(holder.name)),
-          !trusted_}});
+          owner_.has_value()}});
   if (!is_quiet(last_sign)) item.hold = in_use("its pull or load may still be going on");
   return true;
 }

@@ -24,9 +24,9 @@ void add_unkept_data(const Folder& root, const ContainerdFolders& folders, const
 /// once, which fails those that are running, and has no call for those of loads.
 class ContainerdDebris {
  public:
-  /// Unless the daemon at `socket` is `trusted`, it is only looked at.
-  ContainerdDebris(Path root, Path socket, bool trusted = true)
-      : root_{std::move(root)}, socket_{std::move(socket)}, trusted_{trusted} {}
+  /// A daemon with an `owner`, who is another user, is only looked at.
+  ContainerdDebris(Path root, Path socket, std::optional<uid_t> owner = {})
+      : root_{std::move(root)}, socket_{std::move(socket)}, owner_{owner} {}
 
   /// Adds an item for the holder, unless it is no such lease or containerd is working on its data.
   bool add(const ContainerdHolder& holder, Listing& listing) const;
@@ -39,11 +39,12 @@ class ContainerdDebris {
   void collect() const;
 
  private:
+  bool is_worked_on(const ContainerdHolder& lease, const Listing& listing) const;
   std::vector<std::string> ctr(const std::string& name_space) const;
 
   Path root_;
   Path socket_;
-  bool trusted_;
+  std::optional<uid_t> owner_;
 };
 
 }  // namespace headroom

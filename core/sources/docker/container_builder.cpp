@@ -59,9 +59,10 @@ Path ContainerBuilder::find_root() {
     std::error_code problem;
     const bool is_state = mount["Type"].string() == "volume" && mount["Destination"].string().ends_with("/buildkit");
     if (!is_state || !(std::filesystem::exists(data / "cache.db", problem) || problem)) continue;
+    if (!api_.owner()) return data;
     // The rootless image's own user has the folder itself.
-    if (api_.owner()) open_engines_folder(real_path(data).parent_path(), api_.owner());
-    return data;
+    data = real_path(data);
+    if (open_engines_folder(data.parent_path(), api_.owner())) return data;
   }
   throw Error{ErrorKind::failed, "its state is in no volume on this host",
               Hint{"run headroom where the engine runs, and make the builder with buildx 0.6 or later"}};
@@ -78,10 +79,12 @@ std::vector<std::shared_ptr<Source>> find_container_builders(const SourceConfig&
   const Path& socket = docker.socket;
   std::vector<std::shared_ptr<Source>> builders;
   try {
+    const OwnersSocket checked{socket, docker.owner.value_or(::geteuid())};
     // Without a version, which spares a second wait: these members are the same in all.
     const std::string filters = fmt::format(R"({{"name":["{}"],"status":["running"]}})", kBuilderPrefix);
     const HttpResponse response = send({.url = "http://docker/containers/json?filters=" + url_encode(filters),
-                                        .unix_socket = socket,
+                                        .headers = {{"Connection", "close"}},
+                                        .unix_socket = checked.path(),
                                         .timeout = kListTimeout});
     for (const Json& container : Json::parse(response.body, "the list of containers").elements()) {
       for (const std::string& name : container["Names"].strings()) {

@@ -59,7 +59,8 @@ Users users_of_volumes(const std::vector<DockerContainer>& containers) {
 
 }  // namespace
 
-std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& containers, const std::vector<Json>& volumes) {
+std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& containers, const std::vector<Json>& volumes,
+                                     bool labelled) {
   std::map<std::string, Leftover> found;
   std::map<const DockerContainer*, Leftover*> owners;
   const auto entry = [&](const Leftover& leftover) {
@@ -79,7 +80,7 @@ std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& contain
     const bool anonymous = is_anonymous_volume(name) && !mounted_by.empty();
     // One with another driver or with options may stand for data elsewhere.
     if (!named && is_anonymous_volume(name) && mounted_by.empty() && volume["Driver"].string() == "local" &&
-        volume["Options"].members().empty())
+        volume["Options"].members().empty() && !(labelled && volume["Labels"]["com.docker.volume.anonymous"].is_null()))
       named = {ItemKind::anonymous_volume, "anonymous_volumes", name};
     Leftover* owner = named ? entry(*named) : anonymous ? owners[mounted_by.front()] : nullptr;
     if (owner == nullptr) continue;

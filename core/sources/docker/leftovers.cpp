@@ -23,7 +23,9 @@ struct Signs {
 };
 
 std::vector<Leftover> ask_for_leftovers(DockerApi& api, const std::vector<DockerContainer>& containers) {
-  return find_leftovers(containers, api.json("GET", "/volumes")["Volumes"].elements());
+  constexpr int kFirstThatLabelsVolumes = 42;
+  return find_leftovers(containers, api.json("GET", "/volumes")["Volumes"].elements(),
+                        api.minor_version() >= kFirstThatLabelsVolumes);
 }
 
 /// buildx reaches its builder through a command in the container, and so does headroom.
@@ -105,12 +107,13 @@ void list_leftovers(DockerApi& api, const Folder& root, const std::vector<Docker
     for (const std::size_t position : item.layers) {
       Layer& layer = listing.layers[position];
       layer.held = false;
-      layer.owner = to_string(leftover.kind) + "s";
+      if (!item.debris) layer.owner = to_string(leftover.kind) + "s";
       // A stopped builder's volume can be huge, and cannot change.
       const bool still =
           leftover.kind == ItemKind::builder && !signs.running && !signs.hold && layer.form == LayerForm::other;
-      if (still) layer.stamp = std::to_string(unix_nanos(signs.last_used));
-      if (item.debris) layer.stamp = "unused";
+      // So can anonymous volumes, which are measured anew only if they may go.
+      if (still || (item.debris && !rules.contains(leftover.setting)))
+        layer.stamp = std::to_string(unix_nanos(signs.last_used));
     }
     listing.items.push_back(std::move(item));
   }

@@ -24,8 +24,10 @@ struct Leftover {
   std::string id() const { return to_string(kind) + "/" + name; }
 };
 
-/// Sorts an engine's containers and volumes, as its API lists them, into leftovers. Asks nothing.
-std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& containers, const std::vector<Json>& volumes);
+/// Sorts an engine's containers and volumes, as its API lists them, into leftovers. Asks nothing. From Docker 23,
+/// anonymous volumes are `labelled` as such.
+std::vector<Leftover> find_leftovers(const std::vector<DockerContainer>& containers, const std::vector<Json>& volumes,
+                                     bool labelled);
 
 /// Adds each leftover to a Docker source's listing as an item that holds the layers of its containers and volumes.
 void list_leftovers(DockerApi& api, const Folder& root, const std::vector<DockerContainer>& containers,

@@ -39,6 +39,7 @@ bool uses_containerd_store(const Json& info) {
 }
 
 constexpr std::string_view kOwnContainerd = "/run/docker/containerd/containerd.sock";
+constexpr std::string_view kRootlessContainerd = "docker/containerd/containerd.sock";
 
 /// No pull or build takes longer.
 constexpr Duration kLongestWork = 6h;
@@ -84,6 +85,15 @@ void add_image_uses(const std::vector<DockerContainer>& containers, const Path& 
     item.last_used = std::max(item.last_used, reported_use(item, uses).value_or(TimePoint{}));
   }
   carry_uses_to_parents(survey.listing.items);
+}
+
+/// The docker command would otherwise mean the host's own engine.
+void address_remedies(const DockerApi& api, Listing& listing) {
+  for (Item& item : listing.items) {
+    if (item.debris && item.debris->remedy.starts_with("docker ") && api.socket() != "/run/docker.sock")
+      item.debris->remedy.insert(std::strlen("docker "), shell_word("--host=unix://" + api.socket().native()) + " ");
+  }
+  if (api.owner()) leave_remedies_to(*api.owner(), listing);
 }
 
 void read_table(const TomlTable& table, SourceConfig& source) {
@@ -140,7 +150,8 @@ Survey DockerSource::survey(Purpose purpose) {
   try {
     survey = read_files(info, containers, purpose);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::unreachable) throw;
+    // The root that another user's engine names must not be watched unless it has proved to be that user's.
+    if (error.kind() == ErrorKind::unreachable || api_.owner()) throw;
     list_from_api(api_, root, survey.listing);
     survey.engine = {uses_containerd_store(info) ? EngineKind::containerd : EngineKind::classic, root, root, root};
     survey.engine->copies_layers = info["Driver"].string() == "vfs" || info["Driver"].string() == "native";
@@ -150,6 +161,7 @@ Survey DockerSource::survey(Purpose purpose) {
   if (survey.engine) survey.engine->always_unpacks = ::strverscmp(info["ServerVersion"].string().c_str(), "29.0.1") < 0;
   std::ranges::transform(containers, std::back_inserter(survey.containers), facts_of);
   if (!survey.problem) add_largest_logs(survey.containers, "docker", survey.listing);
+  address_remedies(api_, survey.listing);
   add_image_uses(containers, root, api_.uses_since(TimePoint{1s}), survey);
   return survey;
 }
@@ -164,16 +176,18 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
   }
 
   Survey survey;
-  const DockerLiveFacts live{containers,
-                             [&]() -> RecordsInUse {
-                               try {
-                                 return purpose == Purpose::decide ? api_.records_in_use() : std::set<std::string>{};
-                               } catch (const Error& error) {
-                                 survey.warnings.push_back("its build cache is left alone: " + error.describe());
-                                 return std::nullopt;
-                               }
-                             },
-                             fragile_at(), std::max(find_dockerd(api_.socket()).started(), wall_time() - kLongestWork)};
+  const DockerLiveFacts live{
+      containers,
+      [&]() -> RecordsInUse {
+        try {
+          return purpose == Purpose::decide ? api_.records_in_use() : std::set<std::string>{};
+        } catch (const Error& error) {
+          survey.warnings.push_back("its build cache is left alone: " + error.describe());
+          return std::nullopt;
+        }
+      },
+      fragile_at(),
+      std::max(api_.owner() ? TimePoint{} : find_dockerd(api_.socket()).started(), wall_time() - kLongestWork)};
 
   if (containerd) {
     // Another user's engine names no file that root would read but its own data.
@@ -182,11 +196,11 @@ Survey DockerSource::read_files(const Json& info, const std::vector<DockerContai
                                    : trusted        ? find_containerd_root(api_.socket(), root, info)
                                                     : root.path() / "containerd/daemon",
                                    api_.owner());
-    std::string address =
-        trusted ? find_containerd_address(api_.socket(), info) : info["Containerd"]["Address"].string();
+    Path address = trusted ? Path{find_containerd_address(api_.socket(), info)}
+                           : api_.socket().parent_path() / kRootlessContainerd;
     if (address.empty())
       address = store.path() == root.path() / "containerd/daemon" ? kOwnContainerd : kSystemContainerd;
-    containerd_debris_.emplace(store.path(), address, trusted);
+    containerd_debris_.emplace(store.path(), address, api_.owner());
     list_containerd_store(root, store, trusted ? find_namespace(api_.socket(), info) : "moby", live,
                           *containerd_debris_, survey.listing);
     const ContainerdFolders folders;

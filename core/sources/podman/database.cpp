@@ -57,4 +57,18 @@ std::optional<std::vector<PodmanContainer>> read_podman_databases(const Folder& 
   return found ? std::optional{std::move(containers)} : std::nullopt;
 }
 
+std::set<std::string> read_anonymous_volumes(const Folder& root) {
+  std::set<std::string> names;
+  const auto add = [&](std::string_view text) {
+    const Json volume = Json::parse(text, "a volume's settings in Podman's database");
+    if (volume["anon"].boolean() && volume["volumeOptions"].members().empty()) names.insert(volume["name"].string());
+  };
+  const BoltFile bolt{root, "libpod/bolt_state.db"};
+  for (const BoltBucket::Entry& entry : bolt.root()["vol"].entries()) add(entry.bucket.value("config"));
+  for (const char* file : {"db.sql", "libpod/db.sql"}) {
+    if (root.stat(file)) query_copy(root, file, "SELECT JSON FROM VolumeConfig", [&](const auto& row) { add(row[0]); });
+  }
+  return names;
+}
+
 }  // namespace headroom

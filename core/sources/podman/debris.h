@@ -14,8 +14,19 @@ namespace headroom {
 /// has, and of its largest logs. With `walk`, the time for which those that `rules` name have been idle is exact.
 void add_podman_debris(const Folder& root, const RemoveIdle& rules, bool walk, PodmanContents& contents);
 
-/// Whether a podman or buildah that began before `time` still runs, other than the service. Whatever was made then may
-/// be its work.
-bool podman_has_run_since(TimePoint time);
+/// The podman and buildah processes of one moment. Podman has no daemon that knows what is being worked on.
+class PodmanWork {
+ public:
+  /// Only those of `user` count, if one is given.
+  explicit PodmanWork(std::optional<uid_t> user = {});
+
+  /// Whether what was `made` then may still be the work of one. A command may be at it for as long as it runs. The
+  /// service runs for good, so there the thing must have been quiet for an hour.
+  bool may_have(TimePoint made, const Layer& files) const;
+
+ private:
+  TimePoint oldest_command_ = TimePoint::max();
+  TimePoint oldest_service_ = TimePoint::max();
+};
 
 }  // namespace headroom

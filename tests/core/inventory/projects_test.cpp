@@ -34,7 +34,7 @@ TEST_F(Projects, DivideWhatTheyShareAndAJobsWordCountsOverAGuess) {
   add("web:2", "acme/web", {base, layer(mib(20))});
   add("api:1", "acme/api", {base, layer(mib(10))});
   layers[layer(mib(7))].part_of = "database";
-  part_origins["database"].projects = {"acme/api"};
+  part_origins[{0, "database"}].projects = {"acme/api"};
   layer(mib(3));
   EXPECT_THAT(sums(), ElementsAre(has("acme/web", mib(95), mib(50)), has("acme/api", mib(62), mib(17)),
                                   has("debian", mib(1), mib(1), mib(1)), has("", mib(3), mib(3))));
