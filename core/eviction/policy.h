@@ -7,9 +7,6 @@
 
 namespace headroom {
 
-/// The chance that an item is wanted within the next hour.
-double chance_of_reuse(const Item& item, TimePoint now);
-
 /// What it costs to lose data: the chance that it is wanted again, times the time to get it back.
 class Policy {
  public:
@@ -25,9 +22,12 @@ class Policy {
   explicit Policy(std::vector<Stake> stakes) : stakes_{std::move(stakes)} {}
 
   Stake stake_in(std::span<const std::size_t> chunks) const;
+  /// The chance that an item is wanted within the next hour.
+  double chance_of_reuse(std::size_t item) const { return chances_.at(item); }
 
  private:
   std::vector<Stake> stakes_;
+  std::vector<double> chances_;
 };
 
 }  // namespace headroom

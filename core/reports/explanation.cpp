@@ -77,7 +77,7 @@ std::vector<Explanation> explain(const Inventory& inventory, const Usage& usage,
     found[item] = {.usage = usage_of(usage, item),
                    .partners = partners_of(usage, item),
                    .holds = all_holds_on(inventory, rules, holds, item),
-                   .chance_of_reuse = chance_of_reuse(inventory.items[item], inventory.time),
+                   .chance_of_reuse = policy.chance_of_reuse(item),
                    .weight = weigh({item}, usage, policy, tally)};
     tally.restore(item);
   }

@@ -5,6 +5,21 @@
 #include <algorithm>
 
 namespace headroom {
+namespace {
+
+/// As on a real host, a step is remembered together with those before it.
+std::string lineage(const Trace& trace, std::size_t last) {
+  constexpr int kMostSteps = 64;
+  std::size_t hash = 0;
+  const Trace::Item* step = &trace.items[last];
+  for (int count = 0; step != nullptr && count < kMostSteps; ++count) {
+    hash = hash * 31 + std::hash<std::string>{}(step->name);
+    step = step->parents.empty() ? nullptr : &trace.items[step->parents.front()];
+  }
+  return kStepMark + std::to_string(hash);
+}
+
+}  // namespace
 
 SimulatedDisk::SimulatedDisk(const Trace& trace, Bytes size)
     : trace_{trace}, size_{size}, items_(trace.items.size()), layers_(trace.layers.size()) {}
@@ -34,7 +49,7 @@ void SimulatedDisk::use(std::size_t item) {
   busy_.push_back(item);
   built_ = built_ || traced.build_cache;
   if (!traced.build_cache) tags_[traced.name] = item;
-  memory_.observe(listed(item), traced.build_cache && !traced.name.empty() ? kStepMark + traced.name : traced.name);
+  memory_.observe(listed(item), traced.build_cache && !traced.name.empty() ? lineage(trace_, item) : traced.name);
 }
 
 void SimulatedDisk::bring(std::size_t item) {

@@ -68,6 +68,41 @@ TEST(Policy, BaseIsAsPopularAsAllItsImagesTogether) {
   EXPECT_THAT(host.removed_for(gib(1)), ElementsAre("used thrice"));
 }
 
+/// A record of a step that took a minute, on a base that takes no room.
+Item& add_step(Sketch& host, const std::string& name, const std::string& base, const std::string& step, Duration idle) {
+  Item& parent = host.image("base of " + name, {}, idle);
+  parent.kind = ItemKind::build_cache;
+  parent.description = "pulled from " + base;
+  Item& record = add(host, name, gib(1), idle, 1min);
+  record.kind = ItemKind::build_cache;
+  record.restore = Restore::rebuild;
+  record.description = step;
+  record.parents = {host.items.size() - 2};
+  return record;
+}
+
+TEST(Policy, NewVersionOfAStepThatIsNeverReusedGoesBeforeAnOlderOneOfAStepThatIs) {
+  Sketch host;
+  add_step(host, "install", "localhost:5000/node:2@sha256:22", "RUN npm ci", 5h);
+  add_step(host, "compile", "localhost:5000/node:2@sha256:22", "COPY . .", 2h);
+  EXPECT_THAT(host.removed_for(gib(1)), ElementsAre("install"));
+
+  for (const char* base : {"localhost:5000/node:1", "localhost:5000/node:2@sha256:11"}) {
+    add_step(host, "earlier install", base, "RUN npm ci", 9h).recent_uses = 8;
+    for (int i = 0; i < 4; ++i) add_step(host, "earlier compile", base, "COPY . .", 9h);
+  }
+  const Policy policy{host, Usage{host}};
+  EXPECT_GT(policy.chance_of_reuse(1), 1.5 * policy.chance_of_reuse(3));
+}
+
+TEST(Policy, StepOnAnotherBaseSaysNothingOfOneThatReadsTheSame) {
+  Sketch host;
+  add_step(host, "ours", "localhost:5000/node:1", "COPY . .", 2h);
+  const double alone = Policy{host, Usage{host}}.chance_of_reuse(1);
+  for (int i = 0; i < 8; ++i) add_step(host, "theirs", "localhost:5000/python:1", "COPY . .", 2h);
+  EXPECT_EQ((Policy{host, Usage{host}}.chance_of_reuse(1)), alone);
+}
+
 TEST(RestoreTimes, PullGoesAtTheMedianRateOfItsRegistryOrElseOfAll) {
   Sketch host;
   add(host, "slow.example/a", mib(100), 1h, 100s);
