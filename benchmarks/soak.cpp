@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 
 /// Together they are several times the disk's size.
 constexpr int kKindsOfJob = 45;
+constexpr std::size_t kParts = 6;
 
 /// Does one thing again and again, and counts.
 class Load {
@@ -89,15 +90,20 @@ int soak(Duration length) {
     if (result.exit_code != 0 && result.exit_code != 3) throw Error{ErrorKind::failed, result.err};
   });
 
-  for (const Stopwatch clock; clock.elapsed() < length;) {
-    sleep_for(length / 15);
+  std::vector<double> shares;  // Of a core, in each part.
+  double cpu_before = Footprint{agent.process().pid()}.cpu_seconds;
+  for (const Stopwatch clock; shares.size() < kParts;) {
+    const Stopwatch part;
+    sleep_for(length / kParts);
     const Footprint now{agent.process().pid()};
-    fmt::print("{:4.0f} s: {} resident (at most {}), {} descriptors, index {}, ledger {}, {:.0f} s of CPU\n",
+    shares.push_back((now.cpu_seconds - std::exchange(cpu_before, now.cpu_seconds)) / to_seconds(part.elapsed()));
+    fmt::print("{:4.0f} s: {} resident (at most {}), {} descriptors, index {}, ledger {}, {} jobs, {:.1f}% of a core\n",
                to_seconds(clock.elapsed()), to_string(now.memory), to_string(now.most_memory), now.descriptors,
                to_string(Bytes{file_size(host.headroom.state() / "index.db")}),
-               to_string(Bytes{file_size(host.headroom.state() / "ledger.db")}), now.cpu_seconds);
+               to_string(Bytes{file_size(host.headroom.state() / "ledger.db")}), next.load(), shares.back() * 100);
     std::fflush(stdout);
   }
+  fmt::print("The agent's share of a core, last sixth / first: {:.2f}\n", shares.back() / shares.front());
   int failed = 0;
   for (Load& load : loads) failed += load.finish();
   const std::string metrics = fetch(address, "/metrics").body;

@@ -69,7 +69,7 @@ Reply run_job_completed(const Arguments& arguments) {
     const std::optional<Lease> lease =
         client.end({.runner = identity.runner, .process = job_process(identity.system, lineage_of(::getpid()))});
     if (!lease) return {.warnings = {"this job has no lease, so there is nothing to record"}};
-    const std::vector<JobAccount> accounts{judge(*lease, client.list(), {}, {})};
+    const std::vector<JobAccount> accounts{judge(*lease, client.list(lease->job), {}, {})};
     if (!arguments.has("--no-summary")) publish_summary(report_markdown(accounts));
     Reply reply{arguments.has("--json") ? report_json(accounts) : report_text(accounts), describe_full_disk(*lease)};
     if (const std::optional<std::string> file = arguments.value("--history"))

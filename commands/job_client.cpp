@@ -76,9 +76,10 @@ std::optional<Lease> JobClient::end(const JobEnd& end) {
   return lease.is_null() ? std::nullopt : std::optional{lease_from(lease)};
 }
 
-std::vector<Lease> JobClient::list() {
+std::vector<Lease> JobClient::list(const std::string& job) {
   std::vector<Lease> leases;
-  for (const Json& lease : call(kListJobs, {}).elements()) leases.push_back(lease_from(lease));
+  for (const Json& lease : call(kListJobs, Json::object({{"job", job}})).elements())
+    leases.push_back(lease_from(lease));
   return leases;
 }
 

@@ -17,8 +17,8 @@ class JobClient {
 
   Admission start(const JobStart& start);
   std::optional<Lease> end(const JobEnd& end);
-  /// Running ones first, then the history, newest first.
-  std::vector<Lease> list();
+  /// Running ones first, then the history, newest first. With `job`, the history may have only that job's runs.
+  std::vector<Lease> list(const std::string& job = {});
 
   /// Whether the last call went to an agent.
   bool has_agent() const { return has_agent_; }

@@ -5,11 +5,11 @@ namespace headroom {
 namespace {
 
 /// The running jobs as they are now, then the history.
-Json list_jobs(const JobContext& context, const std::stop_token& stop) {
+Json list_jobs(const JobContext& context, const std::string& job, const std::stop_token& stop) {
   Ledger ledger = Ledger::in(context.state_folder);
   if (!ledger.unmeasured_leases().empty())
     context.with_host(stop, [](Host& host) { observe_jobs(host, host.scan(Purpose::catch_up)); });
-  std::vector<Lease> jobs = ledger.past_jobs({}, {});
+  std::vector<Lease> jobs = ledger.past_jobs(job, {});
   for (const Lease& lease : ledger.open_leases()) {
     if (lease.running()) jobs.insert(jobs.begin(), lease);
   }
@@ -34,7 +34,7 @@ bool is_about_jobs(const Request& request) {
 }
 
 Reply carry_out(const JobContext& context, const Request& request, const Caller& caller, const std::stop_token& stop) {
-  if (request.operation == kListJobs) return {list_jobs(context, stop).dump()};
+  if (request.operation == kListJobs) return {list_jobs(context, request.arguments["job"].string(), stop).dump()};
   if (request.operation == kStartJob) {
     const JobStart start = job_start_from(request.arguments);
     const Admission admission = admit_or_fail(context, start, caller, stop);

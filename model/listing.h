@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,8 @@ enum class LayerForm {
   layout_blob = 3,  ///< A blob that no container sees: it may also be hard-linked.
 };
 
+struct FileGroup;
+
 /// A file or folder that a source accounts for. No two layers overlap; sources that list the same place share it.
 struct Layer {
   std::string root;                 ///< A trusted path, as text: a `Path` takes some hundred bytes more.
@@ -38,6 +41,8 @@ struct Layer {
   bool foreign = false;
   std::string part_of;            ///< The container's id or the volume's name, if it is a part of one.
   std::optional<Bytes> estimate;  ///< Stands in for measuring, where the files cannot be read.
+  /// Set where it stands for several files.
+  std::shared_ptr<const FileGroup> group;
 
   /// Its identity on this host.
   std::string key() const { return root + "/" + path; }

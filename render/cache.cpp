@@ -97,7 +97,14 @@ Rendered render_stats(const CacheStats& stats, const Path& folder, Bytes limit) 
                                   stats.pending)});
   table.add({"Logical", to_string(stats.logical)});
   table.add({"Stored", to_string(stats.stored) + share});
+  if (stats.uploads > 0) {
+    table.add({"Uploads", fmt::format("{} unfinished, {} of them dead; they take {}", stats.uploads, stats.dead_uploads,
+                                      to_string(stats.uploading))});
+  }
   table.add({"Limit", to_string(limit)});
+  table.add({"Hits", fmt::format("{}, {}", counted(stats.hits.blobs, "blob"), to_string(stats.hits.served))});
+  table.add({"Saved", fmt::format("{} not downloaded, {} not rebuilt", to_string(stats.hits.not_downloaded),
+                                  counted(stats.hits.steps, "step"))});
   return {table.text(),
           {{"path", folder.native()},
            {"tags", stats.tags},
@@ -107,7 +114,14 @@ Rendered render_stats(const CacheStats& stats, const Path& folder, Bytes limit) 
            {"pending_blobs", stats.pending},
            {"logical_bytes", stats.logical},
            {"stored_bytes", stats.stored},
-           {"limit_bytes", limit}}};
+           {"limit_bytes", limit},
+           {"uploads", stats.uploads},
+           {"dead_uploads", stats.dead_uploads},
+           {"upload_bytes", stats.uploading},
+           {"hits", stats.hits.blobs},
+           {"hit_bytes", stats.hits.served},
+           {"bytes_not_downloaded", stats.hits.not_downloaded},
+           {"steps_not_rebuilt", stats.hits.steps}}};
 }
 
 Rendered render_verification(const Verification& verification) {

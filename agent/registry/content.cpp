@@ -5,6 +5,7 @@
 #include "agent/registry/endpoints.h"
 #include "agent/registry/responses.h"
 #include "base/log.h"
+#include "store/cache/hits.h"
 
 namespace headroom::registry {
 namespace {
@@ -72,13 +73,14 @@ http::Response store_manifest(const Call& call, std::string content) {
 
 }  // namespace
 
-std::optional<http::Response> cached_blob(const Call& call) {
+std::optional<http::Response> cached_blob(const Call& call, bool mirrored) {
   if (call.request.method == "HEAD") {
     const std::optional<Bytes> size = call.cache.confirm_blob(call.repository, *call.digest);
     if (!size) return std::nullopt;
     return blob_response(call.request, *call.digest, {size});
   }
-  const std::shared_ptr<BlobReader> reader = call.cache.open_blob(call.repository, *call.digest);
+  const std::shared_ptr<BlobReader> reader = cache::counting_hit(call.cache, call.repository, *call.digest, mirrored,
+                                                                 call.cache.open_blob(call.repository, *call.digest));
   if (!reader) return std::nullopt;
   return blob_response(call.request, *call.digest, {reader->size(), std::bind_front(&BlobReader::read, reader)});
 }

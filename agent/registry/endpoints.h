@@ -15,8 +15,8 @@ struct Call {
 };
 
 // content.cpp
-/// Nothing if the repository lacks the blob.
-std::optional<http::Response> cached_blob(const Call& call);
+/// Nothing if the repository lacks the blob. A hit in a `mirrored` repository has saved a download.
+std::optional<http::Response> cached_blob(const Call& call, bool mirrored = false);
 /// Nothing if the repository lacks the manifest, or if that is damaged.
 std::optional<StoredManifest> sound_manifest(const Call& call, const std::string& version);
 http::Answer get_blob(const Call& call);

@@ -33,7 +33,7 @@ void keep(const Call& call, const StoredManifest& manifest, std::string_view tag
 
 /// A damaged blob is fetched again.
 std::optional<http::Response> sound_blob(const Call& call) {
-  return call.cache.is_known_damaged(*call.digest) ? std::nullopt : cached_blob(call);
+  return call.cache.is_known_damaged(*call.digest) ? std::nullopt : cached_blob(call, true);
 }
 
 std::string query_of(const http::Request& request) {

@@ -27,16 +27,37 @@ Inventory inventory_of(CacheSource& source) {
   Inventory inventory{
       wall_time(), {{filesystem_at(source.name())}}, {{&kCacheKind, source.name(), {}, survey.problem}}};
   for (Layer& layer : survey.listing.layers) {
-    const Space size{layer.path.empty() ? Bytes{} : cache::size_on_disk(layer.key())};
+    Space size;
+    if (layer.group) {
+      for (const std::string& path : layer.group->paths) size.bytes += cache::size_on_disk(Path{layer.root} / path);
+    }
     inventory.layers.push_back({std::move(layer), 0, 0, size});
   }
   for (Item& item : survey.listing.items) inventory.items.push_back({std::move(item)});
   return inventory;
 }
 
+/// Uploads under way cost no tag its place: they may never be finished, and a finished one is deduplicated.
+Bytes size_without_uploads(Cache& cache) {
+  const cache::CacheFolder& root = cache.parts().root;
+  return cache::size_on_disk(root.path()) - cache::size_on_disk(root.uploads());
+}
+
+Collection remove_dead_uploads(Cache& cache) {
+  Collection removed;
+  for (const cache::UploadFile& upload : cache.parts().uploads.all()) {
+    if (!cache.parts().uploads.expire(upload.name, cache::kDeadAfter)) continue;
+    ++removed.uploads;
+    removed.freed += upload.size;
+  }
+  return removed;
+}
+
 /// The next few removals towards freeing `wanted`.
 PrunePlan plan_round(const Inventory& inventory, KeepRules rules, Bytes wanted) {
-  const auto latest = std::ranges::max_element(inventory.items, {}, &Item::last_used);
+  const auto latest = std::ranges::max_element(inventory.items, {}, [](const Item& item) {
+    return std::pair{item.kind == ItemKind::cache_tag, item.last_used};
+  });
   rules.needed = {static_cast<std::size_t>(latest - inventory.items.begin())};
   for (std::size_t i = 0; i < inventory.items.size(); ++i) {
     if (inventory.items[i].kind != ItemKind::cache_tag) rules.needed.insert(i);  // It has just outlasted a collection.
@@ -97,11 +118,13 @@ Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_
   const Bytes limit = cache_limit(config.cache, folder);
   Trimming trimming;
   if (cache::size_on_disk(folder) <= limit) return trimming;
-  trimming.collection = cache.collect(stop);
-  const auto source = std::make_shared<CacheSource>(folder, config.cache.graces, stop);
+  trimming.collection = remove_dead_uploads(cache);
+  if (size_without_uploads(cache) <= limit) return trimming;
+  trimming.collection += cache.collect(stop);
+  const auto source = std::make_shared<CacheSource>(config, state_folder, stop);
   for (bool goes_on = true; goes_on && !stop.stop_requested();) {
     const Inventory inventory = inventory_of(*source);
-    const Bytes wanted = cache::size_on_disk(folder) - limit.scaled(kTrimmedShare);
+    const Bytes wanted = size_without_uploads(cache) - limit.scaled(kTrimmedShare);
     const PrunePlan plan = plan_round(inventory, read_keep_rules(config, state_folder), wanted);
     const Execution done = execute(plan, inventory, {config, state_folder, {source}}, stop);
     for (const RemovalRecord& removal : done.removed) trimming.tags.push_back(removal.name);
@@ -111,7 +134,7 @@ Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_
   }
   trimming.collection += source->collected();
 
-  if (const Bytes size = cache::size_on_disk(folder); size > limit) {
+  if (const Bytes size = size_without_uploads(cache); size > limit) {
     trimming.collection.warnings.push_back(
         fmt::format("the cache takes {}, more than its limit of {}, as the rest is pinned or was used lately; raise "
                     "limit in [cache]",

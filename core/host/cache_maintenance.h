@@ -17,8 +17,9 @@ struct Trimming {
 /// The limit in bytes, for the cache in `folder`, which need not exist yet.
 Bytes cache_limit(const CacheConfig& config, const Path& folder);
 
-/// If the cache is over its limit, prunes tags until it is a tenth below. Those that are held stay, and so does the
-/// latest; a warning says if that is too much. It needs no lock on the state folder.
+/// If the cache is over its limit, removes dead uploads. If it still is without the others, prunes tags until it is a
+/// tenth below. Those that are held stay, and so does the latest; a warning says if that is too much. It needs no lock
+/// on the state folder.
 Trimming keep_cache_limit(Cache& cache, const Config& config, const Path& state_folder,
                           const std::stop_token& stop = {});
 

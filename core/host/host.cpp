@@ -46,7 +46,7 @@ std::vector<std::string> Host::pins() const {
 Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   // A source that is still there keeps its object, which another thread may be following.
   std::vector<std::shared_ptr<Source>> found = find_sources(config_);
-  if (std::shared_ptr<Source> cache = find_cache(config_.cache, state_folder_)) found.push_back(std::move(cache));
+  if (std::shared_ptr<Source> cache = find_cache(config_, state_folder_)) found.push_back(std::move(cache));
   for (std::shared_ptr<Source>& source : found) {
     const auto known = std::ranges::find(sources_, source->name(), &Source::name);
     if (known != sources_.end()) source = *known;

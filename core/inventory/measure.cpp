@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/folder.h"
 #include "base/parallel.h"
+#include "model/file_group.h"
 #include "os/btrfs.h"
 
 namespace headroom {
@@ -154,6 +155,7 @@ class ParallelWalk {
 
   void start(Totals& totals) {
     const std::optional<Folder> root = Folder::open(totals.layer.root);
+    if (root && totals.layer.group) return count_group(totals, *root);
     const std::optional<struct stat> status = root ? root->stat(totals.layer.path) : std::nullopt;
     if (!status) return;
     if (S_ISDIR(status->st_mode)) return descend({&totals, root->child(totals.layer.path), {}, 0}, *status);
@@ -165,6 +167,13 @@ class ParallelWalk {
     const std::optional<Folder> parent =
         totals.filesystem.type == "btrfs" ? root->child(Path{totals.layer.path}.parent_path().native()) : std::nullopt;
     count(totals, parent ? *parent : *root, {}, itself);
+  }
+
+  static void count_group(Totals& totals, const Folder& root) {
+    for (const std::string& path : totals.layer.group->paths) {
+      if (const std::optional<struct stat> status = root.stat(path))
+        totals.result.size += totals.space_of(root, *status);
+    }
   }
 
   void descend(Task task, const struct stat& status) {

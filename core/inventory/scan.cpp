@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "core/inventory/clock_steps.h"
+#include "core/inventory/history_blobs.h"
 #include "core/inventory/scan_steps.h"
 #include "core/inventory/timing.h"
 #include "core/inventory/uses.h"
@@ -150,6 +151,9 @@ Inventory scan(const std::vector<std::shared_ptr<Source>>& sources, Index& index
   const TimePoint started = wall_time();
   std::vector<Answer> answers(sources.size());
   parallel_for(sources.size(), sources.size(), [&](std::size_t i) { answers[i] = ask(*sources[i], request.purpose); });
+  std::vector<Listing*> listings(answers.size());
+  std::ranges::transform(answers, listings.begin(), [](Answer& answer) { return &answer.survey.listing; });
+  group_history_blobs(listings);
 
   const TimePoint surveyed = wall_time();
   const Stopwatch since_survey;

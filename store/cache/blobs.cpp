@@ -1,5 +1,6 @@
 #include "store/cache/blobs.h"
 
+#include "base/folder.h"
 #include "oci/manifest.h"
 #include "store/cache/recipe_reader.h"
 #include "store/cache/repository.h"
@@ -83,6 +84,17 @@ std::map<Digest, Form> Blobs::all() const {
   return found;
 }
 
+std::map<Digest, BlobFile> Blobs::files() const {
+  std::map<Digest, BlobFile> found;
+  for (const Form form : kForms) {
+    visit_digests(folder(form), [&](const Digest& digest, const struct stat& status) {
+      found.try_emplace(
+          digest, BlobFile{form, {static_cast<std::uint64_t>(status.st_size)}, allocated(status), modified_at(status)});
+    });
+  }
+  return found;
+}
+
 std::optional<Form> Blobs::form(const Digest& digest) const {
   for (const Form form : kForms) {
     if (status_of(path(form, digest))) return form;
@@ -156,6 +168,7 @@ std::shared_ptr<const Outline> Blobs::outline(const Digest& digest) const {
   auto outline = std::make_shared<Outline>();
   for (const Descriptor& reference : manifest.references()) outline->references.push_back(reference.digest);
   if (manifest.subject) outline->subject = manifest.subject->digest;
+  outline->is_build_cache = manifest.cache_config().has_value();
 
   const std::scoped_lock lock{mutex_};
   if (outlines_.try_emplace(digest, outline).second) outlined_ += 1 + outline->references.size();

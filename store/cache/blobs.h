@@ -28,10 +28,18 @@ inline constexpr std::array kForms{Form::pending, Form::whole, Form::recipe};
 /// Below this, a recipe and a pack would take more room than could ever be shared.
 constexpr Bytes kLeastToDeduplicate = kib(32);
 
-/// What collection needs to know of a manifest.
+/// What is asked of every manifest in a repository, and so is remembered.
 struct Outline {
   std::vector<Digest> references;
   std::optional<Digest> subject;
+  bool is_build_cache = false;
+};
+
+struct BlobFile {
+  Form form = Form::pending;
+  Bytes length;
+  Bytes on_disk;
+  TimePoint written;
 };
 
 /// The blobs' bytes by digest, whichever repositories hold them.
@@ -43,6 +51,8 @@ class Blobs {
   Path path(Form form, const Digest& digest) const { return folder(form) / digest.string(); }
   /// Of a blob that is there in two forms, the first.
   std::map<Digest, Form> all() const;
+  /// The same, with their sizes.
+  std::map<Digest, BlobFile> files() const;
   std::optional<Form> form(const Digest& digest) const;
   std::optional<Bytes> size(const Digest& digest) const;
   /// For sums: zero if the blob is absent or its size cannot be read.

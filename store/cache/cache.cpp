@@ -5,6 +5,7 @@
 #include "oci/reference.h"
 #include "store/cache/collect.h"
 #include "store/cache/deduplicate.h"
+#include "store/cache/hits.h"
 #include "store/cache/manifests.h"
 
 namespace headroom {
@@ -142,12 +143,18 @@ CacheStats Cache::stats() {
   if (!parts_->root.exists()) return {};
   CacheStats stats{.stored = cache::size_on_disk(parts_->root.path())};
   for (const Repository& repository : Repository::all(parts_->root)) stats.tags += repository.tags().size();
-  for (const auto& [digest, form] : parts_->blobs.all()) {
+  for (const auto& [digest, file] : parts_->blobs.files()) {
     ++stats.blobs;
-    stats.deduplicated += form == Form::recipe ? 1 : 0;
-    stats.pending += form == Form::pending ? 1 : 0;
-    stats.logical += parts_->blobs.size_if_sound(digest);
+    stats.deduplicated += file.form == Form::recipe ? 1 : 0;
+    stats.pending += file.form == Form::pending ? 1 : 0;
+    stats.logical += file.form == Form::recipe ? parts_->blobs.size_if_sound(digest) : file.length;
   }
+  for (const cache::UploadFile& upload : parts_->uploads.all()) {
+    ++stats.uploads;
+    stats.dead_uploads += upload.is_dead() ? 1 : 0;
+    stats.uploading += upload.size;
+  }
+  stats.hits = cache::read_hits(parts_->root);
   return stats;
 }
 

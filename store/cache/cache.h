@@ -31,6 +31,14 @@ enum class Reading {
   brief,  ///< The caller reads all that it needs at once.
 };
 
+/// The blobs that the registry has served whole from the cache, since the cache was made.
+struct CacheHits {
+  std::uint64_t blobs = 0;
+  Bytes served;
+  Bytes not_downloaded;     ///< The part of that which a mirror would have had to fetch.
+  std::uint64_t steps = 0;  ///< The blobs that were results of build steps.
+};
+
 struct CacheStats {
   std::uint64_t tags = 0;
   std::uint64_t blobs = 0;         ///< Manifests included.
@@ -38,6 +46,10 @@ struct CacheStats {
   std::uint64_t pending = 0;       ///< Blobs that wait for deduplication.
   Bytes logical;                   ///< The sum of the blobs' sizes, which a plain registry would store.
   Bytes stored;                    ///< On disk, with the index and the uploads.
+  std::uint64_t uploads = 0;       ///< Unfinished ones.
+  std::uint64_t dead_uploads = 0;  ///< Those of them that go first when room is short.
+  Bytes uploading;                 ///< The part of `stored` that they all take.
+  CacheHits hits;
 };
 
 struct Collection {

@@ -30,6 +30,7 @@ class CacheFolder {
   Path staging() const { return path_ / "staging"; }
   Path index() const { return path_ / "index.db"; }
   Path reserve() const { return path_ / "reserve"; }
+  Path hits() const { return path_ / "hits"; }
 
   /// Writes a small file whole and durably.
   void write(const Path& place, std::string_view content) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/folder.h"
+#include "base/text.h"
 #include "store/cache/reachability.h"
 #include "store/cache/recipe.h"
 
@@ -30,9 +31,9 @@ CacheTag describe(const Graph& graph, const Tag& tag) {
           .in_grace = std::ranges::count(graph.graced, tag.manifest) > 0};
 }
 
-std::vector<PackId> packs_of(Cache::Parts& parts, const Digest& digest) {
+/// Reads the whole recipe, so the index remembers the answer.
+std::vector<PackId> find_packs(Cache::Parts& parts, const Digest& digest) {
   PieceIndex& index = parts.pieces.index();
-  if (std::optional<std::vector<PackId>> known = index.packs_of(digest)) return std::move(*known);
   std::optional<File> file = File::open(parts.blobs.path(Form::recipe, digest));
   if (!file) return {};
   std::set<PackId> found;
@@ -52,23 +53,22 @@ std::vector<PackId> packs_of(Cache::Parts& parts, const Digest& digest) {
 class Surveyor {
  public:
   explicit Surveyor(Cache::Parts& parts) : parts_{parts} {
-    std::map<PackId, std::size_t> packs;
-    for (const PackId pack : packs_on_disk(parts.root)) packs[pack] = add_file(pack_path(parts.root, pack));
-    for (const auto& [digest, form] : parts.blobs.all()) {
-      std::vector<std::size_t>& files = files_of_[digest] = {add_file(parts.blobs.path(form, digest))};
-      if (form != Form::recipe) continue;
-      try {
-        for (const PackId pack : packs_of(parts, digest)) {
-          if (packs.contains(pack)) files.push_back(packs[pack]);
-        }
-      } catch (const Error& error) {
-        if (error.kind() != ErrorKind::corrupt) throw;
-        holdings_.problem = error.describe();
-      }
+    const auto add_pack = [&](const Folder::Entry& entry) {
+      if (const std::optional<PackId> pack = parse_unsigned(entry.name, 16))
+        packs_[*pack] = add_file("packs/" + entry.name, allocated(entry.status), modified_at(entry.status));
+    };
+    if (const std::optional<Folder> folder = Folder::open(parts.root.packs())) folder->walk({add_pack});
+
+    std::map<Form, std::string> folders;
+    for (const Form form : kForms) folders[form] = parts.blobs.folder(form).filename().native() + "/";
+    for (const auto& [digest, file] : parts.blobs.files()) {
+      std::vector<std::size_t>& files = files_of_[digest.string()];
+      files = {add_file(folders[file.form] + digest.string(), file.on_disk, file.written)};
+      if (file.form == Form::recipe) add_packs(digest, files);
     }
   }
 
-  Holdings survey() {
+  Holdings survey(const std::function<bool(const std::string&)>& is_mirrored) {
     for (const Graph& graph : read_graphs(parts_)) {
       if (graph.problem) holdings_.problem = graph.problem;
       for (const std::size_t file : files_of(graph.reach(graph.graced))) holdings_.files[file].held = true;
@@ -76,25 +76,57 @@ class Surveyor {
         holdings_.tags.push_back(describe(graph, tag));
         if (tag.manifest) holdings_.tags.back().files = files_of(graph.reach({*tag.manifest}));
       }
+      for (const Digest& digest : graph.reach(graph.tagged())) {
+        if (graph.references.contains(digest)) note_copies(graph, digest, is_mirrored(graph.repository.name()));
+      }
     }
     return std::move(holdings_);
   }
 
  private:
-  std::size_t add_file(const Path& path) {
-    holdings_.files.push_back({path.parent_path().filename() / path.filename(), size_on_disk(path)});
+  std::size_t add_file(std::string path, Bytes size, TimePoint written) {
+    holdings_.files.push_back({std::move(path), size, written});
     return holdings_.files.size() - 1;
   }
 
+  void add_packs(const Digest& recipe, std::vector<std::size_t>& files) try {
+    if (!remembered_) remembered_ = parts_.pieces.index().packs_by_recipe();
+    const auto known = remembered_->find(recipe.string());
+    for (const PackId pack : known != remembered_->end() ? known->second : find_packs(parts_, recipe)) {
+      if (packs_.contains(pack)) files.push_back(packs_[pack]);
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::corrupt) throw;
+    holdings_.problem = error.describe();
+  }
+
   std::vector<std::size_t> files_of(const std::set<Digest>& blobs) {
-    std::set<std::size_t> files;
-    for (const Digest& digest : blobs) files.insert(files_of_[digest].begin(), files_of_[digest].end());
-    return {files.begin(), files.end()};
+    std::vector<std::size_t> files;
+    for (const Digest& digest : blobs) std::ranges::copy(files_of_[digest.string()], std::back_inserter(files));
+    std::ranges::sort(files);
+    files.erase(std::unique(files.begin(), files.end()), files.end());
+    return files;
+  }
+
+  void note_copies(const Graph& graph, const Digest& manifest, bool mirrored) {
+    const std::shared_ptr<const Contents> contents = parts_.contents.of(manifest);
+    for (const Contents::Layer& layer : contents->layers) {
+      const std::vector<std::size_t>& files = files_of_[layer.blob.string()];
+      if (files.empty() || !graph.linked.contains(layer.blob) || parts_.blobs.is_known_damaged(layer.blob)) continue;
+      std::optional<CachedCopy>& copy = holdings_.files[files.front()].copy;
+      if (!copy) copy = {.digest = layer.blob.string(), .size = layer.size, .built = true};
+      if (mirrored && layer.chain) copy->chain = layer.chain->string();
+      copy->mirrored = copy->mirrored || mirrored;
+      copy->exported = copy->exported || contents->is_build_cache;
+      if (mirrored || (contents->is_build_cache && !layer.is_step)) copy->built = false;
+    }
   }
 
   Cache::Parts& parts_;
   Holdings holdings_;
-  std::map<Digest, std::vector<std::size_t>> files_of_;
+  std::map<PackId, std::size_t> packs_;
+  std::optional<std::unordered_map<std::string, std::vector<PackId>>> remembered_;
+  std::unordered_map<std::string, std::vector<std::size_t>> files_of_;  ///< By digest. The blob's own comes first.
 };
 
 }  // namespace
@@ -112,8 +144,8 @@ std::vector<CacheTag> list_tags(Cache& cache) {
   return tags;
 }
 
-Holdings survey_holdings(Cache& cache) {
-  return cache.parts().root.exists() ? Surveyor{cache.parts()}.survey() : Holdings{};
+Holdings survey_holdings(Cache& cache, const std::function<bool(const std::string&)>& is_mirrored) {
+  return cache.parts().root.exists() ? Surveyor{cache.parts()}.survey(is_mirrored) : Holdings{};
 }
 
 bool evict(Cache& cache, const CacheTag& tag) {

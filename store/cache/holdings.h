@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "model/file_group.h"
 #include "store/cache/cache.h"
 
 /// The cache as its keeper sees it: tags, and the files that each of them keeps.
@@ -24,7 +26,9 @@ struct CacheTag {
 struct CacheFile {
   std::string path;  ///< From the cache's folder.
   Bytes size;
-  bool held = false;  ///< A grace keeps it, whatever tags are removed.
+  TimePoint written;
+  bool held = false;               ///< A grace keeps it, whatever tags are removed.
+  std::optional<CachedCopy> copy;  ///< If it is a layer that a tag leads to.
 };
 
 struct Holdings {
@@ -37,7 +41,7 @@ struct Holdings {
 std::vector<CacheTag> list_tags(Cache& cache);
 
 /// A pack counts in full for each tag that needs a piece of it, so removing tags can free more than their files.
-Holdings survey_holdings(Cache& cache);
+Holdings survey_holdings(Cache& cache, const std::function<bool(const std::string& repository)>& is_mirrored);
 
 /// Removes the tag unless it has been used or moved since it was listed. True if it is gone.
 bool evict(Cache& cache, const CacheTag& tag);

@@ -3,6 +3,7 @@
 #include "store/cache/blobs.h"
 #include "store/cache/cache.h"
 #include "store/cache/cache_folder.h"
+#include "store/cache/contents.h"
 #include "store/cache/uploads.h"
 
 namespace headroom {
@@ -15,6 +16,7 @@ struct Cache::Parts {
   cache::Pieces pieces{root};
   cache::Blobs blobs{root, pieces};
   cache::Uploads uploads{root, blobs};
+  cache::ContentsReader contents{blobs};
   /// What the recipes and packs were after the last compaction. Guarded by the packs' lock.
   std::optional<Digest> compacted;
   /// Folders from which a collection removed links, and which it then failed to sync. Guarded likewise.

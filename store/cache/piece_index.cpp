@@ -207,14 +207,15 @@ void PieceIndex::forget(std::span<const std::int64_t> keys) {
   }
 }
 
-std::optional<std::vector<PackId>> PieceIndex::packs_of(const Digest& recipe) {
-  return connected([&](Database& database) -> std::optional<std::vector<PackId>> {
-    Statement row = database.query("SELECT packs FROM recipe_packs WHERE recipe = ?", {recipe.string()});
-    if (!row.next()) return std::nullopt;
-    const std::string bytes = row.text(0);
-    std::vector<PackId> packs;
-    for (Fields fields{bytes}; !fields.empty();) packs.push_back(static_cast<PackId>(fields.fixed(8)));
-    return packs;
+std::unordered_map<std::string, std::vector<PackId>> PieceIndex::packs_by_recipe() {
+  return connected([&](Database& database) {
+    std::unordered_map<std::string, std::vector<PackId>> all;
+    for (Statement row = database.query("SELECT recipe, packs FROM recipe_packs"); row.next();) {
+      std::vector<PackId>& packs = all[row.text(0)];
+      const std::string bytes = row.text(1);
+      for (Fields fields{bytes}; !fields.empty();) packs.push_back(static_cast<PackId>(fields.fixed(8)));
+    }
+    return all;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "oci/digest.h"
@@ -53,7 +54,7 @@ class PieceIndex {
   void forget(std::span<const std::int64_t> keys);
 
   /// The packs that a recipe needs, which take long to work out and so are remembered.
-  std::optional<std::vector<PackId>> packs_of(const Digest& recipe);
+  std::unordered_map<std::string, std::vector<PackId>> packs_by_recipe();
   void remember_packs(const Digest& recipe, const std::vector<PackId>& packs);
   void forget_packs_except(const std::vector<Digest>& recipes);
 

@@ -22,13 +22,11 @@ void noting_damage(Graph& graph, Read read) {
 void read_links(Graph& graph, const Graces& graces) {
   const TimePoint now = wall_time();
   for (const Link link : {Link::blob, Link::manifest, Link::untagged}) {
-    for (const Digest& digest : graph.repository.links(link)) {
-      const std::optional<struct stat> status = status_of(graph.repository.link_path(link, digest));
-      if (!status) continue;
+    const Duration grace = link == Link::untagged ? graces.untagged : graces.use;
+    visit_digests(graph.repository.link_folder(link), [&](const Digest& digest, const struct stat& status) {
       if (link != Link::untagged) graph.linked.insert(digest);
-      const Duration grace = link == Link::untagged ? graces.untagged : graces.use;
-      if (now - modified_at(*status) < grace) graph.graced.push_back(digest);
-    }
+      if (now - modified_at(status) < grace) graph.graced.push_back(digest);
+    });
   }
 }
 

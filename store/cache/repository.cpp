@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "base/folder.h"
 #include "base/text.h"
 #include "oci/reference.h"
 
@@ -92,6 +93,13 @@ std::vector<Digest> digests_in(const Path& folder) {
     if (std::optional<Digest> digest = Digest::parse(name)) digests.push_back(std::move(*digest));
   }
   return digests;
+}
+
+void visit_digests(const Path& folder, const std::function<void(const Digest&, const struct stat&)>& visit) {
+  const auto each = [&](const Folder::Entry& entry) {
+    if (const std::optional<Digest> digest = Digest::parse(entry.name)) visit(*digest, entry.status);
+  };
+  if (const std::optional<Folder> opened = Folder::open(folder)) opened->walk({each});
 }
 
 }  // namespace headroom::cache

@@ -30,6 +30,7 @@ class Repository {
   const std::string& name() const { return name_; }
   bool exists() const { return status_of(folder_).has_value(); }
 
+  Path link_folder(Link link) const;
   Path link_path(Link link, const Digest& digest) const;
   std::vector<Digest> links(Link link) const;
   bool has(Link link, const Digest& digest) const { return status_of(link_path(link, digest)).has_value(); }
@@ -52,13 +53,13 @@ class Repository {
   void tidy() const;
 
  private:
-  Path link_folder(Link link) const;
-
   std::string name_;
   Path folder_;
 };
 
 /// The digests that name files in `folder`.
 std::vector<Digest> digests_in(const Path& folder);
+/// The same with each file's status, in no order.
+void visit_digests(const Path& folder, const std::function<void(const Digest&, const struct stat&)>& visit);
 
 }  // namespace headroom::cache

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/folder.h"
 #include "base/log.h"
 
@@ -136,15 +138,26 @@ std::unique_ptr<Upload> Uploads::resume(const Repository& repository, std::strin
 }
 
 std::uint64_t Uploads::expire(Duration grace) {
-  std::uint64_t expired = 0;
-  for (const std::string& name : names_in(root_.uploads())) {
-    const Path path = root_.uploads() / name;
+  return std::ranges::count_if(names_in(root_.uploads()), [&](const std::string& name) { return expire(name, grace); });
+}
+
+bool Uploads::expire(const std::string& name, Duration grace) {
+  const Path path = root_.uploads() / name;
+  const auto is_old = [&] {
     const std::optional<struct stat> status = status_of(path);
-    if (!status || wall_time() - modified_at(*status) < grace) continue;
-    const std::optional<File> file = File::open(path);
-    if (file && file->try_lock(LockMode::exclusive) && remove_entry(path)) ++expired;
+    return status && wall_time() - modified_at(*status) >= grace;
+  };
+  const std::optional<File> file = is_old() ? File::open(path) : std::nullopt;
+  return file && file->try_lock(LockMode::exclusive) && is_old() && remove_entry(path);
+}
+
+std::vector<UploadFile> Uploads::all() const {
+  std::vector<UploadFile> found;
+  for (std::string& name : names_in(root_.uploads())) {
+    if (const std::optional<struct stat> status = status_of(root_.uploads() / name))
+      found.push_back({std::move(name), allocated(*status), modified_at(*status)});
   }
-  return expired;
+  return found;
 }
 
 }  // namespace headroom::cache

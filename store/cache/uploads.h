@@ -10,6 +10,17 @@
 
 namespace headroom::cache {
 
+/// A client goes on with its upload within moments. One that has not for this long has most likely died.
+constexpr Duration kDeadAfter = std::chrono::minutes{1};
+
+struct UploadFile {
+  std::string name;  ///< In the folder of uploads.
+  Bytes size;        ///< On disk.
+  TimePoint last_added;
+
+  bool is_dead() const { return wall_time() - last_added >= kDeadAfter; }
+};
+
 /// The uploads under way. Each is a file, which is locked while an `Upload` has it.
 class Uploads {
  public:
@@ -19,6 +30,9 @@ class Uploads {
   std::unique_ptr<Upload> resume(const Repository& repository, std::string_view id);
   /// Removes those that have been paused for `grace`, and counts them.
   std::uint64_t expire(Duration grace);
+  /// The same for one of them. False if it stays, as while a request has it.
+  bool expire(const std::string& name, Duration grace);
+  std::vector<UploadFile> all() const;
 
  private:
   class Open;

@@ -10,11 +10,11 @@ namespace headroom {
 
 extern const SourceKind kCacheKind;
 
-/// headroom's own cache in the prune plan. Each tag is an item, and what nothing leads to is one more.
+/// headroom's own cache in the prune plan. Each tag is an item, and so are each dead upload and what nothing leads to.
 class CacheSource : public Source {
  public:
-  CacheSource(const Path& folder, const Graces& graces, std::stop_token stop = {})
-      : folder_{folder}, cache_{folder, graces}, stop_{std::move(stop)} {}
+  CacheSource(const Path& folder, const Graces& graces) : folder_{folder}, cache_{folder, graces} {}
+  CacheSource(const Config& config, const Path& state_folder, std::stop_token stop = {});
 
   const SourceKind& kind() const override { return kCacheKind; }
   std::string name() const override { return folder_; }
@@ -28,14 +28,18 @@ class CacheSource : public Source {
   const Collection& collected() const { return collected_; }
 
  private:
+  bool is_mirrored(const std::string& repository) const;
+  void list_uploads(Listing& listing);
+
   Path folder_;
   Cache cache_;
+  std::vector<MirrorConfig> mirrors_;
   std::stop_token stop_;  ///< Cuts a collection short.
   Collection collected_;
   std::map<std::string, CacheTag> tags_;  ///< Of the last survey, by item id.
 };
 
 /// Null until the cache has been used.
-std::shared_ptr<Source> find_cache(const CacheConfig& config, const Path& state_folder);
+std::shared_ptr<Source> find_cache(const Config& config, const Path& state_folder);
 
 }  // namespace headroom
