@@ -56,6 +56,9 @@ void add_rank(const Item& item, const Explanation& explanation, Table& facts) {
   }
   facts.add({"restoring", fmt::format("{} for {} ({})", seconds_text(weight.stake.seconds),
                                       to_string(weight.freed.bytes), weight.evidence())});
+  if (weight.stake.cached > Bytes{})
+    facts.add({"in the cache", fmt::format("{} of that would come back from it",
+                                           to_string(std::min(weight.stake.cached, weight.freed.bytes)))});
   facts.add({"expected loss", fmt::format("{:.3g}s for each GiB freed; the least goes first", *weight.loss_per_gib())});
 }
 
@@ -67,6 +70,7 @@ Json rank_json(const Item& item, const Explanation& explanation) {
                        {"items", weight.items},
                        {"bytes", weight.freed.bytes},
                        {"restore_seconds", weight.stake.seconds},
+                       {"cached_bytes", std::min(weight.stake.cached, weight.freed.bytes)},
                        {"evidence", weight.evidence()},
                        {"loss_per_gib", weight.loss_per_gib()}});
 }

@@ -109,8 +109,10 @@ Watermarks read_watermarks(const TomlTable& table) {
 }
 
 CacheConfig read_cache_config(const TomlTable& table) {
-  table.allow_only({"path", "limit", "grace", "untagged_grace", "upload_grace"});
+  table.allow_only({"path", "limit", "grace", "untagged_grace", "upload_grace", "builds"});
   CacheConfig config{.path = table.parsed("path", parse_absolute)};
+  // Builds move their cache here from the engines, so the watermarks alone divide the disk between them.
+  if (table.boolean("builds").value_or(false)) config.limit = {.percent = 100};
   config.limit = table.parsed("limit", parse_size).value_or(config.limit);
   if (config.limit.of(gib(1)) == Bytes{}) {
     throw table.error("limit", "zero would keep nothing", Hint{"for no limit, write \"100%\""});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/eviction/cached_layers.h"
 #include "core/eviction/step_reuse.h"
 #include "core/inventory/timing.h"
 #include "core/inventory/uses.h"
@@ -111,8 +112,16 @@ void price_toolchains(const Inventory& inventory, const Usage& usage, std::vecto
 
 Policy::Policy(const Inventory& inventory, const Usage& usage)
     : stakes_(usage.chunks().size()), chances_{chances_of_items(inventory)} {
-  const std::vector<RestoreTime> times = restore_times(inventory);
-  const std::vector<double> chances = chances_of_chunks(inventory, usage, chances_);
+  std::vector<RestoreTime> times = restore_times(inventory);
+  std::vector<double> chances = chances_of_chunks(inventory, usage, chances_);
+  for (const CachedLayerPair& pair : allow_for_cache(inventory, times)) {
+    const std::optional<std::size_t> in_engine = usage.chunk_of_layer(pair.in_engine);
+    const std::optional<std::size_t> in_cache = usage.chunk_of_layer(pair.in_cache);
+    if (!in_engine || !in_cache) continue;
+    stakes_[*in_engine].cached += inventory.layers[pair.in_engine].size.bytes;
+    // Nobody asks the cache for what an engine has. The copy is wanted as often, and must outlast the engine's.
+    chances[*in_cache] = std::max(chances[*in_cache], chances[*in_engine]);
+  }
   for (std::size_t layer = 0; layer < times.size(); ++layer) {
     const std::optional<std::size_t> chunk = usage.chunk_of_layer(layer);
     if (!chunk) continue;
@@ -130,6 +139,7 @@ Policy::Stake Policy::stake_in(std::span<const std::size_t> chunks) const {
     sum.seconds += stakes_[chunk].seconds;
     sum.measured += stakes_[chunk].measured;
     sum.loss += stakes_[chunk].loss;
+    sum.cached += stakes_[chunk].cached;
   }
   return sum;
 }

@@ -15,6 +15,7 @@ class Policy {
     double seconds = 0;   ///< To pull or rebuild it.
     double measured = 0;  ///< The part of `seconds` that rests on measurements.
     double loss = 0;      ///< The seconds that its removal is expected to cost within the next hour.
+    Bytes cached;         ///< The part of the data that headroom's cache can give back.
   };
 
   Policy(const Inventory& inventory, const Usage& usage);

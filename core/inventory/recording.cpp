@@ -9,9 +9,6 @@
 namespace headroom {
 namespace {
 
-/// Unpacked over compressed size: the median of official images' layers.
-constexpr double kAssumedCompression = 2.8;
-
 /// Short, as a history repeats these names many times.
 std::string digest_of(const std::string& text) { return fmt::format("{:016x}", std::hash<std::string>{}(text)); }
 

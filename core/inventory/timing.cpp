@@ -153,4 +153,8 @@ std::vector<RestoreTime> restore_times(const Inventory& inventory) {
   return times;
 }
 
+double assumed_seconds_for_blob(Bytes size, bool pulled) {
+  return size.real() * kAssumedCompression / (pulled ? kAssumedPullRate : kAssumedRebuildRate);
+}
+
 }  // namespace headroom

@@ -57,5 +57,14 @@ TEST(Config, MistakesNameTheLineTheCauseAndTheRemedy) {
               HasSubstr("not a local socket"));
 }
 
+TEST(Config, CacheOfBuildsHasNoLimitOfItsOwnUnlessOneIsGiven) {
+  const auto limit_for = [](const std::string& lines) {
+    return parse_config("[cache]\n" + lines, "c.toml").cache.limit.of(gib(100));
+  };
+  EXPECT_EQ(limit_for(""), gib(20));
+  EXPECT_EQ(limit_for("builds = true"), gib(100));
+  EXPECT_EQ(limit_for("builds = true\nlimit = '5GiB'"), gib(5));
+}
+
 }  // namespace
 }  // namespace headroom
