@@ -97,7 +97,7 @@ Reply run_job_completed(const Arguments& arguments) {
     const std::optional<Lease> lease =
         client.end({.runner = identity.runner, .process = job_process(identity.system, lineage_of(::getpid()))});
     if (!lease) return {.warnings = {"this job has no lease, so there is nothing to record"}};
-    Reply reply = account_for(arguments, *lease, client.list());
+    Reply reply = account_for(arguments, *lease, client.list(lease->job));
     std::ranges::copy(describe_full_disk(*lease), std::back_inserter(reply.warnings));
     if (const std::optional<std::string> file = arguments.value("--history"))
       learn_afterwards(arguments, *lease, *file);

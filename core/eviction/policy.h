@@ -7,9 +7,6 @@
 
 namespace headroom {
 
-/// The chance that an item is wanted within the next hour.
-double chance_of_reuse(const Item& item, TimePoint now);
-
 /// What it costs to lose data: the chance that it is wanted again, times the time to get it back.
 class Policy {
  public:
@@ -18,6 +15,7 @@ class Policy {
     double seconds = 0;   ///< To pull or rebuild it.
     double measured = 0;  ///< The part of `seconds` that rests on measurements.
     double loss = 0;      ///< The seconds that its removal is expected to cost within the next hour.
+    Bytes cached;         ///< The part of the data that headroom's cache can give back.
   };
 
   Policy(const Inventory& inventory, const Usage& usage);
@@ -25,9 +23,12 @@ class Policy {
   explicit Policy(std::vector<Stake> stakes) : stakes_{std::move(stakes)} {}
 
   Stake stake_in(std::span<const std::size_t> chunks) const;
+  /// The chance that an item is wanted within the next hour.
+  double chance_of_reuse(std::size_t item) const { return chances_.at(item); }
 
  private:
   std::vector<Stake> stakes_;
+  std::vector<double> chances_;
 };
 
 }  // namespace headroom
