@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/socket.h"
 #include "core/host/configuration.h"
+#include "core/jobs/cache_grant.h"
 #include "os/groups.h"
 #include "os/service_manager.h"
 #include "store/state/state_folder.h"
@@ -142,7 +143,9 @@ class Agent {
         const std::stop_callback on_stop{stop, [&] { either.request_stop(); }};
         const std::stop_callback on_closing{closing, [&] { either.request_stop(); }};
         try {
-          reply = host_service_->answer(request, caller, either.get_token());
+          reply = request.operation == kGrantCache
+                      ? cache_service_->grant(request.arguments, {caller.uid, caller.pid}, config_.jobs.max_time)
+                      : host_service_->answer(request, caller, either.get_token());
         } catch (const Error&) {
           if (!either.stop_requested() || stop.stop_requested()) throw;
         }

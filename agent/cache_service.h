@@ -1,7 +1,9 @@
 #pragma once
 
 #include "agent/http_service.h"
+#include "commands/message.h"
 #include "core/config/config.h"
+#include "core/jobs/job_roster.h"
 
 namespace headroom {
 
@@ -13,6 +15,9 @@ class CacheService {
   Cache& cache() { return cache_; }
   void tick();
 
+  /// Answers `kGrantCache`, with a login that lasts no longer than `lifetime`. Safe from any thread.
+  Reply grant(const Json& asked, const Caller& caller, Duration lifetime);
+
   /// Whether starting again with `config` would change nothing, passwords and certificates included.
   bool suits(const Config& config) const;
 
@@ -20,6 +25,8 @@ class CacheService {
   const CacheConfig settings_;
   const std::optional<HttpConfig> http_settings_;
   const std::vector<std::optional<std::string>> files_;
+  const TimePoint since_ = wall_time();
+  std::optional<JobRoster> roster_;  ///< With `builds = true`.
   Cache cache_;
   std::optional<HttpService> http_;
 };

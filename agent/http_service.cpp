@@ -7,6 +7,7 @@
 
 #include "agent/views.h"
 #include "base/log.h"
+#include "os/networks.h"
 
 namespace headroom {
 namespace {
@@ -33,16 +34,23 @@ void allow_many_descriptors() {
 
 }  // namespace
 
-HttpService::HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor)
-    : config_{config}, monitor_{monitor}, registry_{config, cache, monitor.traffic()} {
+HttpService::HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor, const Path& state_folder)
+    : config_{config},
+      monitor_{monitor},
+      job_logins_{config.builds ? state_folder : Path{}},
+      registry_{config, cache, monitor.traffic(), job_logins_} {
   allow_many_descriptors();
   const std::optional<http::TlsIdentity> tls = identity_of(config);
   servers_.emplace_back(config.listen, tls, std::bind_front(&HttpService::answer, this));
   for (const MirrorConfig& mirror : config.mirrors) {
     if (!mirror.listen) continue;
     servers_.emplace_back(*mirror.listen, tls, [this, upstream = mirror.registry](const http::Request& request) {
-      return registry_.answer(request, upstream);
+      return registry_.answer(request, {upstream});
     });
+  }
+  if (config.builds && config.listen.is_loopback() && !config.bridge.value_or("").empty()) {
+    bridge_.emplace(*config.bridge, address().port,
+                    [this](const http::Request& request) { return registry_.answer(request, {.on_bridge = true}); });
   }
   if (!config.metrics_listen) return;
   servers_.emplace_back(*config.metrics_listen, std::nullopt,
@@ -52,6 +60,7 @@ HttpService::HttpService(const HttpConfig& config, Cache& cache, Monitor& monito
 void HttpService::rehearse(HttpConfig config, Cache& cache) {
   config.listen = {.port = 0};
   config.metrics_listen.reset();
+  config.bridge.reset();
   for (MirrorConfig& mirror : config.mirrors) mirror.listen.reset();
   Monitor unseen;
   const HttpService trial{config, cache, unseen};
@@ -65,6 +74,18 @@ void HttpService::announce() const {
     if (mirror.listen) log::info("mirroring {} at {}://{}", mirror.registry, scheme, server++->address().string());
   }
   if (config_.metrics_listen) log::info("serving metrics at http://{}", server->address().string());
+}
+
+std::optional<ListenAddress> HttpService::address_for_containers() {
+  if (address().is_loopback()) return bridge_ ? bridge_->open() : std::nullopt;
+  if (!address().is_wildcard()) return address();
+  const std::optional<std::string> ip = address_of_interface(config_.bridge.value_or(""));
+  return ip ? std::optional{ListenAddress{*ip, address().port}} : std::nullopt;
+}
+
+void HttpService::tick() {
+  registry_.tidy();
+  if (bridge_) bridge_->tick();
 }
 
 http::Answer HttpService::answer(const http::Request& request) {

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "agent/bridge_port.h"
 #include "agent/http/server.h"
 #include "agent/monitor.h"
 #include "agent/registry/registry.h"
@@ -11,8 +12,8 @@ namespace headroom {
 /// All that `[http]` makes the agent serve: its ports, and which part answers which path.
 class HttpService {
  public:
-  /// Reads the files that `config` names, and listens.
-  HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor);
+  /// Reads the files that `config` names, and listens. Jobs' logins are kept in `state_folder`, if there is one.
+  HttpService(const HttpConfig& config, Cache& cache, Monitor& monitor, const Path& state_folder = {});
   ~HttpService() { registry_.stop(); }
 
   /// Throws if one could not start for a fault in those files. It takes none of the configured ports.
@@ -24,16 +25,23 @@ class HttpService {
   /// The main port's.
   const ListenAddress& address() const { return servers_.front().address(); }
 
+  /// Where a container without the host's network reaches the registry now, if it can.
+  std::optional<ListenAddress> address_for_containers();
+
+  registry::JobLogins& job_logins() { return job_logins_; }
+
   /// Call it now and then.
-  void tick() { registry_.tidy(); }
+  void tick();
 
  private:
   http::Answer answer(const http::Request& request);
 
   const HttpConfig config_;
   Monitor& monitor_;
+  registry::JobLogins job_logins_;
   registry::Registry registry_;
   std::list<http::Server> servers_;
+  std::optional<BridgePort> bridge_;
 };
 
 }  // namespace headroom

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "commands/cache_setup.h"
 #include "commands/commands.h"
 #include "commands/planning.h"
 
@@ -63,6 +64,11 @@ Command cache_command() {
           .summary = "Work on headroom's own cache, which keeps rebuilt layers deduplicated",
           .example = "headroom cache stats",
           .subcommands = {
+              {"setup",
+               "Have builds use the cache, and point this host's engines at its mirror",
+               "sudo headroom cache setup --dry-run",
+               {{"--dry-run", "Only show the changes"}, {"--undo", "Take out what it has added"}},
+               run_cache_setup},
               {"import",
                "Copy an image into the cache, and deduplicate it",
                "headroom cache import oci:./layout app:main",

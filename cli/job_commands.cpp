@@ -32,6 +32,7 @@ Command measured_run_command() {
                                  {"--history", "Learn from the builds in this file, and add this one to the last",
                                   Takes::many, "FILE"},
                                  {"--offline", "Plan without the network"},
+                                 {"--no-cache-flags", "Do not add headroom's cache to a build, although builds = true"},
                                  {"COMMAND", "After --, the command and its arguments", Takes::many}});
   return {"run", "Make room for a command, run it, and learn what it takes",
           "headroom run -- docker buildx build --platform linux/amd64,linux/arm64 -t example.com/app:1 --push .",

@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "commands/action_room.h"
+#include "commands/cache_grants.h"
 #include "commands/job_client.h"
 #include "commands/planning.h"
 #include "commands/prune.h"
@@ -91,6 +92,10 @@ Lease with_shortages_as_full(Lease lease) {
   return lease;
 }
 
+pid_t job_process_of(const Arguments& arguments) {
+  return static_cast<pid_t>(arguments.parsed("--process", parse_whole).value_or(::getppid()));
+}
+
 /// The need is never one that the job must have, so the job is not refused.
 std::optional<Lease> take_lease(const Arguments& arguments, const std::map<Path, Space>& planned,
                                 const std::vector<std::string>& attend_options) {
@@ -98,7 +103,7 @@ std::optional<Lease> take_lease(const Arguments& arguments, const std::map<Path,
   JobStart start = read_job_start(Arguments{{}}, identity);
   if (start.job.empty()) start.job = start.workspace;
   start.planned = planned;
-  start.process = static_cast<pid_t>(arguments.parsed("--process", parse_whole).value_or(::getppid()));
+  start.process = job_process_of(arguments);
 
   JobClient client{arguments};
   // The runner's hook has given the job a lease already, which goes on after this one.
@@ -166,6 +171,7 @@ Reply run_action_start(const Arguments& arguments) {
     request.may_remove_toolchains = false;
   }
 
+  open_cache_to_job(arguments, job_process_of(arguments));
   const JobHistory history = read_history(arguments);
   const Need need = find_need(arguments, build, history);
   request.need = need.size;

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "base/process.h"
 #include "base/text.h"
 #include "commands/planning.h"
+#include "core/builds/builders.h"
 #include "core/planner/steps/compose.h"
 
 namespace headroom {
@@ -132,12 +132,6 @@ CommandWork work_of(const EngineCommand& command) {
     work.request.builder = chosen_builder(flags);
   }
   return work;
-}
-
-std::string answer_of(const std::vector<std::string>& words) {
-  ProcessResult result = run_process({words});
-  if (result.exit_code == 0) return std::move(result.out);
-  throw Error{ErrorKind::failed, fmt::format("{} could not say what it would do: {}", words.front(), trim(result.err))};
 }
 
 }  // namespace headroom

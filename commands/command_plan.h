@@ -20,7 +20,4 @@ bool can_be_planned(const EngineCommand& command);
 /// Asks bake or Compose what their files come to. Throws if the command cannot be planned.
 CommandWork work_of(const EngineCommand& command);
 
-/// The stdout of a client's command, which must succeed.
-std::string answer_of(const std::vector<std::string>& words);
-
 }  // namespace headroom

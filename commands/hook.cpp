@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "commands/cache_grants.h"
 #include "commands/commands.h"
 #include "commands/job_client.h"
 #include "commands/learning.h"
@@ -75,6 +76,8 @@ Reply run_job_started(const Arguments& arguments) {
   start.process = job_process(identity.system, lineage_of(::getpid()));
   start.before_checkout = arguments.has("--before-checkout");
   const auto work = [&]() -> Reply {
+    // Steps can run even after a refusal, so the job's origin is fixed first.
+    if (!start.before_checkout) open_cache_to_job(arguments, start.process);
     JobClient client{arguments};
     const Admission admission = client.start(start);
     if (admission.taken_over) return {arguments.has("--json") ? admission_json(admission) : ""};

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "commands/cached_build.h"
 #include "commands/job_client.h"
 #include "commands/learning.h"
 #include "core/jobs/leases.h"
@@ -42,7 +43,10 @@ class Gauges {
   void look() {
     for (Gauge& gauge : gauges_) {
       const Bytes before = gauge.filesystem.used.bytes;
-      gauge.filesystem.refresh();
+      try {
+        gauge.filesystem.refresh();
+      } catch (const Error&) {  // A disk that this user cannot reach must not end the command.
+      }
       gauge.most_used = larger_of(gauge.most_used, gauge.filesystem.used);
       gauge.least_available = smaller_of(gauge.least_available, gauge.filesystem.available);
       gauge.largest_step = std::max(gauge.largest_step, gauge.filesystem.used.bytes - before);
@@ -192,6 +196,7 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
     warn_and_check_space(error.describe(), start);
   }
 
+  const CachedBuild cached{arguments, options.command};
   Gauges gauges{result.lease};
   {
     Foreground foreground;
@@ -206,9 +211,14 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
       }};
       prepared.wait_for(kLongestPreparation);
     }
-    result.exit_code = foreground.run(options.command, kSampleInterval, [&] { gauges.look(); });
+    result.exit_code = foreground.run(cached.words(), kSampleInterval, [&] { gauges.look(); });
+    if (result.exit_code != 0 && !foreground.was_interrupted() && cached.lost_registry()) {
+      log::warning("the agent stopped during the build, which starts once more without its cache");
+      result.exit_code = foreground.run(options.command, kSampleInterval, [&] { gauges.look(); });
+    }
     result.interrupted = foreground.was_interrupted();
   }
+  if (result.exit_code == 0 && !result.interrupted) cached.finish();
   if (!result.lease) return result;
 
   despite_trouble("the run is not recorded", [&] {

@@ -136,6 +136,7 @@ std::optional<CacheAdvice> cache_advice(const Arguments& arguments, const PlanRe
   const std::optional<HttpConfig> http = load_config(arguments.value("--config")).http;
   const std::vector<CacheSlot> slots = cache_slots(plan.specs, arguments.has("--bake"));
   if (!http || slots.empty() || !request.pool.empty()) return std::nullopt;
+  if (http->builds) return CacheAdvice{.notes = {"headroom run adds the cache's flags to this build."}};
   return advise_cache(*http, {plan.runner.builder.kind, request.builder, is_isolated(request.builder)}, slots);
 }
 

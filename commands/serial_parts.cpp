@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/word_list.h"
 #include "commands/command_plan.h"
+#include "core/builds/builders.h"
 #include "core/planner/pipelines/bake_command.h"
 
 namespace headroom {

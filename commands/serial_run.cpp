@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/scope_exit.h"
+#include "base/temporary_folder.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/measured_run.h"
@@ -120,18 +121,11 @@ int run_whole_or_in_turn(const Arguments& arguments, const std::vector<std::stri
   const EngineCommand command = EngineCommand::parse(words).value_or(EngineCommand{});
   if (arguments.has("--no-serial") || (!forced && !command.builds())) return run_measured(arguments, {words}).exit_code;
 
-  std::string folder;
-  const ScopeExit remove_folder{[&] {
-    std::error_code ignored;
-    if (!folder.empty()) std::filesystem::remove_all(folder, ignored);
-  }};
+  std::optional<TemporaryFolder> folder;
   SerialBuild build;
   const auto divide = [&] {
-    if (!folder.empty()) return build.parts() > 1;
-    std::string name = std::filesystem::temp_directory_path() / "headroom-XXXXXX";
-    if (::mkdtemp(name.data()) == nullptr) throw errno_error("create", name);
-    folder = name;
-    SerialBuild divided = divide_build(command, folder);
+    if (folder) return build.parts() > 1;
+    SerialBuild divided = divide_build(command, folder.emplace().path());
     check_registries(arguments, divided);
     build = std::move(divided);
     return build.parts() > 1;

@@ -199,9 +199,14 @@ class Server::Daemon {
   std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon_{nullptr, MHD_stop_daemon};
 };
 
-Server::Server(const ListenAddress& address, std::optional<TlsIdentity> tls, Handler handler)
+Server::Server(const ListenAddress& address, std::optional<TlsIdentity> tls, Handler handler,
+               std::function<bool(const sockaddr& peer)> admits)
     : daemon_{std::make_unique<Daemon>(std::move(tls), std::move(handler))},
-      listener_{address, daemon_->has_tls(), std::bind_front(&Daemon::admit, daemon_.get())} {}
+      listener_{address, daemon_->has_tls(),
+                [this, admits = std::move(admits)](int socket, const sockaddr* peer, socklen_t length) {
+                  if (!admits || admits(*peer)) return daemon_->admit(socket, peer, length);
+                  ::close(socket);
+                }} {}
 
 Server::~Server() = default;
 

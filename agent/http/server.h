@@ -21,7 +21,9 @@ struct TlsIdentity {
 /// An HTTP/1.1 server on one port. It keeps libmicrohttpd's header in one source file.
 class Server {
  public:
-  Server(const ListenAddress& address, std::optional<TlsIdentity> tls, Handler handler);
+  /// Connections from peers that `admits` does not accept are closed.
+  Server(const ListenAddress& address, std::optional<TlsIdentity> tls, Handler handler,
+         std::function<bool(const sockaddr& peer)> admits = {});
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   /// Cuts all connections, and waits for the handlers that are running.

@@ -14,6 +14,8 @@ namespace headroom::registry {
 namespace {
 
 constexpr std::string_view kAnonymousToken = "anonymous";
+/// A job's token is its login after this, and so ends with it.
+constexpr std::string_view kJobToken = "job.";
 constexpr std::uint64_t kTokenSeconds = 3600;
 constexpr std::string_view kWrongLogin = "the user's name or password is wrong";
 
@@ -47,8 +49,11 @@ http::Response beyond_limits(const UserConfig& user) {
 
 }  // namespace
 
-Access::Access(const HttpConfig& config)
-    : anonymous_pull_{config.anonymous_pull}, anonymous_push_{config.anonymous_push} {
+Access::Access(const HttpConfig& config, const JobLogins& jobs)
+    : jobs_{jobs},
+      anonymous_pull_{config.anonymous_pull},
+      anonymous_push_{config.anonymous_push},
+      serves_builds_{config.builds} {
   if (RAND_bytes(key_.data(), static_cast<int>(key_.size())) != 1) {
     throw Error{ErrorKind::failed, "cannot make a key for the registry's tokens"};
   }
@@ -59,17 +64,35 @@ Access::Access(const HttpConfig& config)
 
 std::optional<http::Response> Access::refuse(const http::Request& request, const Route& route, bool writes) const {
   const Caller caller = identify(request);
+  if (is_build_cache(route.repository)) return refuse_cache(request, route, writes, caller);
+  if (caller.scopes && route.endpoint == Endpoint::ping) return std::nullopt;
   const std::string scope = scope_of(route, writes);
   if (!caller.genuine) return challenge(request, scope, "invalid_token", "the password is wrong or the token is old");
   if (caller.user != nullptr) {
     if (writes && !caller.user->config.may_push(route.repository)) return beyond_limits(caller.user->config);
     return std::nullopt;
   }
-  const bool must_ask = route.endpoint == Endpoint::ping && !users_.empty() && request.header("authorization").empty();
+  const bool must_ask = route.endpoint == Endpoint::ping && (!users_.empty() || serves_builds_) &&
+                        request.header("authorization").empty();
   if (!must_ask && (writes ? anonymous_push_ : anonymous_pull_)) return std::nullopt;
   return challenge(request, scope, "insufficient_scope",
                    users_.empty() ? "pushing needs credentials: give headroom an [[http.user]], or set anonymous_push"
                                   : "this needs credentials: run docker login");
+}
+
+std::optional<http::Response> Access::refuse_cache(const http::Request& request, const Route& route, bool writes,
+                                                   const Caller& caller) {
+  if (caller.scopes) {
+    if (caller.scopes->allows(route.repository, writes)) return std::nullopt;
+    return refusal(403, "DENIED",
+                   writes ? fmt::format("this job may write only {}", caller.scopes->own)
+                          : fmt::format("this job may read only {}", join(caller.scopes->readable(), " and ")));
+  }
+  constexpr std::string_view kForJobs = "a build's cache needs the login of a running job: build with headroom run";
+  if (to_lower(request.header("authorization")).starts_with("bearer "))
+    return challenge(request, scope_of(route, writes), "insufficient_scope", kForJobs);
+  // BuildKit would lend a token to the next build of the same user, whichever job's that is. It compares passwords.
+  return refusal(401, "UNAUTHORIZED", kForJobs).with("WWW-Authenticate", "Basic realm=\"headroom\"");
 }
 
 http::Response Access::issue_token(const http::Request& request) const {
@@ -79,6 +102,7 @@ http::Response Access::issue_token(const http::Request& request) const {
     return refusal(401, "UNAUTHORIZED", kWrongLogin).with("WWW-Authenticate", "Basic realm=\"headroom\"");
   }
   std::string token{kAnonymousToken};
+  if (caller.scopes) token = fmt::format("{}{}", kJobToken, secret_in(request.header("authorization")));
   if (caller.user != nullptr) {
     // It outlasts what the client is told, which some count from a later moment.
     const std::string claim = fmt::format("{}.{}", caller.user - users_.data(), steady_seconds() + 2 * kTokenSeconds);
@@ -90,10 +114,14 @@ http::Response Access::issue_token(const http::Request& request) const {
 
 Access::Caller Access::identify(const http::Request& request) const {
   const std::string header = request.header("authorization");
-  if (header.empty() || users_.empty()) return {};
-  if (to_lower(header).starts_with("bearer ")) return holder_of(secret_in(header));
+  if (header.empty()) return {};
+  const std::string_view secret = secret_in(header);
+  if (auto scopes = jobs_.scopes_of(secret.substr(secret.starts_with(kJobToken) ? kJobToken.size() : 0)))
+    return {.scopes = std::move(scopes)};
+  if (users_.empty()) return {};
+  if (to_lower(header).starts_with("bearer ")) return holder_of(secret);
   if (to_lower(header).starts_with("basic ")) {
-    const std::string signature = sign(secret_in(header));
+    const std::string signature = sign(secret);
     for (const User& user : users_) {
       if (same_secret(user.basic, signature)) return {&user};
     }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "agent/registry/endpoints.h"
@@ -71,6 +72,14 @@ http::Response store_manifest(const Call& call, std::string content) {
   return created;
 }
 
+/// A branch's first export would otherwise send again every layer that it shares with its default branch.
+bool inherit_blob(const Call& call) {
+  if (!call.scopes || call.repository != call.scopes->own) return false;
+  return std::ranges::any_of(call.scopes->inherited, [&](const std::string& from) {
+    return call.cache.mount_blob(call.repository, *call.digest, from);
+  });
+}
+
 }  // namespace
 
 std::optional<http::Response> cached_blob(const Call& call, bool mirrored) {
@@ -96,8 +105,9 @@ std::optional<StoredManifest> sound_manifest(const Call& call, const std::string
 }
 
 http::Answer get_blob(const Call& call) {
-  if (std::optional<http::Response> found = cached_blob(call)) return std::move(*found);
-  return unknown_blob(call.repository, *call.digest);
+  std::optional<http::Response> found = cached_blob(call);
+  if (!found && inherit_blob(call)) found = cached_blob(call);
+  return found ? std::move(*found) : unknown_blob(call.repository, *call.digest);
 }
 
 http::Answer delete_blob(const Call& call) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/http/message.h"
+#include "core/jobs/cache_scopes.h"
 #include "store/cache/cache.h"
 
 /// The distribution API over the cache, for requests that were checked and allowed.
@@ -9,9 +10,10 @@ namespace headroom::registry {
 struct Call {
   Cache& cache;
   const http::Request& request;
-  std::string repository;        ///< Its name in the cache.
-  std::string object;            ///< A tag, a digest or an upload's id.
-  std::optional<Digest> digest;  ///< `object`, if that is a digest, as it is for blobs and referrers.
+  std::string repository;             ///< Its name in the cache.
+  std::string object;                 ///< A tag, a digest or an upload's id.
+  std::optional<Digest> digest;       ///< `object`, if that is a digest, as it is for blobs and referrers.
+  std::optional<CacheScopes> scopes;  ///< If a job calls.
 };
 
 // content.cpp

@@ -31,7 +31,9 @@ http::Response page(const http::Request& request, Json::Members members, const c
 }  // namespace
 
 http::Answer list_repositories(const Call& call) {
-  return page(call.request, {}, "repositories", call.cache.repositories());
+  std::vector<std::string> names = call.cache.repositories();
+  std::erase_if(names, is_build_cache);
+  return page(call.request, {}, "repositories", std::move(names));
 }
 
 http::Answer list_tags(const Call& call) {

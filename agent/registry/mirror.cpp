@@ -22,6 +22,9 @@ constexpr Bytes kRelayedRange = mib(16);
 
 bool is_denial(int status) { return status == 401 || status == 403; }
 
+/// Some registries, and addresses that were signed for a GET, refuse a HEAD of what they would send.
+bool may_allow_get(int status_of_head) { return is_denial(status_of_head) || status_of_head == 405; }
+
 /// The mirror works on without a cache that it cannot write.
 void keep(const Call& call, const StoredManifest& manifest, std::string_view tag) {
   try {
@@ -111,7 +114,7 @@ Mirror::Fetched Mirror::current_manifest(const Call& call, const std::optional<S
   HttpRequest request = manifest_request("HEAD", call.object);  // Pull quotas do not count a HEAD.
   if (cached) request.timeout = kPatience;
   const HttpResponse head = ask(call, std::move(request));
-  if (!head.ok() && head.status != 405) return head.status;
+  if (!head.ok() && !may_allow_get(head.status)) return head.status;
   const std::optional<Digest> digest = Digest::parse(head.header("docker-content-digest"));
   if (cached && digest == cached->digest) return *cached;
   Fetched fetched = digest ? manifest_by_digest(call, *digest) : fetch_manifest(call, std::nullopt);
@@ -147,7 +150,11 @@ http::Response Mirror::blob(const Call& call) {
   if (ready) return std::move(*ready);
   if (call.request.method == "GET") return join_download(call);
 
-  const HttpResponse head = ask(call, {.method = "HEAD", .url = "blobs/" + call.object});
+  HttpResponse head = ask(call, {.method = "HEAD", .url = "blobs/" + call.object});
+  if (may_allow_get(head.status)) {
+    const auto hang_up = [](const HttpResponse& /*head*/, std::string_view /*data*/) { return false; };
+    head = ask(call, {.url = "blobs/" + call.object, .body_limit = mib(1), .on_data = hang_up});
+  }
   if (!head.ok()) return refused(head.status, unknown_blob(call.repository, *call.digest));
   const std::optional<std::uint64_t> length = parse_unsigned(head.header("content-length"));
   return blob_response(call.request, *call.digest, {length ? std::optional{Bytes{*length}} : std::nullopt});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/registry/responses.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "oci/reference.h"
 
@@ -56,6 +57,10 @@ http::Response invalid_name(std::string_view name) {
                              name));
 }
 
+http::Response not_on_bridge() {
+  return refusal(403, "DENIED", "containers are served only build caches, and mirrors that have no login of their own");
+}
+
 std::optional<http::Response> refuse_object(const http::Request& request, const Route& route) {
   const bool is_manifest = route.endpoint == Endpoint::manifest;
   const bool names_digest = route.endpoint == Endpoint::blob || route.endpoint == Endpoint::referrers ||
@@ -83,14 +88,14 @@ auto or_failure(const http::Request& request, Action action) -> decltype(action(
 
 }  // namespace
 
-Registry::Registry(const HttpConfig& config, Cache& cache, Traffic& traffic)
-    : cache_{cache}, traffic_{traffic}, access_{config} {
+Registry::Registry(const HttpConfig& config, Cache& cache, Traffic& traffic, const JobLogins& jobs)
+    : cache_{cache}, traffic_{traffic}, access_{config, jobs} {
   for (const MirrorConfig& mirror : config.mirrors) mirrors_.emplace_back(mirror);
 }
 
-http::Answer Registry::answer(const http::Request& request, const std::optional<std::string>& upstream) {
+http::Answer Registry::answer(const http::Request& request, const Port& port) {
   const std::optional<std::string> named = namespace_of(request);
-  http::Answer answer = or_failure(request, [&] { return dispatch(request, named ? named : upstream); });
+  http::Answer answer = or_failure(request, [&] { return dispatch(request, port); });
   if (auto* const response = std::get_if<http::Response>(&answer)) {
     response->headers.emplace_back("Docker-Distribution-API-Version", "registry/2.0");
     if (named && response->status < 300) response->headers.emplace_back("OCI-Namespace", *named);
@@ -98,24 +103,38 @@ http::Answer Registry::answer(const http::Request& request, const std::optional<
   return watched(request, std::move(answer));
 }
 
-http::Answer Registry::dispatch(const http::Request& request, const std::optional<std::string>& upstream) {
+http::Answer Registry::dispatch(const http::Request& request, const Port& port) {
   const std::optional<Route> route = Route::parse(request.path);
   if (!route) return refusal(404, "UNSUPPORTED", "the distribution API has no such path");
-  if (route->endpoint == Endpoint::token && request.is_read()) return access_.issue_token(request);
+  if (route->endpoint == Endpoint::token && request.is_read()) return issue_token(request, port);
   const auto* const method = std::ranges::find_if(kMethods, [&](const Method& known) {
     return known.endpoint == route->endpoint && known.name == (request.is_read() ? "GET" : request.method);
   });
   if (method == kMethods.end()) return wrong_method(request, route->endpoint);
   if (route->has_repository() && !is_repository_name(route->repository)) return invalid_name(route->repository);
 
-  std::optional<http::Response> refused = access_.refuse(request, *route, writes(request, *route));
+  if (port.on_bridge && route->endpoint == Endpoint::catalog) return not_on_bridge();
+  // Asked to log in by a mirror, Docker sends its login for Docker Hub, and passes the mirror over if that is refused.
+  const bool is_open = port.upstream && access_.lets_anyone_pull() && !writes(request, *route);
+  std::optional<http::Response> refused;
+  if (!is_open) refused = access_.refuse(request, *route, writes(request, *route));
   if (!refused) refused = refuse_object(request, *route);
   if (refused) return std::move(*refused);
   if (!route->has_repository()) return method->run({cache_, request});
   traffic_.moved = true;
-  http::Answer answer = serve(request, *route, upstream, method->run);
+  http::Answer answer = serve(request, *route, port, method->run);
   count(request, *route, answer);
   return answer;
+}
+
+http::Response Registry::issue_token(const http::Request& request, const Port& port) {
+  http::Response response = access_.issue_token(request);
+  if (response.status == 401 && port.upstream && !warned_of_bypass_.exchange(true)) {
+    log::warning(
+        "the mirror of {0} has refused a login; Docker sends it the login for {0}, and then pulls without the mirror",
+        *port.upstream);
+  }
+  return response;
 }
 
 /// A HEAD for a blob is no lookup: pushing clients send one to learn what they need not send.
@@ -133,17 +152,22 @@ void Registry::count(const http::Request& request, const Route& route, const htt
   ++(fetched || response->status == 404 ? lookups.misses : lookups.hits);
 }
 
-http::Answer Registry::serve(const http::Request& request, const Route& route,
-                             const std::optional<std::string>& upstream, http::Answer (*run)(const Call&)) {
+http::Answer Registry::serve(const http::Request& request, const Route& route, const Port& port,
+                             http::Answer (*run)(const Call&)) {
+  const std::optional<std::string> named = namespace_of(request);
+  const std::optional<std::string>& upstream = named ? named : port.upstream;
   Call call{cache_, request, route.repository, route.object, Digest::parse(route.object)};
   const auto mirror = std::ranges::find_if(mirrors_, [&](const Mirror& one) {
     return upstream ? one.config().registry == *upstream : is_under(route.repository, one.config().prefix);
   });
   if (mirror == mirrors_.end()) {
+    if (is_build_cache(route.repository)) call.scopes = access_.scopes_of(request);
+    if (port.on_bridge && !upstream && !call.scopes) return not_on_bridge();
     // What a job pushed here must never pass for another registry's image of that name.
     return upstream ? refusal(404, "NAME_UNKNOWN", fmt::format("{} is not mirrored here", *upstream)) : run(call);
   }
   const MirrorConfig& config = mirror->config();
+  if (port.on_bridge && !config.user.empty()) return not_on_bridge();
   if (writes(request, route)) {
     return refusal(403, "DENIED", fmt::format("{} mirrors {}, and is read-only", route.repository, config.registry));
   }

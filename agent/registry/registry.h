@@ -8,17 +8,24 @@
 
 namespace headroom::registry {
 
+/// Where a request has come in.
+struct Port {
+  std::optional<std::string> upstream;  ///< On a mirror's own port, every name is that registry's, as if `ns` said so.
+  /// Any container reaches it, so it serves only build caches, and mirrors that have no login of their own.
+  bool on_bridge = false;
+};
+
 /// The OCI distribution API 1.1 over the cache. Safe from any thread.
 class Registry {
  public:
   /// Reads the password files.
-  Registry(const HttpConfig& config, Cache& cache, Traffic& traffic);
+  Registry(const HttpConfig& config, Cache& cache, Traffic& traffic, const JobLogins& jobs);
 
   /// Whether the request comes from someone who may pull.
   bool may_read(const http::Request& request) const { return !access_.refuse(request, {Endpoint::catalog}, false); }
 
-  /// Answers a request under /v2/. With `upstream`, every name is that mirrored registry's, as if `ns` said so.
-  http::Answer answer(const http::Request& request, const std::optional<std::string>& upstream = {});
+  /// Answers a request under /v2/.
+  http::Answer answer(const http::Request& request, const Port& port = {});
 
   /// Call it now and then.
   void tidy();
@@ -26,8 +33,9 @@ class Registry {
   void stop();
 
  private:
-  http::Answer dispatch(const http::Request& request, const std::optional<std::string>& upstream);
-  http::Answer serve(const http::Request& request, const Route& route, const std::optional<std::string>& upstream,
+  http::Answer dispatch(const http::Request& request, const Port& port);
+  http::Response issue_token(const http::Request& request, const Port& port);
+  http::Answer serve(const http::Request& request, const Route& route, const Port& port,
                      http::Answer (*run)(const Call&));
   void count(const http::Request& request, const Route& route, const http::Answer& answer);
   http::Answer watched(const http::Request& request, http::Answer answer) const;
@@ -36,6 +44,7 @@ class Registry {
   Traffic& traffic_;
   Access access_;
   std::list<Mirror> mirrors_;
+  std::atomic<bool> warned_of_bypass_{false};
 };
 
 }  // namespace headroom::registry

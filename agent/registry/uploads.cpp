@@ -74,6 +74,8 @@ std::optional<Bytes> size_after(std::string_view chunk, Bytes size) {
 std::optional<Digest> mounted(const Call& call) {
   std::optional<Digest> digest = Digest::parse(call.request.parameter("mount").value_or(""));
   const std::string from = call.request.parameter("from").value_or(call.repository);
+  if (is_build_cache(from) && !(call.scopes && call.scopes->allows(from, false))) return std::nullopt;
+  if (is_build_cache(call.repository) && !is_build_cache(from)) return std::nullopt;  // Jobs may have no right to pull.
   if (digest && is_repository_name(from) && call.cache.mount_blob(call.repository, *digest, from)) return digest;
   return std::nullopt;
 }

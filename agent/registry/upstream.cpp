@@ -15,15 +15,17 @@ constexpr std::size_t kUsesOfOneServer = 10000;
 
 }  // namespace
 
-Upstream::Upstream(const MirrorConfig& config) : url_{config.url} {
+Upstream::Upstream(const MirrorConfig& config) : url_{config.url}, password_file_{config.password_file} {
   if (config.ca && !read_file(*config.ca)) {
     throw Error{ErrorKind::usage, fmt::format("{}, the CA of {}, does not exist", config.ca->native(), config.registry),
                 Hint{"correct ca in its [[http.mirror]] table"}};
   }
   settings_.registries = {{.host = RegistryConnection{url_, settings_}.host(), .ca = config.ca}};
-  std::optional<Credentials> login;
-  if (!config.user.empty()) login = {config.user, read_password(config.password_file)};
-  settings_.login = [login](const std::string& /*host*/) { return login; };
+  if (!config.user.empty()) login_ = {config.user, read_password(password_file_)};
+  settings_.login = [this](const std::string& /*host*/) {
+    const std::scoped_lock lock{mutex_};
+    return login_;
+  };
 }
 
 HttpResponse Upstream::ask(const std::string& repository, HttpRequest request) {
@@ -51,8 +53,19 @@ bool Upstream::is_down() {
 
 std::shared_ptr<RegistryConnection> Upstream::server() {
   const std::scoped_lock lock{mutex_};
+  if (login_) follow_password();
   if (!server_ || ++uses_ % kUsesOfOneServer == 0) server_ = std::make_shared<RegistryConnection>(url_, settings_);
   return server_;
+}
+
+/// A file that is being rewritten may be empty or gone for a moment, and the last password then stays.
+void Upstream::follow_password() try {
+  std::string password = read_password(password_file_);
+  if (password == login_->secret) return;
+  login_->secret = std::move(password);
+  server_.reset();  // It has the old password, and the tokens that were given for it.
+} catch (const Error& error) {
+  log::debug("keeping the last password for {}: {}", url_, error.what());
 }
 
 void Upstream::note_failure(const Error& error) {

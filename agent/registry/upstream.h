@@ -13,7 +13,7 @@ namespace headroom::registry {
 /// those of the agent's user, since whoever may pull here gets what they open. Safe from any thread.
 class Upstream {
  public:
-  /// Reads the password file.
+  /// Reads the password file. It is read again for each request, since some passwords last only hours.
   explicit Upstream(const MirrorConfig& config);
 
   /// `request.url` is a path under the repository. Throws an `unreachable` error for silence, a server's error, a rate
@@ -28,12 +28,15 @@ class Upstream {
 
  private:
   std::shared_ptr<RegistryConnection> server();
+  void follow_password();
   void note_failure(const Error& error);
 
   std::string url_;
+  Path password_file_;
   RegistrySettings settings_;
   std::stop_source stopping_;
   std::mutex mutex_;
+  std::optional<Credentials> login_;
   std::shared_ptr<RegistryConnection> server_;
   std::size_t uses_ = 0;
   std::optional<Stopwatch> since_failure_;

@@ -191,6 +191,8 @@ Config read_config(const TomlTable& table, std::span<const SourceKind* const> ki
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
   if (const std::optional<TomlTable> brake = table.table("brake")) config.brake = read_brake(*brake);
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
+  if (const std::optional<TomlTable> cache = table.table("cache"); cache && cache->boolean("builds").value_or(false))
+    serve_builds(config.http, config.discover);
   for (const TomlTable& source : table.tables("source")) config.sources.push_back(read_source(source, kinds));
   for (const TomlTable& entry : table.tables("registry")) config.registries.push_back(read_registry(entry));
   for (const TomlTable& entry : table.tables("project")) config.projects.push_back(read_project(entry));

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
+#include <net/if.h>
 
 #include <algorithm>
 #include <array>
@@ -53,6 +54,14 @@ std::string parse_url(const std::string& text) {
   const std::string url = to_lower(trim(text));
   if (url.starts_with("https://") || url.starts_with("http://")) return std::string{trim(text)};
   throw Error{ErrorKind::usage, fmt::format("\"{}\" is not a URL", text), Hint{"start it with https:// or http://"}};
+}
+
+std::string parse_interface(const std::string& text) {
+  const std::string_view name = trim(text);
+  const bool is_plain = name.size() < IFNAMSIZ && name.find_first_of("/: ") == std::string_view::npos;
+  if (is_plain && !normal_ip(AF_INET, std::string{name})) return std::string{name};
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not the name of a network interface", text),
+              Hint{R"(write it like "docker0", or "" for none)"}};
 }
 
 void require(const TomlTable& table, std::string_view key, std::string_view example) {
@@ -203,12 +212,13 @@ bool HttpConfig::may_keep(const std::string& repository) const {
 
 HttpConfig read_http_config(const TomlTable& table) {
   table.allow_only({"listen", "metrics_listen", "hosts", "anonymous_pull", "anonymous_push", "tls_certificate",
-                    "tls_key", "user", "mirror"});
+                    "tls_key", "bridge", "user", "mirror"});
   HttpConfig config{.listen = table.parsed("listen", ListenAddress::parse).value_or(ListenAddress{}),
                     .metrics_listen = table.parsed("metrics_listen", ListenAddress::parse),
                     .anonymous_push = table.boolean("anonymous_push").value_or(false),
                     .tls_certificate = table.parsed("tls_certificate", parse_absolute),
-                    .tls_key = table.parsed("tls_key", parse_absolute)};
+                    .tls_key = table.parsed("tls_key", parse_absolute),
+                    .bridge = table.parsed("bridge", parse_interface)};
   for (const std::string& name : table.texts("hosts")) {
     if (name.find_first_of(":/*") != std::string::npos) {
       throw table.error("hosts", fmt::format("\"{}\" is not a host's name", name),
@@ -227,6 +237,12 @@ HttpConfig read_http_config(const TomlTable& table) {
   }
   for (const TomlTable& mirror : table.tables("mirror")) add_mirror(config, mirror);
   return config;
+}
+
+void serve_builds(std::optional<HttpConfig>& http, bool discover) {
+  if (!http) http.emplace();
+  http->builds = true;
+  if (!http->bridge && discover) http->bridge = "docker0";
 }
 
 std::string read_password(const Path& file) {

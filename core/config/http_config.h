@@ -64,6 +64,8 @@ struct HttpConfig {
   std::optional<Path> tls_key;
   std::vector<UserConfig> users;
   std::vector<MirrorConfig> mirrors;
+  bool builds = false;                ///< `builds` in `[cache]`: jobs get logins for their build caches.
+  std::optional<std::string> bridge;  ///< The network interface on which container builders are served. Empty: none.
 
   std::set<Path> secret_files() const;
   /// Whether an image's "host:port/path" may be one that this registry keeps, rather than mirrors.
@@ -73,6 +75,9 @@ struct HttpConfig {
 
 /// Refuses, with a usage error, whatever would open the registry to the network without TLS and credentials.
 HttpConfig read_http_config(const TomlTable& table);
+
+/// Applies `builds = true`, which needs a registry. With `discover`, the bridge is Docker's unless one is named.
+void serve_builds(std::optional<HttpConfig>& http, bool discover);
 
 /// The one line of a `password_file`. Throws a usage error if there is none.
 std::string read_password(const Path& file);

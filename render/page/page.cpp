@@ -141,10 +141,15 @@ std::string cache_html(const Overview& overview) {
   std::string figures = figure("Holds", to_string(stats.logical)) + figure("On disk", to_string(stats.stored)) +
                         figure("Saved", to_string(stats.logical - stats.stored));
   if (stats.pending > 0) figures += figure("Not yet deduplicated", counted(stats.pending, "blob"));
+  if (stats.uploads > 0) {
+    figures += figure(fmt::format("{}, {} dead", counted(stats.uploads, "upload"), stats.dead_uploads), to_string(stats.uploading));
+  }
+  figures += figure("Not downloaded", to_string(stats.hits.not_downloaded)) +
+             figure("Steps not rebuilt", fmt::format("at least {}", stats.hits.steps));
   if (!overview.traffic) return "<dl>" + figures + "</dl>";
   figures += hits_figure("Manifest hits", overview.traffic->manifests) +
              hits_figure("Blob hits", overview.traffic->blobs) + figure("Served", to_string(overview.traffic->served));
-  return "<dl>" + figures + "</dl>" + note("Hits count from the agent's start.");
+  return "<dl>" + figures + "</dl>" + note("Hits and what was served count from the agent's start.");
 }
 
 }  // namespace

@@ -94,6 +94,7 @@ TEST(Interface, JsonKeysAndExitCodesStay) {
                            "cache verify",
                            "cache rm app:1",
                            "cache gc",
+                           "cache setup --dry-run",
                            "doctor",
                            "absent"}) {
     const Words words = words_of(line);

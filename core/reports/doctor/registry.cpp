@@ -22,6 +22,7 @@ Findings check_cache_flags(const Examination& examination) {
     return {advice("The agent serves no registry, so builds cannot keep their cache in it.",
                    {"Add an [http] table to the configuration."})};
   }
+  if (http->builds) return {{.summary = "Builds under headroom run keep their cache in the registry, with no flags."}};
   const BuilderAtHand builder =
       examination.builder.value_or(BuilderAtHand{main_engine(examination.inventory).value_or(EngineKind::buildkit)});
   const CacheAdvice flags = advise_cache(*http, builder, {{"cache/NAME", "latest"}});

@@ -137,6 +137,64 @@ TEST(MirrorLogin, SendsTheUpstreamItsOwnCredentialsAndNoClients) {
   EXPECT_EQ(ServedCache{hub_at(upstream.host()) + login}.get(path).status, 200);
 }
 
+TEST(MirrorLogin, FollowsAPasswordThatChanges) {
+  std::atomic<const char*> valid = "first";
+  FakeRegistry upstream{[&](FakeRegistry::Request& request) -> std::optional<HttpResponse> {
+    if (request.header("authorization") == Credentials{"robot", valid.load()}.basic()) return std::nullopt;
+    return HttpResponse{401, {{"www-authenticate", "Basic realm=\"test\""}}};
+  }};
+  upstream.add("team/app:1", make_image({}));
+  const Scratch secrets;
+  const Path file = put(secrets / "p", "first");
+  const ServedCache served{hub_at(upstream.host()) +
+                           fmt::format("user = 'robot'\npassword_file = '{}'", file.native())};
+  const auto pull = [&] { return served.get("/v2/docker.io/team/app/manifests/1").status; };
+  EXPECT_EQ(pull(), 200);
+  put(file, "");  // As a shell leaves it until the command that fetches the password has answered.
+  EXPECT_EQ(pull(), 200);
+  valid = "second";
+  EXPECT_EQ(pull(), 403);
+  put(file, "second\n");
+  EXPECT_EQ(pull(), 200);
+}
+
+TEST(MirrorLogin, ItsOwnPortAsksForNoLoginUnlessPullsNeedOne) {
+  FakeRegistry upstream;
+  upstream.add("library/base:1", make_image({}));
+  const Scratch secrets;
+  for (const bool open : {true, false}) {
+    const std::string port = free_address();
+    const ServedCache served{
+        fmt::format("anonymous_pull = {}{}[[http.mirror]]\nregistry = 'docker.io'\nurl = 'http://{}'\nlisten = '{}'",
+                    open, user_table(secrets.path(), "main"), upstream.host(), port)};
+    const auto status = [&](const char* path, const Headers& login) {
+      return send({.url = "http://" + port + path, .headers = login, .proxy = ""}).status;
+    };
+    EXPECT_EQ(status("/v2/", {}), open ? 200 : 401);
+    EXPECT_EQ(status("/v2/library/base/manifests/1", login_as("hub-user")), open ? 200 : 401);
+    EXPECT_EQ(status("/v2/library/base/manifests/1", login_as("main")), 200);
+    EXPECT_EQ(served.get("/v2/_token", login_as("hub-user")).status, 401);
+  }
+}
+
+TEST(MirrorOfAnUpstreamThatRefusesHead, AnswersHeadFromTheStartOfAGet) {
+  for (const int refusal : {401, 403, 405}) {
+    FakeRegistry upstream{[&](FakeRegistry::Request& request) {
+      return request.method == "HEAD" ? std::optional{HttpResponse{refusal}} : std::nullopt;
+    }};
+    const TestLayer layer = upstream.huge_layer(gib(100), false);
+    upstream.add("team/app:1", make_image({}));
+    ServedCache served{hub_at(upstream.host())};
+    const std::string app = "/v2/docker.io/team/app";
+    const HttpResponse head = served.send("HEAD", app + "/blobs/" + layer.blob.descriptor.digest.string());
+    EXPECT_EQ(head.status, 200) << refusal;
+    EXPECT_EQ(head.header("content-length"), std::to_string(layer.blob.descriptor.size.count));
+    EXPECT_EQ(served.cache().stats().blobs, 0U);
+    EXPECT_EQ(served.send("HEAD", app + "/blobs/" + Digest::of("absent").string()).status, 404);
+    EXPECT_EQ(served.send("HEAD", app + "/manifests/1").status, 200);
+  }
+}
+
 /// An upstream of one blob that stops halfway until it is let go on.
 class SlowUpstream : public testing::Test {
  protected:

@@ -30,6 +30,15 @@ TEST(HttpConfig, NothingListensWithoutTheTableAndOnlyLoopbackWithIt) {
   EXPECT_FALSE(config.anonymous_push);
 }
 
+TEST(HttpConfig, BuildsBringTheRegistryAndDockersBridgeUnlessNothingIsDiscovered) {
+  const std::string builds = "[cache]\nbuilds = true\n";
+  EXPECT_EQ(parse_config(builds, "config.toml").http.value().bridge, "docker0");
+  EXPECT_EQ(parse_config("discover = false\n" + builds, "config.toml").http.value().bridge, std::nullopt);
+  EXPECT_EQ(read("bridge = ''\n" + builds).bridge, "");
+  EXPECT_FALSE(parse_config("[cache]\nbuilds = false", "config.toml").http);
+  EXPECT_THAT(refusal_of("bridge = '172.17.0.1'"), HasSubstr("not the name of a network interface"));
+}
+
 TEST(HttpConfig, ReadsAddressesAsPeopleWriteThem) {
   EXPECT_EQ(read("listen = ' LocalHost:80 '").listen.string(), "127.0.0.1:80");
   EXPECT_EQ(read("listen = '[0:0::1]:80'").listen.string(), "[::1]:80");

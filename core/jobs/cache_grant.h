@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "core/config/http_config.h"
+#include "oci/credentials.h"
+
+/// What the agent tells a job that asks for its build cache.
+namespace headroom {
+
+/// Takes "origin", and from a hook also the job's "process". Any user who reaches the socket may ask.
+constexpr const char* kGrantCache = "cache-grant";
+
+/// No `[[http.user]]` can have this name.
+constexpr const char* kJobUser = "headroom,job";
+
+struct CacheGrant {
+  struct Repository {
+    std::string name;
+    std::vector<std::string> tags;  ///< Without Podman's, which has one for each step.
+  };
+
+  std::string password;
+  /// The registry's names on this host, with their port. A client has one login for each name.
+  std::vector<std::string> hosts;
+  std::optional<std::string> host_for_containers;
+  bool tls = false;
+  std::string own;                 ///< The repository that the job may write.
+  std::vector<Repository> filled;  ///< Those that it may read and that have tags, its own first.
+  std::int64_t since = 0;          ///< Changes each time that the registry starts.
+
+  Credentials login() const { return {kJobUser, password}; }
+};
+
+/// The `hosts` of a registry that listens at this address.
+std::vector<std::string> names_on_this_host(ListenAddress address);
+
+Json to_json(const CacheGrant& grant);
+CacheGrant cache_grant_from(const Json& json);
+
+}  // namespace headroom

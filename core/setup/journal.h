@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/setup/plan.h"
+
+namespace headroom {
+
+/// What `cache setup` has added to which files. An edit is recorded before it is made.
+class SetupJournal {
+ public:
+  explicit SetupJournal(const Path& state_folder);
+
+  /// Throws, and leaves the file, if that has changed since it was read.
+  void apply(const FileChange& change);
+
+  /// Takes each edit out again, the engines' first, and keeps what others have changed since. Changes nothing.
+  SetupPlan plan_undo() const;
+  /// Carries out that plan. What it could not read stays on record.
+  void undo(const SetupPlan& plan);
+
+ private:
+  struct Entry {
+    SettingsFile file;
+    std::optional<Path> made_below;  ///< If the file was new: the nearest folder that was there.
+    std::vector<Edit> edits;
+  };
+
+  void save() const;
+
+  Path path_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace headroom
