@@ -36,9 +36,18 @@ bool CacheScopes::allows(std::string_view repository, bool writes) const {
   return repository == own || (!writes && std::ranges::count(inherited, repository) > 0);
 }
 
+std::string project_part(std::string_view project) {
+  const std::string lower = to_lower(project);
+  return is_fit(lower, kLongestProject) ? lower : name_part(lower, kLongestProject);
+}
+
+std::string project_part_in(std::string_view scope) {
+  const std::vector<std::string_view> parts = split(scope, '/');
+  return parts.size() < 4 ? "" : join({parts.begin() + 2, parts.end() - 1}, "/");
+}
+
 CacheScopes scopes_of(const JobOrigin& origin) {
-  std::string project = to_lower(origin.project);
-  if (!is_fit(project, kLongestProject)) project = name_part(project, kLongestProject);
+  const std::string project = project_part(origin.project);
   const auto repository = [&](const std::string& ref) {
     return fmt::format("{}/{}/{}/{}", kBuildCaches, name_part(to_lower(origin.server), kLongestServer), project,
                        name_part(ref, kLongestRef));

@@ -24,6 +24,11 @@ struct CacheScopes {
   bool allows(std::string_view repository, bool writes) const;
 };
 
+/// How a scope's name writes this project.
+std::string project_part(std::string_view project);
+/// The project in the name of a scope or of one of its tags, as it is written there.
+std::string project_part_in(std::string_view scope);
+
 /// Origins that differ in their server, project or ref never write the same repository. As on the CI systems, the case
 /// of the letters counts in a ref only.
 CacheScopes scopes_of(const JobOrigin& origin);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/folder.h"
+#include "core/jobs/cache_scopes.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/ownership.h"
 #include "model/naming.h"
@@ -71,7 +72,13 @@ class OriginFinder {
       if (item->kind == ItemKind::image || item->origin != Origin{}) lasting_.by_id[item->id] = item->origin;
     }
     pass_on_to_parents();
-    for (ItemFacts* item : items_) ask_jobs(*item);
+    for (ItemFacts* item : items_) {
+      if (item->kind == ItemKind::cache_tag && is_build_cache(item->id)) {
+        read_scope(*item);
+      } else {
+        ask_jobs(*item);
+      }
+    }
     for (ItemFacts* item : items_) {
       if (item->kind == ItemKind::image && item->origin.guessed_project.empty())
         item->origin.guessed_project = repository_of(*item);
@@ -103,6 +110,16 @@ class OriginFinder {
     const std::string project =
         project_at(image.source_url.empty() ? source_label_among_blobs(inventory_, image) : image.source_url);
     if (!project.empty()) image.origin.guessed_project = project;
+  }
+
+  /// A scope names its project in lower case, or by a hash. A job of that project tells how it is really written.
+  void read_scope(ItemFacts& tag) {
+    if (!tag.origin.projects.empty()) return;
+    const std::string part = project_part_in(tag.id);
+    const auto job = std::ranges::find(leases_, part, [](const Lease& lease) { return project_part(lease.project); });
+    if (job == leases_.end()) return add_project(part, tag.origin);
+    add_project(job->project, tag.origin);
+    add_project(job->project, lasting_.by_id[tag.id]);
   }
 
   /// A step belongs to whoever built on it.

@@ -151,7 +151,7 @@ Invocation LabDaemon::aimed_here(Invocation other) const {
   return other;
 }
 
-LabRegistry::LabRegistry() : LabDaemon{"registry", "skopeo", {}, next_port()} {}
+LabRegistry::LabRegistry(const Path& data) : LabDaemon{"registry", "skopeo", data, next_port()} {}
 
 std::string name_of(DockerStore store) {
   return std::array{"classic", "containerd", "current_classic", "current_containerd"}.at(static_cast<int>(store));

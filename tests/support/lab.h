@@ -95,7 +95,8 @@ class LabDaemon {
 /// Debian's registry, without credentials. Its client is skopeo.
 class LabRegistry : public LabDaemon {
  public:
-  LabRegistry();
+  LabRegistry() : LabRegistry{Path{}} {}
+  explicit LabRegistry(const Path& data);
   /// "127.0.0.1:5001"
   std::string host() const { return "127.0.0.1:" + extra(); }
 };

@@ -60,6 +60,13 @@ TEST_F(Origins, ASourceLabelCountsOverTheRepository) {
   EXPECT_EQ(items.back().origin.guessed_project, "postgres");
 }
 
+TEST_F(Origins, ABuildsCacheBelongsToItsScopesProjectAsItsJobsWriteIt) {
+  image("headroom-builds/github.com/acme/web/branch-main:app", {}, -2s).kind = ItemKind::cache_tag;
+  EXPECT_THAT(first_after({job("bystander", 0s, 5s)}).projects, ElementsAre("acme/web"));
+  EXPECT_THAT(first_after({job("bystander", 0s, 5s), job("Acme/Web", 9s, 10s)}).projects, ElementsAre("Acme/Web"));
+  EXPECT_THAT(first_after({}).projects, ElementsAre("Acme/Web"));
+}
+
 TEST_F(Origins, ADoubtBetweenJobsIsNotRememberedWhileOneOfThemRuns) {
   record("mount / from exec /bin/sh -c make", 2s);
   EXPECT_THAT(first_after({job("a", 0s, 5s), job("b", 1s, {})}).projects, ElementsAre("a", "b"));
