@@ -1,0 +1,123 @@
+// Builds many branches of a Python project twice over on a small disk, and counts the builds that install its
+// dependencies again. What keeps them warm is the builder's own collector, headroom, or a plain registry on that disk.
+//
+//   benchmarks/plan-packages FOLDER && branches_benchmark FOLDER collector|headroom|registry [BRANCHES]
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <random>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "benchmarks/timing.h"
+#include "tests/support/build_host.h"
+#include "tests/support/ci_variables.h"
+#include "tests/support/served_cache.h"
+
+namespace headroom::test {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr Bytes kDisk = mb(2000);
+/// A branch lacks those of these packages whose bits are set in its number.
+constexpr std::array kOptional{"/click-", "/hpack-", "/hyperframe-", "/h2-", "/idna-", "/pysocks-"};
+constexpr std::string_view kStep = "micromamba create";
+/// The step prints this, and a build that takes it from a cache does not.
+constexpr std::string_view kInstalled = "Transaction finished";
+
+class Branches {
+ public:
+  Branches(const Path& packages, std::string keeper)
+      : keeper_{std::move(keeper)},
+        project_{packages / "projects/conda-python/2"},
+        server_{{{busybox_path(), "httpd", "-f", "-p", "127.0.0.1:8080", "-h", packages / "www"}}} {
+    const std::string base = host_.registry.host() + "/debian:1";
+    host_.docker.run({"import", packages / "debian.tar", base});
+    host_.docker.run({"push", base});
+    host_.docker.run({"rmi", base});
+    host_.docker.add_builder("ci");
+    std::filesystem::copy(project_, context_.path(), std::filesystem::copy_options::recursive);
+    if (keeper_ == "registry") plain_.emplace(host_.disk / "registry");
+    if (keeper_ != "headroom") return;
+    host_.headroom.configure(fmt::format("ballast = '32MiB'\n[cache]\nbuilds = true\n[http]\nlisten = '{}'\n{}",
+                                         free_address(), host_.docker.source()));
+    agent_.emplace(host_.headroom);
+  }
+
+  void build_all(int round, int count) {
+    std::vector<int> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, std::mt19937(round));
+    Outcomes outcomes;
+    int warm = 0;
+    const Stopwatch clock;
+    for (const int branch : order) {
+      const ProcessResult result = run_process(host_.docker.aimed_here(build_of(branch)));
+      outcomes.add(result);
+      if (result.exit_code == 0 && result.err.find(kInstalled) == std::string::npos) ++warm;
+    }
+    fmt::print("{}, round {}: {} warm, {} installed, {} failed, in {:.0f} s; {} used, {} in the builder\n", keeper_,
+               round, warm, outcomes.succeeded - warm, outcomes.failed(), to_seconds(clock.elapsed()),
+               to_string(host_.disk.used().bytes), kept_in_builder());
+    if (outcomes.failed_otherwise > 0) fmt::print(stderr, "{}", outcomes.errors);
+  }
+
+ private:
+  Invocation build_of(int branch) const {
+    const std::string all = read_file(project_ / "packages.txt").value_or("");
+    std::string wanted;
+    for (const std::string_view line : split(all, '\n')) {
+      const auto* const optional =
+          std::ranges::find_if(kOptional, [&](const char* name) { return line.find(name) != std::string_view::npos; });
+      if (((branch >> (optional - kOptional.begin())) & 1) == 0) wanted += fmt::format("{}\n", line);
+    }
+    put(context_ / "packages.txt", wanted);
+
+    Words words = agent_ ? host_.headroom.invocation({"run", "--"}).arguments : Words{};
+    words.insert(words.end(), {"docker", "buildx", "build", "--builder=ci", "--network=host", "--progress=plain",
+                               "--build-arg=REGISTRY=" + host_.registry.host(), context_.path()});
+    if (plain_) {
+      const std::string cache = fmt::format("type=registry,ref={}/cache:{}", plain_->host(), branch);
+      words.insert(words.end(), {"--cache-from=" + cache, "--cache-to=" + cache + ",mode=max,ignore-error=true"});
+    }
+    return in_github_job({.arguments = words, .timeout = std::chrono::minutes{10}}, "acme/app",
+                         fmt::format("refs/heads/topic-{}", branch));
+  }
+
+  std::size_t kept_in_builder() const {
+    const std::string records = host_.docker.try_run({"buildx", "du", "--builder=ci", "--verbose"}).out;
+    return std::ranges::count_if(split(records, '\n'),
+                                 [](std::string_view line) { return line.find(kStep) != std::string_view::npos; });
+  }
+
+  std::string keeper_;
+  Path project_;
+  Process server_;
+  Scratch context_;
+  DockerHost host_{{.store = DockerStore::current_containerd, .size = kDisk, .state_on_disk = true}};
+  std::optional<LabRegistry> plain_;
+  std::optional<RunningAgent> agent_;
+};
+
+void run(const Words& words) {
+  if (words.size() < 2 || (words[1] != "collector" && words[1] != "headroom" && words[1] != "registry"))
+    throw Error{ErrorKind::usage, "name the packages' folder, and say collector, headroom or registry"};
+  const int count = words.size() > 2 ? std::stoi(words[2]) : 60;
+  if (count < 1 || count > (1 << kOptional.size())) throw Error{ErrorKind::usage, "there are 1 to 64 branches"};
+  Branches branches{std::filesystem::absolute(words[0]), words[1]};
+  for (const int round : {1, 2}) branches.build_all(round, count);
+}
+
+}  // namespace
+}  // namespace headroom::test
+
+int main(int argc, char** argv) try {
+  headroom::test::enter_lab(argv);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  headroom::test::run({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
