@@ -13,7 +13,9 @@
 #include "commands/command_plan.h"
 #include "core/builds/builders.h"
 #include "core/builds/client_logins.h"
+#include "core/builds/pushed_image.h"
 #include "core/builds/targets.h"
+#include "core/host/configuration.h"
 #include "core/planner/sizes/history.h"
 #include "core/sources/client_program.h"
 
@@ -198,9 +200,31 @@ std::string CachedBuild::run_client(const Words& rest) const {
                         "docker " + rest.front());
 }
 
+/// The engine would compress each new layer again for a second registry.
+bool CachedBuild::copy_pushed(const std::string& id) const try {
+  if (!command_.has("--push") || arguments_.has("--offline") || !grant_) return false;
+  const std::string name = Reference::parse(last_value(command_, "--tag")).name();
+  const Json digests = Json::parse(run_client({"inspect", "--type=image", "--format={{json .RepoDigests}}", id}), id);
+  for (const std::string& text : digests.strings()) {
+    const Reference pushed = Reference::parse(text);
+    if (pushed.name() != name) continue;
+    Config config = load_config(arguments_.value("--config"));
+    RegistrySettings settings = RegistrySettings::load(std::move(config.registries), config.discover);
+    settings.docker_config = variables_.at("DOCKER_CONFIG");
+    RegistryClient client{std::move(settings)};
+    copy_into_cache(pushed, Reference::parse(inline_name_), *grant_, client);
+    return true;
+  }
+  return false;
+} catch (const Error& error) {
+  log::debug("the pushed image cannot be copied: {}", error.what());
+  return false;
+}
+
 void CachedBuild::finish() const try {
   if (inline_name_.empty()) return;
   const std::string id{trim(read_file(id_file_).value_or(""))};
+  if (copy_pushed(id)) return;
   // An image goes with its last name, and one that has no other may still be used by its id.
   const bool has_name = trim(run_client({"inspect", "--type=image", "--format={{len .RepoTags}}", id})) != "0";
   run_client({"tag", id, inline_name_});

@@ -30,6 +30,7 @@ class CachedBuild {
   void prepare_podman();
   void prepare_docker();
   void prepare_inline(const CacheReferences& caches, const CacheTag& tag);
+  bool copy_pushed(const std::string& id) const;
   void ask(const BuildSpec& first);
   void add_flags(const std::vector<std::string>& flags);
   void redirect(const std::string& option, const Path& path);

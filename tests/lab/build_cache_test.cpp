@@ -55,7 +55,7 @@ RUN {1} head -c 16 /dev/urandom | cat /first - > /all
   /// Returns the log.
   std::string run(const LabDaemon& engine, const std::string& command, const std::string& ref = kMain,
                   const std::string& project = "acme/web") const {
-    Invocation invocation = headroom_.invocation({"run", "--offline", "--"});
+    Invocation invocation = headroom_.invocation(run_);
     for (const std::string_view word : split(command, ' ')) invocation.arguments.emplace_back(word);
     invocation.folder = project_.path();
     invocation.timeout = std::chrono::minutes{5};
@@ -76,6 +76,7 @@ RUN {1} head -c 16 /dev/urandom | cat /first - > /all
 
   std::string tags() const { return join(names_in(headroom_.json({"cache", "ls"})["tags"]), " "); }
 
+  std::vector<std::string> run_{"run", "--offline", "--"};
   LabRegistry origin_;
   std::string base_ = push(make_image({busybox_layer()}), origin_.host() + "/base:1");
   LoopFilesystem disk_{"ext4-in-memory", gib(1)};
@@ -103,6 +104,24 @@ TEST_F(CachedBuilds, AreWarmOnTheClassicStoreOfCurrentDocker) {
   const std::string first = result_of(docker, build);
   EXPECT_THAT(docker.run({"images"}), Not(HasSubstr("headroom-builds")));
   EXPECT_TRUE(result_of(docker, build, kPull) == first);
+}
+
+TEST_F(CachedBuilds, APushedImageIsNotCompressedAgainOnTheClassicStoreOfCurrentDocker) {
+  const LabDocker docker{DockerStore::current_classic, disk_.path()};
+  run_ = {"run", "--"};
+  const std::string image = origin_.host() + "/app:1";
+  const auto result = [&](const char* ref) {
+    run(docker, fmt::format("docker build --push -t {} .", image), ref);
+    std::string all = docker.run({"run", "--rm", "--network=none", "--pull=never", image, "cat", "/all"});
+    docker.run({"rmi", image});
+    docker.run({"builder", "prune", "-af"});
+    return all;
+  };
+  const std::string first = result(kMain);
+  EXPECT_TRUE(result(kPull) == first);
+  EXPECT_THAT(tags(), AllOf(HasSubstr("acme/web/branch-main:"), HasSubstr("acme/web/pr-7:")));
+  EXPECT_THAT(docker.run({"events", "--since=1h", "--until=0s", "--filter=event=push"}),
+              AllOf(HasSubstr(image), Not(HasSubstr("headroom-builds"))));
 }
 
 TEST_F(CachedBuilds, BakeAndComposeKeepTheirOwnCachesTooWithComposeOnCurrentDocker) {
