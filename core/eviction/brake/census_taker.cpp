@@ -124,6 +124,11 @@ void CensusTaker::find_disks(Writer& writer, Details& details, const std::vector
   for (const pid_t pid : writer.disks.empty() ? writing : std::vector<pid_t>{}) {
     if (const std::optional<Mount> mount = mount_of_working_folder(pid)) add(*mount);
   }
+  // The shell that started it is likely to work in the same folder.
+  for (const ProcessId& other : writer.processes) {
+    if (!writer.disks.empty()) break;
+    if (const std::optional<Mount> mount = mount_of_working_folder(other.pid)) add(*mount);
+  }
   if (writer.disks.empty() && !writer.layers_on.empty()) writer.disks.insert(writer.layers_on);
 }
 
