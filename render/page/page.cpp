@@ -142,7 +142,8 @@ std::string cache_html(const Overview& overview) {
                         figure("Saved", to_string(stats.logical - stats.stored));
   if (stats.pending > 0) figures += figure("Not yet deduplicated", counted(stats.pending, "blob"));
   if (stats.uploads > 0) {
-    figures += figure(fmt::format("{}, {} dead", counted(stats.uploads, "upload"), stats.dead_uploads), to_string(stats.uploading));
+    figures += figure(fmt::format("{}, {} dead", counted(stats.uploads, "upload"), stats.dead_uploads),
+                      to_string(stats.uploading));
   }
   figures += figure("Not downloaded", to_string(stats.hits.not_downloaded)) +
              figure("Steps not rebuilt", fmt::format("at least {}", stats.hits.steps));

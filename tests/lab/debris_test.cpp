@@ -198,6 +198,14 @@ TEST_F(PodmanDebris, AnonymousVolumesAndLargeLogsAreNamedAndTheVolumesGoOnlyByAR
   expect_volumes_and_logs_to_be_named(podman, podman.source(), image);
 }
 
+TEST(DebrisOnCurrentPodman, AnonymousVolumesAndLargeLogsAreNamedAndTheVolumesGoOnlyByARule) {
+  const LoopFilesystem disk{"ext4-in-memory", mib(200)};
+  const LabRegistry registry;
+  const LabPodman podman{PodmanRelease::current, disk / "storage"};
+  expect_volumes_and_logs_to_be_named(podman, podman.source(),
+                                      push(make_image({busybox_layer()}), registry.host() + "/base:1"));
+}
+
 TEST_F(PodmanDebris, TheContainerOfAKilledBuildGoesByARuleAndThatOfARunningOneNever) {
   const Headroom headroom{"min_age = 0\n" + podman.source() + "remove_idle.build_containers = 0\n"};
   const Scratch context;

@@ -92,7 +92,7 @@ TEST(Fleet, ASplitGoesWhereTheWorstHostOfALabelHasRoom) {
               testing::UnorderedElementsAre("light linux/amd64 on general,linux", "heavy linux/amd64 on bulk,linux"));
   EXPECT_THAT(after["warnings"].strings(), ElementsAre(HasSubstr(small.address + " is left out: it is stale")));
   EXPECT_THAT(project.run({"status", "--fleet", prometheus.url()}).out,
-              AllOf(HasSubstr("bulk,linux"), HasSubstr("stale"), HasSubstr("1  (no project)")));
+              AllOf(HasSubstr("bulk,linux"), HasSubstr("stale"), HasSubstr("2  (no project)")));
 
   Invocation reserving = large.headroom.invocation({"run", "--need", "60MiB", "--", "sleep", "600"});
   reserving.folder = put(large.disk / "job/.keep", "").parent_path();

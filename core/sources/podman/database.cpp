@@ -61,7 +61,7 @@ std::set<std::string> read_anonymous_volumes(const Folder& root) {
   std::set<std::string> names;
   const auto add = [&](std::string_view text) {
     const Json volume = Json::parse(text, "a volume's settings in Podman's database");
-    if (volume["anon"].boolean() && volume["volumeOptions"].members().empty()) names.insert(volume["name"].string());
+    if (volume["isAnon"].boolean() && volume["volumeOptions"].members().empty()) names.insert(volume["name"].string());
   };
   const BoltFile bolt{root, "libpod/bolt_state.db"};
   for (const BoltBucket::Entry& entry : bolt.root()["vol"].entries()) add(entry.bucket.value("config"));
