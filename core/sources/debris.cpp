@@ -61,8 +61,9 @@ TimePoint last_changed(const Layer& layer) {
 Item& add_debris(Listing& listing, std::string description, std::vector<std::size_t> layers, TimePoint last_sign,
                  Debris debris) {
   for (const std::size_t layer : layers) listing.layers[layer].held = false;
+  std::string id = "debris/" + listing.layers[layers.front()].path;
   return listing.items.emplace_back(Item{.kind = ItemKind::debris,
-                                         .id = "debris/" + listing.layers[layers.front()].path,
+                                         .id = std::move(id),
                                          .description = std::move(description),
                                          .layers = std::move(layers),
                                          .last_used = last_sign,
