@@ -8,6 +8,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/host/cache_maintenance.h"
+#include "os/filesystem.h"
+#include "store/cache/parts.h"
+#include "store/disk.h"
 
 namespace headroom::registry {
 namespace {
@@ -17,6 +20,9 @@ using namespace std::chrono_literals;
 constexpr Duration kLull = 3s;
 /// A runner that is never idle must not fill its disk with whole layers.
 constexpr Duration kLongestDelay = 2min;
+/// Nor may they take more than this share of what is available, or a prune would remove what could have stayed.
+constexpr double kLargestBacklog = 0.05;
+constexpr Duration kWeighingInterval = 1s;
 constexpr Duration kCollectionInterval = 15min;
 constexpr Duration kTrimmingInterval = 10s;
 
@@ -27,6 +33,13 @@ constexpr int kCollectionNice = 10;
 void be_nice(int nice) {
   const auto thread = static_cast<id_t>(::gettid());
   if (::getpriority(PRIO_PROCESS, thread) < nice) ::setpriority(PRIO_PROCESS, thread, nice);
+}
+
+bool backlog_crowds_disk(Cache& cache) try {
+  const Path folder = cache.parts().root.pending();
+  return cache::size_on_disk(folder) > filesystem_at(folder).available.bytes.scaled(kLargestBacklog);
+} catch (const Error&) {  // Nothing has been stored yet.
+  return false;
 }
 
 }  // namespace
@@ -44,9 +57,13 @@ void MaintenanceThreads::tick(Traffic& traffic, bool jobs_running) {
   if (transferred || jobs_running) since_busy_ = {};
   if (!backlog_ && !deduplicator_.busy()) backlog_age_ = {};
   if (transferred) backlog_ = true;
+  if (since_weighing_.elapsed() >= kWeighingInterval) {
+    since_weighing_ = {};
+    crowds_disk_ = (backlog_ || deduplicator_.busy()) && backlog_crowds_disk(cache_);
+  }
   const bool lull = since_busy_.elapsed() >= kLull;
 
-  may_deduplicate_ = lull || backlog_age_.elapsed() >= kLongestDelay;
+  may_deduplicate_ = lull || backlog_age_.elapsed() >= kLongestDelay || crowds_disk_;
   if (may_deduplicate_ && !deduplicator_.busy() && backlog_.exchange(false)) deduplicator_.wake();
   if (since_collection_.elapsed() >= kCollectionInterval + (lull ? 0s : kLongestDelay)) {
     since_collection_ = {};
@@ -66,10 +83,10 @@ void MaintenanceThreads::deduplicate(const std::stop_token& stop) {
   const std::size_t threads = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 2U);
   while (cache_.deduplicate_next(stop, threads)) {
     changed_ = true;
-    if (may_deduplicate_) continue;
-    backlog_ = true;
-    return;
+    if (!may_deduplicate_) break;
   }
+  // A prune interrupts this work, which then has to be taken up again.
+  if (cache_.parts().root.exists() && !cache::digests_in(cache_.parts().root.pending()).empty()) backlog_ = true;
 }
 
 void MaintenanceThreads::collect(const std::stop_token& stop) {

@@ -11,7 +11,8 @@ namespace headroom::registry {
 
 /// The cache's background work: deduplicating what came in, collecting what nothing needs, and keeping its limit.
 ///
-/// It gives way to jobs twice. Work starts in a lull, unless it has waited for long; and it runs at low priority.
+/// It gives way to jobs twice. Work starts in a lull, unless it has waited for long or room is short; and it runs at
+/// low priority.
 class MaintenanceThreads {
  public:
   MaintenanceThreads(Cache& cache, const Config& config, Path state_folder);
@@ -33,6 +34,9 @@ class MaintenanceThreads {
   std::atomic<bool> collection_due_{false};
   bool has_warned_ = false;  ///< For the collector. Trouble is logged once for as long as it lasts.
 
+  bool crowds_disk_ = false;
+
+  Stopwatch since_weighing_;
   Stopwatch since_busy_;
   Stopwatch backlog_age_;
   Stopwatch since_collection_;

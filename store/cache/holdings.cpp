@@ -65,6 +65,12 @@ class Surveyor {
       std::vector<std::size_t>& files = files_of_[digest.string()];
       files = {add_file(folders[file.form] + digest.string(), file.on_disk, file.written)};
       if (file.form == Form::recipe) add_packs(digest, files);
+      // A blob that was pushed again has its recipe too, until it is found to be the same.
+      const std::optional<struct stat> recipe =
+          file.form == Form::pending ? status_of(parts.blobs.path(Form::recipe, digest)) : std::nullopt;
+      if (!recipe) continue;
+      files.push_back(add_file(folders[Form::recipe] + digest.string(), allocated(*recipe), modified_at(*recipe)));
+      add_packs(digest, files);
     }
   }
 

@@ -73,6 +73,19 @@ TEST_F(CacheWithUploads, PruneTakesDeadOnesFirstButNotOneThatARequestHas) {
   EXPECT_TRUE(stalled->commit(Digest::of(noise(mib(5), 1))));
 }
 
+TEST(CacheSource, ThePacksOfABlobThatWasPushedAgainAreItsTagsAndNoGarbage) {
+  const Scratch folder;
+  Cache cache{folder.path()};
+  const Image image = make_image({noise_layer(mib(4), 1)});
+  store_image(cache, image, "main");
+  while (cache.deduplicate_next({}, 1)) continue;
+  ASSERT_GT(cache.stats().deduplicated, 0U);
+  store_image(cache, image, "main", "other");
+  ASSERT_GT(cache.stats().pending, 0U);
+  const auto is_tag = testing::Field(&Item::kind, ItemKind::cache_tag);
+  EXPECT_THAT(CacheSource(folder.path(), {}).survey(Purpose::decide).listing.items, ElementsAre(is_tag, is_tag));
+}
+
 TEST(CacheSource, ReplacedBlobsAddNoLayersAndAreStillCountedExactly) {
   const Headroom headroom{std::string{kSettings}};
   const Path folder = headroom.state() / "cache";
