@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "benchmarks/command_line.h"
 #include "benchmarks/timing.h"
 #include "tests/support/build_host.h"
 #include "tests/support/ci_variables.h"
@@ -113,11 +114,4 @@ void run(const Words& words) {
 }  // namespace
 }  // namespace headroom::test
 
-int main(int argc, char** argv) try {
-  headroom::test::enter_lab(argv);
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  headroom::test::run({argv + 1, argv + argc});
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}
+int main(int argc, char** argv) { return headroom::test::run_in_lab(argc, argv, headroom::test::run); }

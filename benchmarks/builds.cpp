@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "benchmarks/command_line.h"
 #include "tests/support/build_host.h"
 
 namespace headroom::test {
@@ -66,8 +67,7 @@ void run_first_time(Builder builder) {
 }
 
 void run(std::vector<std::string> words) {
-  const std::map<std::string, Builder> builders{
-      {"classic", Builder::classic}, {"containerd", Builder::containerd}, {"container", Builder::container}};
+  const std::map<std::string, Builder> builders = builders_by_word();
   if (words.size() < 2 || !builders.contains(words[1]))
     throw Error{ErrorKind::usage, "say overlapping or first-time, and then classic, containerd or container"};
   const Builder builder = builders.at(words[1]);
@@ -79,11 +79,4 @@ void run(std::vector<std::string> words) {
 }  // namespace
 }  // namespace headroom::test
 
-int main(int argc, char** argv) try {
-  headroom::test::enter_lab(argv);
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  headroom::test::run({argv + 1, argv + argc});
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}
+int main(int argc, char** argv) { return headroom::test::run_in_lab(argc, argv, headroom::test::run); }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "benchmarks/command_line.h"
 #include "benchmarks/timing.h"
 #include "tests/support/build_host.h"
 #include "tests/support/served_cache.h"
@@ -48,8 +49,7 @@ void compare(const BuildHost& host, const Path& context, const char* shape, cons
 }
 
 void run(const Words& words) {
-  const std::map<std::string, Builder> builders{
-      {"classic", Builder::classic}, {"containerd", Builder::containerd}, {"container", Builder::container}};
+  const std::map<std::string, Builder> builders = builders_by_word();
   if (words.empty() || !builders.contains(words[0]))
     throw Error{ErrorKind::usage, "say classic, containerd or container"};
   const int rounds = words.size() > 1 ? std::stoi(words[1]) : 9;
@@ -69,11 +69,4 @@ void run(const Words& words) {
 }  // namespace
 }  // namespace headroom::test
 
-int main(int argc, char** argv) try {
-  headroom::test::enter_lab(argv);
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  headroom::test::run({argv + 1, argv + argc});
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}
+int main(int argc, char** argv) { return headroom::test::run_in_lab(argc, argv, headroom::test::run); }
