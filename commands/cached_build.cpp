@@ -11,11 +11,11 @@
 #include "base/word_list.h"
 #include "commands/cache_grants.h"
 #include "commands/command_plan.h"
+#include "commands/planning.h"
 #include "core/builds/builders.h"
 #include "core/builds/client_logins.h"
 #include "core/builds/pushed_image.h"
 #include "core/builds/targets.h"
-#include "core/host/configuration.h"
 #include "core/planner/sizes/history.h"
 #include "core/sources/client_program.h"
 
@@ -208,8 +208,7 @@ bool CachedBuild::copy_pushed(const std::string& id) const try {
   for (const std::string& text : digests.strings()) {
     const Reference pushed = Reference::parse(text);
     if (pushed.name() != name) continue;
-    Config config = load_config(arguments_.value("--config"));
-    RegistrySettings settings = RegistrySettings::load(std::move(config.registries), config.discover);
+    RegistrySettings settings = registry_settings(arguments_);
     settings.docker_config = variables_.at("DOCKER_CONFIG");
     RegistryClient client{std::move(settings)};
     copy_into_cache(pushed, Reference::parse(inline_name_), *grant_, client);
