@@ -40,7 +40,8 @@ TEST_P(JobFigures, CountPassingFilesAndWhatTheDeadHadWrittenButNotWhatOthersWrot
     Process small{two.job("small", build(two, fmt::format("{} && echo waiting && sleep 5", write_zeros(mb(50)))))};
     ASSERT_TRUE(eventually([&] { return small.err().find(" waiting\n") != std::string::npos; })) << small.err();
     output_of({{"sh", "-c", write_zeros(mb(200), host.disk / "strangers")}});
-    output_of(one.job("passing", build(one, write_zeros(mb(600)) + " && rm /zeros")));
+    // Writers are counted once a second at least.
+    output_of(one.job("passing", build(one, write_zeros(mb(600)) + " && sleep 2 && rm /zeros")));
     ASSERT_EQ(small.wait().exit_code, 0);
   }
   EXPECT_NEAR(next_need(one, "passing"), 600e6, 30e6);

@@ -35,6 +35,8 @@ std::optional<Written> read_counters(pid_t pid) {
 
 void WriteCounters::refresh() {
   refreshed_before_ = std::exchange(refreshed_, wall_time());
+  // Before the listing, so that each child whose writes a parent's counters have taken in is found to have ended.
+  for (auto& [pid, process] : processes_) process.latest_ = process.counted_ ? read_counters(pid) : std::nullopt;
   const std::optional<Folder> proc = Folder::open("/proc");
   std::map<pid_t, Process> living;
   for (const std::string& name : proc ? proc->names() : std::vector<std::string>{}) {
@@ -62,15 +64,19 @@ void WriteCounters::refresh() {
 
 /// The kernel adds a child's counters to those of the parent that waits for it.
 void WriteCounters::bequeath(const Process& ended, std::map<pid_t, Process>& living) const {
-  if (!ended.counted_) return;
+  if (!ended.counted_ && ended.passed_through_.writer.empty()) return;
+  const Process::Counted left =
+      ended.counted_ ? Process::Counted{*ended.counted_, ended.writer} : ended.passed_through_;
   pid_t parent = ended.parent;
   for (std::size_t steps = 0; steps < processes_.size() && processes_.contains(parent); ++steps)
     parent = processes_.at(parent).parent;
   const auto heir = living.find(parent);
   if (heir == living.end()) return;
-  heir->second.inherited_ += *ended.counted_;
+  heir->second.inherited_ += left.written;
   heir->second.inherited_looks_ = 2;
-  if (ended.writer != heir->second.writer) heir->second.last_heir_of_ = ended.writer;
+  heir->second.passed_through_.written += left.written;
+  heir->second.passed_through_.writer = left.writer;
+  if (left.writer != heir->second.writer) heir->second.last_heir_of_ = left.writer;
 }
 
 const WriteCounters::Process* WriteCounters::parent_of(const Process& process) const {
@@ -82,7 +88,7 @@ const WriteCounters::Process* WriteCounters::parent_of(const Process& process) c
 }
 
 WriteCounters::News WriteCounters::read(Process& process) {
-  const std::optional<Written> now = read_counters(process.id.pid);
+  const std::optional<Written> now = process.counted_ ? process.latest_ : read_counters(process.id.pid);
   if (!now) return {};
   const bool is_new = process.started() + 20ms >= refreshed_before_ || !process.settled;
   const Written grown = *now - std::exchange(process.counted_, now).value_or(is_new ? Written{} : *now);

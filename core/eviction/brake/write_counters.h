@@ -28,8 +28,16 @@ class WriteCounters {
 
    private:
     friend WriteCounters;
+    struct Counted {
+      Written written;
+      std::string writer;
+    };
+
     Stopwatch since_read_;
     std::optional<Written> counted_;
+    std::optional<Written> latest_;
+    /// What its children left it. One that nobody reads, such as a step's runc, leaves that to its own parent in turn.
+    Counted passed_through_;
     Written inherited_;  ///< Of children that have ended, and already counted as theirs.
     int inherited_looks_ = 0;
     std::string last_heir_of_;
@@ -37,12 +45,12 @@ class WriteCounters {
 
   explicit WriteCounters(const Freezer& freezer) : freezer_{freezer} {}
 
-  /// Finds the processes that have come and gone.
+  /// Reads the counters, and finds the processes that have come and gone.
   void refresh();
   std::map<pid_t, Process>& all() { return processes_; }
   const Process* parent_of(const Process& process) const;
 
-  /// What a process has written since the last call for it, with its children that ended unseen.
+  /// What a process had written at the last refresh since the last call for it, with its children that ended unseen.
   struct News {
     Written written;
     std::string by;  ///< The `writer` of a child that has just ended, whose last writes these are likely to be.
