@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "commands/action_room.h"
+#include "commands/attendant.h"
 #include "commands/cache_grants.h"
 #include "commands/job_client.h"
 #include "commands/planning.h"
@@ -113,11 +114,7 @@ std::optional<Lease> take_lease(const Arguments& arguments, const std::map<Path,
   start.is_command = std::ranges::any_of(client.list(), is_this_job);
   const Admission admission = client.start(start);
   log_admission(admission);
-  if (admission.lease && !client.has_agent()) {
-    std::vector<std::string> command = own_command(arguments, {"hook", "attend", std::to_string(admission.lease->id)});
-    command.insert(command.end(), attend_options.begin(), attend_options.end());
-    start_detached(command);
-  }
+  if (admission.lease && !client.has_agent()) start_attendant(arguments, admission.lease->id, attend_options);
   return admission.lease;
 }
 

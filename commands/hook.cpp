@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "commands/attendant.h"
 #include "commands/cache_grants.h"
 #include "commands/commands.h"
 #include "commands/job_client.h"
@@ -84,8 +85,7 @@ Reply run_job_started(const Arguments& arguments) {
     if (!client.has_agent()) log::warning("no agent answers, so this job is looked after by a process of its own");
     log_admission(admission);
     if (!admission.lease) return {arguments.has("--json") ? admission_json(admission) : "", {}, ExitCode::no_room};
-    if (!client.has_agent())
-      start_detached(own_command(arguments, {"hook", "attend", std::to_string(admission.lease->id)}));
+    if (!client.has_agent()) start_attendant(arguments, admission.lease->id);
     return {arguments.has("--json") ? admission_json(admission)
                                     : printable(describe_admission(*admission.lease, admission.basis)) + ".\n"};
   };
@@ -114,7 +114,8 @@ Reply run_job_completed(const Arguments& arguments) {
 Reply run_attend(const Arguments& arguments) {
   const Config config = load_config(arguments.value("--config"));
   JobClient client{arguments, read_preset(arguments) ? for_hosted_job(config, read_kept(arguments)) : config};
-  attend(client.own_context(), static_cast<std::int64_t>(*arguments.parsed("LEASE", parse_whole)), {});
+  attend(client.own_context(), static_cast<std::int64_t>(*arguments.parsed("LEASE", parse_whole)), {},
+         report_attending);
   return {};
 }
 

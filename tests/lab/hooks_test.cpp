@@ -162,8 +162,8 @@ TEST_F(Hooks, AsStepsWithoutAnAgentTheySampleTheJobAndWriteItsHistory) {
   };
   step({"hook", "job-started", "--job", "steps"});
   host.docker.run({"build", "--network=none", "--tag=app", context.path()});
-  const Path passing = put(host.disk / "passing", std::string(mib(100).count, 'x'));
-  EXPECT_TRUE(eventually([&] { return jobs().at(0)["peak"].bytes() > mib(150); }));
+  const Path passing = put(host.disk / "passing", std::string(mib(150).count, 'x'));
+  EXPECT_TRUE(eventually([&] { return jobs().at(0)["peak"].bytes() > mib(120); })) << "only a sample sees that file";
   std::filesystem::remove(passing);
   step({"hook", "job-completed", "--history", context / "history.json", "--tag=app", context.path()});
 
