@@ -109,7 +109,8 @@ TEST(DebrisWithBuildkitd, WhatTheMountOfAKilledExportHoldsIsNotPlannedUntilItIsU
   EXPECT_THAT(run_process(buildkit.aimed_here(headroom.invocation({"doctor"}))).out,
               AllOf(HasSubstr("stale mount"), HasSubstr("umount " + point.native())));
   const Json before = prune_all(headroom, buildkit);
-  EXPECT_NEAR(before["freed_bytes"].number(), before["planned_bytes"].number(), kib(500).real());
+  // More may come free meanwhile, as a builder collects its garbage a second after it has started.
+  EXPECT_LE(before["planned_bytes"].bytes(), before["freed_bytes"].bytes() + kib(500));
 
   const Space mounted = disk.used();
   output_of({{"umount", point}});
