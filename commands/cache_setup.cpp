@@ -114,7 +114,7 @@ Reply run_cache_setup(const Arguments& arguments) {
       notes.emplace_back("The agent has been told to reload. What is in the cache stays there.");
   } else if (!dry_run) {
     StateLock::try_take(state);  // Makes the folder, or says why it cannot be used.
-    for (const FileChange& change : plan.changes) journal.apply(change);
+    journal.apply(plan);
     if (!start_serving(arguments, plan, notes)) {
       plan.warnings.emplace_back("the agent has not taken the new configuration; see journalctl -u headroom");
       exit_code = ExitCode::failed;

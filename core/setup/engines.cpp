@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include "base/text.h"
 #include "os/process_tree.h"
@@ -23,9 +24,28 @@ std::optional<pid_t> running_dockerd() {
   return process && process->name == "dockerd" ? std::optional{pid} : std::nullopt;
 }
 
+/// The words of the files from which dockerd's service takes its options.
+std::vector<std::string> words_of_service() {
+  std::error_code absent;
+  std::vector<Path> files{std::filesystem::directory_iterator{"/etc/systemd/system/docker.service.d", absent}, {}};
+  files.insert(files.end(), {"/etc/systemd/system/docker.service", "/etc/default/docker", "/etc/sysconfig/docker"});
+  std::vector<std::string> words{"dockerd"};
+  for (const Path& file : files) {
+    std::string text = is_regular_file(file, absent) ? read_file(file).value_or("") : "";
+    std::ranges::replace_if(
+        text, [](char letter) { return std::strchr("\"'=\t", letter) != nullptr; }, ' ');
+    for (const std::string_view line : split(text, '\n')) {
+      if (trim(line).starts_with('#')) continue;
+      for (const std::string_view word : split(line, ' ')) words.emplace_back(word);
+    }
+  }
+  return words;
+}
+
 void add_docker(EngineFiles& files) {
   files.docker = "/etc/docker/daemon.json";
-  const std::vector<std::string> words = command_line_of(running_dockerd().value_or(0));
+  const std::optional<pid_t> running = running_dockerd();
+  const std::vector<std::string> words = running ? command_line_of(*running) : words_of_service();
   for (std::size_t i = 1; i < words.size(); ++i) {
     if (words[i - 1] == "--config-file") files.docker = words[i];
     if (words[i].starts_with("--config-file=")) files.docker = words[i].substr(words[i].find('=') + 1);

@@ -68,7 +68,19 @@ SetupJournal::SetupJournal(const Path& state_folder) : path_{state_folder / "set
   }
 }
 
-void SetupJournal::apply(const FileChange& change) {
+void SetupJournal::apply(SetupPlan& plan) {
+  for (FileChange& change : std::exchange(plan.changes, {})) {
+    try {
+      make(change);
+      plan.changes.push_back(std::move(change));
+    } catch (const Error& error) {
+      if (change.file.reader == Reader::headroom) throw;
+      plan.warnings.push_back(fmt::format("{} stays as it is: {}", change.file.path.native(), error.describe()));
+    }
+  }
+}
+
+void SetupJournal::make(const FileChange& change) {
   refuse_if_changed(change);
   auto entry = std::ranges::find(entries_, change.file.path, [](const Entry& each) { return each.file.path; });
   if (entry == entries_.end()) entry = entries_.insert(entry, {change.file});

@@ -9,8 +9,9 @@ class SetupJournal {
  public:
   explicit SetupJournal(const Path& state_folder);
 
-  /// Throws, and leaves the file, if that has changed since it was read.
-  void apply(const FileChange& change);
+  /// An engine's file that cannot be written, or has changed since it was read, moves from the plan's changes to its
+  /// warnings. If that is so of headroom's own, this throws.
+  void apply(SetupPlan& plan);
 
   /// Takes each edit out again, the engines' first, and keeps what others have changed since. Changes nothing.
   SetupPlan plan_undo() const;
@@ -24,6 +25,7 @@ class SetupJournal {
     std::vector<Edit> edits;
   };
 
+  void make(const FileChange& change);
   void save() const;
 
   Path path_;

@@ -55,6 +55,16 @@ void mirror_the_hub(FileChange& change, const EngineFiles& engines) {
 /// Engines would need the certificate or a login.
 bool is_open_to_engines(const HttpConfig& http) { return http.anonymous_pull && !http.tls_certificate; }
 
+/// containerd reads `_default` only for a registry that has no folder, and a folder's certificates only if it has no
+/// hosts.toml.
+void refuse_to_hide_settings(const Path& folder) {
+  std::error_code absent;
+  const Path read_now = exists(folder, absent) ? folder : folder.parent_path() / "_default";
+  if (is_empty(read_now, absent) || absent) return;
+  throw Error{ErrorKind::failed, fmt::format("containerd would stop reading the files in {}", read_now.native()),
+              Hint{"make that hosts.toml with their settings, and run this again"}};
+}
+
 class EnginePlanner {
  public:
   EnginePlanner(const HttpConfig& http, SetupPlan& plan) : http_{http}, plan_{plan} {}
@@ -69,8 +79,10 @@ class EnginePlanner {
     for (const User& user : engines.docker_users) add_builders(user);
     if (engines.buildkitd) add_buildkit({*engines.buildkitd, Reader::buildkitd}, host_, http_.mirrors);
     for (const MirrorConfig& mirror : engines.containerd ? http_.mirrors : std::vector<MirrorConfig>{}) {
-      change({*engines.containerd / mirror.registry / "hosts.toml", Reader::containerd},
-             [&](FileChange& file) { point_containerd(file, host_); });
+      change({*engines.containerd / mirror.registry / "hosts.toml", Reader::containerd}, [&](FileChange& file) {
+        if (!file.before) refuse_to_hide_settings(file.file.path.parent_path());
+        point_containerd(file, host_);
+      });
     }
   }
 

@@ -72,6 +72,9 @@ TEST(CacheSetup, MakesBuildsWarmOnCurrentDockerWithBuildkitdAndIsUndone) {
   EXPECT_EQ(sh(settings), before);
   EXPECT_THAT(sh("ls /home/runner/.docker/buildx"), Not(HasSubstr("buildkitd")));
   sh("systemctl stop docker.socket docker; busybox ip link delete docker0");
+
+  put(system.outside("/etc/default/docker"), "DOCKER_OPTS=\"--registry-mirror=http://127.0.0.1:1\"\n");
+  EXPECT_THAT(sh("headroom cache setup --dry-run 2>&1"), HasSubstr("would not start with more in the file"));
 }
 
 TEST(CacheSetup, ContainerdAndPodmanPullThroughTheMirrorAndWithoutIt) {
@@ -86,8 +89,8 @@ TEST(CacheSetup, ContainerdAndPodmanPullThroughTheMirrorAndWithoutIt) {
   const Headroom headroom{"ballast = 0\n" + read_file(config).value()};
   const Path podmans = podman.folder() / ".config/containers";
   EngineFiles engines{.containerd = root / "certs.d", .podman = podmans};
-  for (const FileChange& change : plan_setup(config, [&] { return engines; }).changes)
-    SetupJournal{root.path()}.apply(change);
+  SetupPlan plan = plan_setup(config, [&] { return engines; });
+  SetupJournal{root.path()}.apply(plan);
   // The lab's Podman reads no folder of further files. The upstream has no TLS, which its own table has to say.
   std::string own = read_file(podmans / "registries.conf.d/50-headroom.conf").value();
   const std::string table = fmt::format("location = \"{}\"\n", upstream.host());

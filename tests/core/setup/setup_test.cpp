@@ -26,8 +26,8 @@ class CacheSetup : public testing::Test {
   }
 
   std::vector<std::string> set_up() const {
-    const SetupPlan made = plan();
-    for (const FileChange& change : made.changes) SetupJournal{state_.path()}.apply(change);
+    SetupPlan made = plan();
+    SetupJournal{state_.path()}.apply(made);
     return made.warnings;
   }
 
@@ -134,6 +134,27 @@ TEST_F(CacheSetup, LeavesWhatItCannotReadOrWouldOverrideAndSaysSo) {
   engines_.docker_has_mirror_flag = true;
   EXPECT_THAT(set_up(), Contains(HasSubstr("--registry-mirror=" + kMirror)));
   EXPECT_EQ(read_file(daemon_), "{}");
+}
+
+TEST_F(CacheSetup, HidesNeitherContainerdsDefaultHostsNorItsCertificates) {
+  const Path hosts = *engines_.containerd / "docker.io/hosts.toml";
+  for (const char* other : {"_default/hosts.toml", "docker.io/ca.crt"}) {
+    put(*engines_.containerd / other, "");
+    EXPECT_THAT(set_up(), ElementsAre(HasSubstr("would stop reading the files in"))) << other;
+    EXPECT_FALSE(exists(hosts)) << other;
+  }
+  put(hosts, "ca = 'ca.crt'\n");
+  EXPECT_THAT(set_up(), IsEmpty());
+  EXPECT_THAT(read_file(hosts).value(), AllOf(HasSubstr("ca.crt"), HasSubstr("127.0.0.1:5959")));
+}
+
+TEST_F(CacheSetup, GoesOnPastAnEnginesFileThatCannotBeWritten) {
+  SetupPlan made = plan();
+  put(root_ / "docker", "no folder");
+  SetupJournal{state_.path()}.apply(made);
+  EXPECT_THAT(made.warnings, ElementsAre(HasSubstr("daemon.json")));
+  EXPECT_EQ(made.changes.size(), 4U);
+  EXPECT_TRUE(exists(*engines_.buildkitd));
 }
 
 TEST_F(CacheSetup, UndoKeepsWhatWasChangedSince) {
