@@ -60,7 +60,7 @@ Reply CacheService::grant(const Json& asked, const Caller& caller, Duration life
                    .tls = http_settings_->tls_certificate.has_value(),
                    .own = scopes.own,
                    .filled = with_tags(cache_, scopes.readable()),
-                   .since = unix_nanos(since_)};
+                   .since = unix_nanos(std::max(since_, http_->registry().last_failure_in(scopes.own)))};
   if (const std::optional<ListenAddress> address = http_->address_for_containers())
     grant.host_for_containers = address->string();
   return {to_json(grant).dump()};

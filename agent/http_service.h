@@ -29,6 +29,7 @@ class HttpService {
   std::optional<ListenAddress> address_for_containers();
 
   registry::JobLogins& job_logins() { return job_logins_; }
+  const registry::Registry& registry() const { return registry_; }
 
   /// Call it now and then.
   void tick();

@@ -22,6 +22,10 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr Bytes kDisk = mb(2000);
+/// So many of the branches' caches take about half of the disk in a plain registry.
+constexpr std::size_t kPlainTags = 10;
+/// Each build is of a new commit, so this runs each time, and a warm build has to restore the dependencies for it.
+constexpr std::string_view kLastStep = "RUN /opt/env/bin/python -c 'import ssl'\n";
 /// A branch lacks those of these packages whose bits are set in its number.
 constexpr std::array kOptional{"/click-", "/hpack-", "/hyperframe-", "/h2-", "/idna-", "/pysocks-"};
 constexpr std::string_view kStep = "micromamba create";
@@ -40,6 +44,7 @@ class Branches {
     host_.docker.run({"rmi", base});
     host_.docker.add_builder("ci");
     std::filesystem::copy(project_, context_.path(), std::filesystem::copy_options::recursive);
+    put(context_ / "Dockerfile", read_file(project_ / "Dockerfile").value() + std::string{kLastStep});
     if (keeper_ == "registry") plain_.emplace(host_.disk / "registry");
     if (keeper_ != "headroom") return;
     host_.headroom.configure(fmt::format("ballast = '32MiB'\n[cache]\nbuilds = true\n[http]\nlisten = '{}'\n{}",
@@ -53,19 +58,46 @@ class Branches {
     std::ranges::shuffle(order, std::mt19937(round));
     Outcomes outcomes;
     int warm = 0;
-    const Stopwatch clock;
+    Duration took{};
     for (const int branch : order) {
-      const ProcessResult result = run_process(host_.docker.aimed_here(build_of(branch)));
+      put(context_ / "src/version", fmt::format("{} {}", round, branch));
+      const Invocation build = host_.docker.aimed_here(build_of(branch));
+      const Stopwatch clock;
+      const ProcessResult result = run_process(build);
+      took += clock.elapsed();
+      if (plain_) trim_registry(branch);
+      if (!agent_) let_collector_run();
       outcomes.add(result);
       if (result.exit_code == 0 && result.err.find(kInstalled) == std::string::npos) ++warm;
     }
     fmt::print("{}, round {}: {} warm, {} installed, {} failed, in {:.0f} s; {} used, {} in the builder\n", keeper_,
-               round, warm, outcomes.succeeded - warm, outcomes.failed(), to_seconds(clock.elapsed()),
+               round, warm, outcomes.succeeded - warm, outcomes.failed(), to_seconds(took),
                to_string(host_.disk.used().bytes), kept_in_builder());
     if (outcomes.failed_otherwise > 0) fmt::print(stderr, "{}", outcomes.errors);
   }
 
  private:
+  /// The registry removes nothing by itself, so it is given a cron job's help.
+  void trim_registry(int branch) {
+    std::erase(latest_, branch);
+    latest_.push_back(branch);
+    if (latest_.size() <= kPlainTags) return;
+    std::filesystem::remove_all(host_.disk / "registry/docker/registry/v2/repositories/cache/_manifests/tags" /
+                                std::to_string(latest_.front()));
+    latest_.erase(latest_.begin());
+    output_of(plain_->aimed_here(
+        {{"docker-registry", "garbage-collect", "--delete-untagged", plain_->folder() / "registry.yml"}}));
+  }
+
+  /// It runs once a minute at most, which these builds would outrun, and also a second after the builder has started.
+  void let_collector_run() const {
+    host_.docker.run({"restart", "buildx_buildkit_ci0"});
+    sleep_for(std::chrono::milliseconds{1500});
+    eventually([&] {
+      return host_.docker.try_run({"buildx", "prune", "-f", "--builder=ci", "--filter=id=none"}).exit_code == 0;
+    });
+  }
+
   Invocation build_of(int branch) const {
     const std::string all = read_file(project_ / "packages.txt").value_or("");
     std::string wanted;
@@ -99,6 +131,7 @@ class Branches {
   Scratch context_;
   DockerHost host_{{.store = DockerStore::current_containerd, .size = kDisk, .state_on_disk = true}};
   std::optional<LabRegistry> plain_;
+  std::vector<int> latest_;
   std::optional<RunningAgent> agent_;
 };
 

@@ -35,8 +35,9 @@ void export_to_steps(const CacheGrant& grant, const std::string& file) {
   const std::string config = environment("DOCKER_AUTH_CONFIG").value_or("");
   const Json logins = with_login(parse_client_config(config, "DOCKER_AUTH_CONFIG"), references.host, grant.login());
   mask_logins(logins);
+  // Not as DOCKER_AUTH_CONFIG, which Testcontainers and others read in place of the job's own logins.
   const std::string variables =
-      fmt::format("DOCKER_AUTH_CONFIG={}\nHEADROOM_CACHE_FROM<<END\n{}\nEND\nHEADROOM_CACHE_TO={}\n", logins.dump(),
+      fmt::format("HEADROOM_CACHE_AUTH={}\nHEADROOM_CACHE_FROM<<END\n{}\nEND\nHEADROOM_CACHE_TO={}\n", logins.dump(),
                   join(references.all_imports(), "\n"),
                   references.export_to("job-" + name_part(identify_job().job, kLongestJobName)));
   const Fd opened{::open(file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)};

@@ -95,6 +95,10 @@ void CachedBuild::prepare() {
 }
 
 void CachedBuild::prepare_podman() {
+  for (const char* flag : {"--creds", "--tls-verify"}) {
+    if (command_.has(flag))
+      throw Error{ErrorKind::failed, fmt::format("Podman would apply {} to the cache too, and fail", flag)};
+  }
   ask(single_build(command_));
   const PodmanBuilder podman = inspect_podman(command_);
   Words hosts = grant_->hosts;
@@ -225,7 +229,8 @@ void CachedBuild::finish() const try {
   const std::string id{trim(read_file(id_file_).value_or(""))};
   if (copy_pushed(id)) return;
   // An image goes with its last name, and one that has no other may still be used by its id.
-  const bool has_name = trim(run_client({"inspect", "--type=image", "--format={{len .RepoTags}}", id})) != "0";
+  const Json names = Json::parse(run_client({"inspect", "--type=image", "--format={{json .RepoTags}}", id}), id);
+  const bool has_name = std::ranges::any_of(names.strings(), [&](const auto& name) { return name != inline_name_; });
   run_client({"tag", id, inline_name_});
   const ScopeExit untag{[&] {
     try {

@@ -22,7 +22,8 @@ class CachedBuild {
   /// After a success: stores the cache of a builder that cannot export one. Trouble costs a warning.
   void finish() const;
 
-  /// After a failure: whether the registry went away during a build that can simply be run again without it.
+  /// After a failure: whether the registry went away, or failed the job, during a build that can simply be run again
+  /// without it.
   bool lost_registry() const;
 
  private:

@@ -213,7 +213,7 @@ RunResult run_once(const Arguments& arguments, const RunOptions& options) {
     }
     result.exit_code = foreground.run(cached.words(), kSampleInterval, [&] { gauges.look(); });
     if (result.exit_code != 0 && !foreground.was_interrupted() && cached.lost_registry()) {
-      log::warning("the agent stopped during the build, which starts once more without its cache");
+      log::warning("the agent stopped or failed a request during the build, which starts once more without its cache");
       result.exit_code = foreground.run(options.command, kSampleInterval, [&] { gauges.look(); });
     }
     result.interrupted = foreground.was_interrupted();

@@ -77,7 +77,11 @@ http::Answer Mirror::answer(Endpoint endpoint, const Call& call) {
 }
 
 void Mirror::tidy() {
-  const std::scoped_lock lock{downloads_mutex_};
+  // Whoever has the lock may be waiting for a collection to end.
+  if (const std::unique_lock lock{downloads_mutex_, std::try_to_lock}) forget_ended();
+}
+
+void Mirror::forget_ended() {
   std::erase_if(downloads_, [](const auto& entry) { return entry.second->ended(); });
 }
 
@@ -191,8 +195,8 @@ std::optional<http::Response> Mirror::relay_range(const Call& call) {
 
 http::Response Mirror::join_download(const Call& call) {
   const std::string key = fmt::format("{}@{}", call.repository, call.object);
-  tidy();
   std::unique_lock lock{downloads_mutex_};
+  forget_ended();
   if (!downloads_.contains(key)) {
     // One may have ended since the cache was asked.
     if (std::optional<http::Response> cached = sound_blob(call)) return std::move(*cached);

@@ -31,7 +31,7 @@ class Mirror {
 
   /// Makes every request that waits for the upstream end.
   void stop() { upstream_.stop(); }
-  /// Lets go of the downloads that have ended, whose files would keep their space until the next one.
+  /// Lets go of the downloads that have ended, whose files would keep their space until the next one. Never waits.
   void tidy();
 
  private:
@@ -51,6 +51,7 @@ class Mirror {
   bool borrow_blob(const Call& call) const;
   std::optional<http::Response> relay_range(const Call& call);
   http::Response join_download(const Call& call);
+  void forget_ended();
 
   http::Answer listing(const Call& call, const std::string& path, http::Answer (*from_cache)(const Call&));
 

@@ -12,6 +12,8 @@
 namespace headroom::registry {
 namespace {
 
+constexpr std::size_t kMostFailedScopes = 4096;
+
 http::Answer ping(const Call& /*call*/) { return json_response(Json::object({})); }
 
 struct Method {
@@ -75,6 +77,13 @@ std::optional<http::Response> refuse_object(const http::Request& request, const 
 std::optional<std::string> namespace_of(const http::Request& request) {
   const std::string named = to_lower(request.parameter("ns").value_or(""));
   return named.empty() || named == to_lower(request.header("host")) ? std::nullopt : std::optional{named};
+}
+
+/// A builder asks for a layer only after a manifest has promised it.
+bool can_fail_a_build(const http::Request& request, const http::Response& response) {
+  if (response.status != 404) return response.status >= 500 || response.status == 429;
+  const std::optional<Route> route = Route::parse(request.path);
+  return request.method == "GET" && route && route->endpoint == Endpoint::blob;
 }
 
 template <typename Action>
@@ -177,27 +186,53 @@ http::Answer Registry::serve(const http::Request& request, const Route& route, c
   return mirror->answer(route.endpoint, call);
 }
 
-/// Reports the progress of bodies, and words the errors of a receiver as the API does.
-http::Answer Registry::watched(const http::Request& request, http::Answer answer) const {
+/// Reports the progress of bodies and the failures, and words the errors of a receiver as the API does.
+http::Answer Registry::watched(const http::Request& request, http::Answer answer) {
+  const std::optional<CacheScopes> job = access_.scopes_of(request);
+  const auto noted = [this, &request, job](http::Response response) {
+    if (can_fail_a_build(request, response)) note_failure(job);
+    return response;
+  };
   if (auto* const receiver = std::get_if<http::Receiver>(&answer)) {
-    receiver->take = [this, &request, take = std::move(receiver->take)](std::string_view data) {
+    receiver->take = [this, &request, noted, take = std::move(receiver->take)](std::string_view data) {
       traffic_.moved = true;
-      return or_failure(request, [&] { return take(data); });
+      std::optional<http::Response> early = or_failure(request, [&] { return take(data); });
+      return early ? std::optional{noted(std::move(*early))} : std::nullopt;
     };
-    receiver->finish = [this, &request, finish = std::move(receiver->finish)] {
+    receiver->finish = [this, &request, noted, finish = std::move(receiver->finish)] {
       http::Response response = or_failure(request, finish);
       traffic_.moved = true;  // Only now does the blob wait for deduplication, and its sync may have taken long.
-      return response;
+      return noted(std::move(response));
     };
-  } else if (std::optional<http::Stream>& stream = std::get<http::Response>(answer).stream) {
-    stream->read = [this, read = std::move(stream->read)](std::uint64_t offset, std::span<char> buffer) {
+    return answer;
+  }
+  http::Response response = noted(std::get<http::Response>(std::move(answer)));
+  if (std::optional<http::Stream>& stream = response.stream) {
+    stream->read = [this, job, read = std::move(stream->read)](std::uint64_t offset, std::span<char> buffer) {
       traffic_.moved = true;
-      const std::size_t filled = read(offset, buffer);
-      traffic_.served_bytes += filled;
-      return filled;
+      try {
+        const std::size_t filled = read(offset, buffer);
+        traffic_.served_bytes += filled;
+        return filled;
+      } catch (const Error&) {
+        note_failure(job);
+        throw;
+      }
     };
   }
-  return answer;
+  return response;
+}
+
+void Registry::note_failure(const std::optional<CacheScopes>& job) {
+  if (!job) return;
+  const std::scoped_lock lock{failures_mutex_};
+  if (last_failures_.size() >= kMostFailedScopes) last_failures_.clear();
+  last_failures_[job->own] = wall_time();
+}
+
+TimePoint Registry::last_failure_in(const std::string& scope) const {
+  const std::scoped_lock lock{failures_mutex_};
+  return last_failures_.contains(scope) ? last_failures_.at(scope) : TimePoint{};
 }
 
 void Registry::tidy() {

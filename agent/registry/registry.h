@@ -27,6 +27,9 @@ class Registry {
   /// Answers a request under /v2/.
   http::Answer answer(const http::Request& request, const Port& port = {});
 
+  /// When it last failed a request of a job that writes this scope, in a way that can fail a build.
+  TimePoint last_failure_in(const std::string& scope) const;
+
   /// Call it now and then.
   void tidy();
   /// Makes every request that waits for an upstream end.
@@ -38,13 +41,16 @@ class Registry {
   http::Answer serve(const http::Request& request, const Route& route, const Port& port,
                      http::Answer (*run)(const Call&));
   void count(const http::Request& request, const Route& route, const http::Answer& answer);
-  http::Answer watched(const http::Request& request, http::Answer answer) const;
+  http::Answer watched(const http::Request& request, http::Answer answer);
+  void note_failure(const std::optional<CacheScopes>& job);
 
   Cache& cache_;
   Traffic& traffic_;
   Access access_;
   std::list<Mirror> mirrors_;
   std::atomic<bool> warned_of_bypass_{false};
+  mutable std::mutex failures_mutex_;
+  std::map<std::string, TimePoint> last_failures_;
 };
 
 }  // namespace headroom::registry

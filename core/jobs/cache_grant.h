@@ -30,7 +30,7 @@ struct CacheGrant {
   bool tls = false;
   std::string own;                 ///< The repository that the job may write.
   std::vector<Repository> filled;  ///< Those that it may read and that have tags, its own first.
-  std::int64_t since = 0;          ///< Changes each time that the registry starts.
+  std::int64_t since = 0;          ///< Changes each time that the registry starts or fails the job.
 
   Credentials login() const { return {kJobUser, password}; }
 };

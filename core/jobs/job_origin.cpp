@@ -21,9 +21,11 @@ std::vector<std::string> or_usual(const std::string& default_branch) {
 }
 
 std::string github_ref(const std::string& event_name, const std::string& ref, const Json& event) {
-  if (event["pull_request"].is_object()) return fmt::format("pr-{}", event["pull_request"]["number"].integer());
-  if (event["issue"]["pull_request"].is_object()) return fmt::format("pr-{}", event["issue"]["number"].integer());
-  if (ref.starts_with("refs/pull/")) return "pr-" + ref.substr(10, ref.find('/', 10) - 10);
+  // A fork writes the scope of its pull request. Jobs that get the repository's secrets must not build from that.
+  const Json request = event["issue"]["pull_request"].is_object() ? event["issue"] : event["pull_request"];
+  if (ref.starts_with("refs/pull/") && event["action"].string() != "closed")
+    return "pr-" + ref.substr(10, ref.find('/', 10) - 10);
+  if (request.is_object()) return fmt::format("event-{} pr-{}", event_name, request["number"].integer());
   if (const Json cause = event["workflow_run"]; cause.is_object()) {
     return fmt::format("event-after {} {} {}", cause["event"].string(), cause["head_repository"]["full_name"].string(),
                        cause["head_branch"].string());

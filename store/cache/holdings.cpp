@@ -1,6 +1,9 @@
 #include "store/cache/holdings.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/folder.h"
 #include "base/text.h"
@@ -29,6 +32,17 @@ CacheTag describe(const Graph& graph, const Tag& tag) {
           .manifest = tag.manifest,
           .last_used = last_use(graph.repository, tag.name, tag.manifest),
           .in_grace = std::ranges::count(graph.graced, tag.manifest) > 0};
+}
+
+/// Of what only `manifest` led to.
+void end_graces(const Graph& graph, const Digest& manifest) {
+  const std::set<Digest> tagged = graph.reach(graph.tagged());
+  constexpr std::array<timespec, 2> kLongAgo{};
+  for (const Digest& digest : graph.reach({manifest})) {
+    if (tagged.contains(digest)) continue;
+    for (const Link link : {Link::blob, Link::manifest, Link::untagged})
+      ::utimensat(AT_FDCWD, graph.repository.link_path(link, digest).c_str(), kLongAgo.data(), AT_SYMLINK_NOFOLLOW);
+  }
 }
 
 /// Reads the whole recipe, so the index remembers the answer.
@@ -75,15 +89,19 @@ class Surveyor {
   }
 
   Holdings survey(const std::function<bool(const std::string&)>& is_mirrored) {
-    for (const Graph& graph : read_graphs(parts_)) {
+    for (Graph& graph : read_graphs(parts_)) {
       if (graph.problem) holdings_.problem = graph.problem;
+      const bool mirrored = is_mirrored(graph.repository.name());
+      const std::set<Digest> tagged = graph.reach(graph.tagged());
+      if (mirrored) std::erase_if(graph.graced, [&](const Digest& digest) { return tagged.contains(digest); });
       for (const std::size_t file : files_of(graph.reach(graph.graced))) holdings_.files[file].held = true;
       for (const Tag& tag : graph.tags) {
         holdings_.tags.push_back(describe(graph, tag));
+        holdings_.tags.back().mirrored = mirrored;
         if (tag.manifest) holdings_.tags.back().files = files_of(graph.reach({*tag.manifest}));
       }
-      for (const Digest& digest : graph.reach(graph.tagged())) {
-        if (graph.references.contains(digest)) note_copies(graph, digest, is_mirrored(graph.repository.name()));
+      for (const Digest& digest : tagged) {
+        if (graph.references.contains(digest)) note_copies(graph, digest, mirrored);
       }
     }
     return std::move(holdings_);
@@ -160,7 +178,9 @@ bool evict(Cache& cache, const CacheTag& tag) {
   const std::optional<Digest> manifest = repository.resolve(tag.tag);
   if (!manifest) return true;
   if (manifest != tag.manifest || last_use(repository, tag.tag, manifest) != tag.last_used) return false;
-  return repository.remove_tag(tag.tag);
+  if (!repository.remove_tag(tag.tag)) return false;
+  if (tag.mirrored) end_graces(read_graph(cache.parts(), repository), *manifest);
+  return true;
 }
 
 }  // namespace headroom

@@ -18,6 +18,7 @@ struct CacheTag {
   std::optional<Digest> manifest;  ///< Nothing if the tag's file is damaged.
   TimePoint last_used;
   bool in_grace = false;  ///< Its manifest was pushed or read so lately that removing the tag frees nothing yet.
+  bool mirrored = false;  ///< Then it has no grace: the mirror fetches again whatever a build asks for late.
   Bytes logical;          ///< The sum of the blobs that it leads to.
   std::vector<std::size_t> files;  ///< Positions in `Holdings::files`.
 };

@@ -30,6 +30,8 @@ void read_links(Graph& graph, const Graces& graces) {
   }
 }
 
+}  // namespace
+
 Graph read_graph(Cache::Parts& parts, const Repository& repository) {
   Graph graph{.repository = repository};
   for (const std::string& name : repository.tags()) {
@@ -47,8 +49,6 @@ Graph read_graph(Cache::Parts& parts, const Repository& repository) {
   }
   return graph;
 }
-
-}  // namespace
 
 std::set<Digest> Graph::reach(std::vector<Digest> roots) const {
   std::set<Digest> reached;

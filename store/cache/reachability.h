@@ -33,6 +33,7 @@ struct Graph {
 };
 
 /// Exact while the caller holds the names' lock exclusively.
+Graph read_graph(Cache::Parts& parts, const Repository& repository);
 std::vector<Graph> read_graphs(Cache::Parts& parts);
 
 }  // namespace headroom::cache

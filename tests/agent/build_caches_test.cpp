@@ -40,7 +40,7 @@ class Job {
   /// The last that the job was given.
   std::string secret() const {
     const std::string all = variables();
-    const std::size_t start = all.find('{', all.rfind("DOCKER_AUTH_CONFIG="));
+    const std::size_t start = all.find('{', all.rfind("HEADROOM_CACHE_AUTH="));
     const Json config = Json::parse(all.substr(start, all.find('\n', start) - start), "the logins");
     return config["auths"].members().at(0).second["auth"].string();
   }
@@ -144,6 +144,7 @@ TEST_F(BuildCaches, StepsAreToldTheCachesThatExistAndTheLoginIsMasked) {
   EXPECT_THAT(pull.variables(), HasSubstr(fmt::format("FROM<<END\ntype=registry,ref={}/{}:app\nEND\n", host, kMain)));
   EXPECT_THAT(pull.variables(),
               HasSubstr(fmt::format("_TO=type=registry,mode=max,ignore-error=true,ref={}/{}:job-", host, kPull)));
+  EXPECT_THAT(pull.variables(), Not(HasSubstr("DOCKER_AUTH_CONFIG"))) << "it would hide the job's own logins";
   EXPECT_THAT(pull.log(), HasSubstr("::add-mask::" + pull.secret() + "\n"));
 
   pull.step(": >env; " + shell_line(headroom_.invocation({"action", "start"}).arguments));

@@ -104,6 +104,13 @@ TEST_F(CachedBuilds, AreWarmOnTheClassicStoreOfCurrentDocker) {
   const std::string first = result_of(docker, build);
   EXPECT_THAT(docker.run({"images"}), Not(HasSubstr("headroom-builds")));
   EXPECT_TRUE(result_of(docker, build, kPull) == first);
+
+  const Scratch outside;
+  for (const char* round : {"first", "second"}) {
+    run(docker, fmt::format("docker build --iidfile {} .", (outside / "id").native()));
+    EXPECT_EQ(docker.try_run({"inspect", read_file(outside / "id").value()}).exit_code, 0)
+        << "an image without a name is gone after its " << round << " build";
+  }
 }
 
 TEST_F(CachedBuilds, APushedImageIsNotCompressedAgainOnTheClassicStoreOfCurrentDocker) {
@@ -156,6 +163,7 @@ TEST_P(CachedPodmanBuilds, AreWarmFromTheDefaultBranch) {
   const std::string first = result(kMain);
   EXPECT_THAT(first, HasSubstr("sha256:"));
   EXPECT_EQ(result(kPull), first);
+  EXPECT_THAT(run(podman, "podman build --network=none --creds=own:secret ."), HasSubstr("would apply --creds"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Releases, CachedPodmanBuilds, testing::Values(PodmanRelease::debian, PodmanRelease::current),
@@ -177,6 +185,23 @@ TEST_F(CachedBuilds, OneThatLosesTheAgentIsBuiltAgainWithoutIt) {
               HasSubstr("starts once more without its cache"));
 }
 
+TEST_F(CachedBuilds, OneThatTheCacheHasNoRoomForIsBuiltAgainWithoutItAndABrokenOneIsNot) {
+  const LabPodman podman{disk_ / "podman"};
+  const LoopFilesystem small{"ext4-in-memory", mib(16)};
+  agent_.reset();
+  std::string config = config_for(host_);
+  headroom_.configure(config.insert(config.find("builds"), fmt::format("path = '{}'\n", (small / "cache").native())));
+  agent_.emplace(headroom_);
+  put(project_ / "Dockerfile", fmt::format("FROM {}\nRUN head -c 20000000 /dev/urandom >/a\n", base_));
+  EXPECT_THAT(run(podman, "podman build --network=none ."), HasSubstr("starts once more without its cache"));
+
+  put(project_ / "Dockerfile", fmt::format("FROM {}\nRUN false\n", base_));
+  const Invocation broken = headroom_.invocation({"run", "--offline", "--", "podman", "build", project_.path()});
+  const ProcessResult result = run_process(podman.aimed_here(in_github_job(broken, "acme/web", kMain)));
+  EXPECT_NE(result.exit_code, 0);
+  EXPECT_THAT(result.err, AllOf(HasSubstr("keeping the build's cache"), Not(HasSubstr("once more"))));
+}
+
 TEST(CachedJobs, KeepTheIdentityThatTheHookGaveThemOnCurrentDocker) {
   DockerHost host{
       {.store = DockerStore::current_containerd, .config = config_for(free_address()) + "bridge = 'trial0'\n"}};
@@ -189,7 +214,7 @@ TEST(CachedJobs, KeepTheIdentityThatTheHookGaveThemOnCurrentDocker) {
   // First as docker/build-push-action builds, then under run with other variables, and then outside the job.
   const std::string script = fmt::format(R"sh(
 printf 'FROM {0}\nRUN --network=none true\n' >Dockerfile
-DOCKER_AUTH_CONFIG=$(sed -n 's/^DOCKER_AUTH_CONFIG=//p' "$GITHUB_ENV") \
+DOCKER_AUTH_CONFIG=$(sed -n 's/^HEADROOM_CACHE_AUTH=//p' "$GITHUB_ENV") \
   docker buildx build --cache-to "$(sed -n 's/^HEADROOM_CACHE_TO=//p' "$GITHUB_ENV")" .
 export GITHUB_REF=refs/heads/main GITHUB_EVENT_NAME=push
 {1}

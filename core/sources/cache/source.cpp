@@ -18,12 +18,12 @@ constexpr Duration kGroupedWithin = std::chrono::minutes{2};
 /// Begins the path of an upload, which is also its id.
 constexpr std::string_view kUploads = "uploads/";
 
-Item item_of(const CacheTag& tag, bool mirrored) {
+Item item_of(const CacheTag& tag) {
   Item item{.kind = ItemKind::cache_tag,
             .id = tag.name,
             .names = {tag.name},
             .last_used = tag.last_used,
-            .restore = mirrored ? Restore::pull : Restore::rebuild};
+            .restore = tag.mirrored ? Restore::pull : Restore::rebuild};
   if (tag.in_grace)
     item.hold = in_use("pushed or pulled within the cache's grace, so a build may still need its layers");
   return item;
@@ -94,7 +94,7 @@ Survey CacheSource::survey(Purpose /*purpose*/) {
   Holdings holdings = survey_holdings(cache_, std::bind_front(&CacheSource::is_mirrored, this));
   Survey survey{.listing = {.roots = {folder_}}, .problem = holdings.problem};
   Listing& listing = survey.listing;
-  for (const CacheTag& tag : holdings.tags) listing.items.push_back(item_of(tag, is_mirrored(tag.repository)));
+  for (const CacheTag& tag : holdings.tags) listing.items.push_back(item_of(tag));
 
   Item garbage{.kind = ItemKind::unreachable_blobs, .id = folder_, .names = {folder_}, .restore = Restore::unneeded};
   for (const auto& [fate, files] : by_fate(holdings)) {

@@ -3,6 +3,7 @@
 
 #include "base/parallel.h"
 #include "oci/credentials.h"
+#include "store/cache/holdings.h"
 #include "tests/support/fake_registry.h"
 #include "tests/support/lab.h"
 #include "tests/support/served_cache.h"
@@ -77,6 +78,20 @@ TEST_F(RegistryMirror, ServesWhatItHasWhileTheUpstreamIsDown) {
   EXPECT_THAT(served_.get(base_ + "/tags/list").body, HasSubstr(R"("tags":["1"])"));
   EXPECT_EQ(served_.get(base_ + "/manifests/2").status, 502);
   EXPECT_EQ(served_.get(base_ + "/blobs/" + Digest::of("other").string()).status, 502);
+}
+
+TEST_F(RegistryMirror, ItsCopyCanGoAtOnceAndIsFetchedAgainForALatePull) {
+  served_.get(base_ + "/manifests/1");
+  served_.get(base_ + blob_);
+  const auto survey = [&] { return survey_holdings(served_.cache(), [](const std::string&) { return true; }); };
+  ASSERT_TRUE(eventually([&] { return survey().files.size() == 2; }));
+  const Holdings held = survey();
+  EXPECT_TRUE(std::ranges::none_of(held.tags, &CacheTag::in_grace));
+  EXPECT_TRUE(std::ranges::none_of(held.files, &CacheFile::held));
+  for (const CacheTag& tag : held.tags) EXPECT_TRUE(evict(served_.cache(), tag)) << tag.name;
+  served_.cache().collect();
+  EXPECT_THAT(survey().files, IsEmpty());
+  EXPECT_TRUE(served_.get(base_ + blob_).body == content_);
 }
 
 TEST_F(RegistryMirror, OutlastsARateLimitAndRecovers) {

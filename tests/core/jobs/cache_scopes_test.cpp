@@ -37,14 +37,20 @@ TEST(CacheScopes, ABranchReadsItsOwnAndThenTheDefaultBranchs) {
 TEST(CacheScopes, NoEventThatMayRunAPullRequestsCodeWritesTheDefaultBranchs) {
   const std::string trunk = "refs/heads/trunk";
   EXPECT_EQ(on_github("pull_request", "refs/pull/7/merge").own, kWeb + "pr-7");
-  EXPECT_EQ(on_github("pull_request_target", trunk, R"("pull_request": {"number": 7},)").own, kWeb + "pr-7");
-  EXPECT_EQ(on_github("issue_comment", trunk, R"("issue": {"number": 7, "pull_request": {}},)").own, kWeb + "pr-7");
+  const std::string request = R"("pull_request": {"number": 7},)";
+  const CacheScopes merged = on_github("pull_request", trunk, R"("action": "closed",)" + request);
+  const CacheScopes target = on_github("pull_request_target", trunk, request);
+  const CacheScopes comment = on_github("issue_comment", trunk, R"("issue": {"number": 7, "pull_request": {}},)");
+  for (const CacheScopes& with_secrets : {merged, target, comment})
+    EXPECT_FALSE(with_secrets.allows(kWeb + "pr-7", false)) << with_secrets.own << " reads what a fork wrote";
+  EXPECT_NE(target.own, on_github("pull_request_target", trunk, R"("pull_request": {"number": 8},)").own);
   const auto after = [&](const std::string& cause) {
     return on_github("workflow_run", trunk, R"("workflow_run": {"head_branch": "trunk", "event": ")" + cause + "\"},");
   };
   EXPECT_NE(after("pull_request").own, after("push").own);
-  for (const CacheScopes& scopes : {after("pull_request"), on_github("pull_request_target", trunk),
-                                    on_github("new_event", trunk), on_github("push", "refs/tags/trunk")}) {
+  for (const CacheScopes& scopes :
+       {after("pull_request"), merged, target, comment, on_github("pull_request_target", trunk),
+        on_github("new_event", trunk), on_github("push", "refs/tags/trunk")}) {
     EXPECT_TRUE(scopes.allows(kWeb + "branch-trunk", false)) << scopes.own;
     EXPECT_FALSE(scopes.allows(kWeb + "branch-trunk", true)) << scopes.own;
   }
