@@ -22,6 +22,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr Bytes kDisk = mb(2000);
+constexpr Bytes kRoomForABuild = mb(600);
 /// So many of the branches' caches take about half of the disk in a plain registry.
 constexpr std::size_t kPlainTags = 10;
 /// Each build is of a new commit, so this runs each time, and a warm build has to restore the dependencies for it.
@@ -65,8 +66,8 @@ class Branches {
       const Stopwatch clock;
       const ProcessResult result = run_process(build);
       took += clock.elapsed();
-      if (plain_) trim_registry(branch);
-      if (!agent_) let_collector_run();
+      if (plain_) clean_up_beside_registry(branch);
+      if (!agent_ && !plain_) let_collector_run();
       outcomes.add(result);
       if (result.exit_code == 0 && result.err.find(kInstalled) == std::string::npos) ++warm;
     }
@@ -77,8 +78,10 @@ class Branches {
   }
 
  private:
-  /// The registry removes nothing by itself, so it is given a cron job's help.
-  void trim_registry(int branch) {
+  /// The registry removes nothing by itself, and the builder's collector leaves too little room for an export. So both
+  /// get a cron job's help.
+  void clean_up_beside_registry(int branch) {
+    if (host_.disk.available().bytes < kRoomForABuild) host_.docker.run({"buildx", "prune", "-af", "--builder=ci"});
     std::erase(latest_, branch);
     latest_.push_back(branch);
     if (latest_.size() <= kPlainTags) return;
