@@ -163,6 +163,11 @@ HttpResponse send(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request.unix_socket->c_str());
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
   }
+  const HeaderList detour{request.connect_to.empty()
+                              ? nullptr
+                              : curl_slist_append(nullptr, fmt::format("::{}:", request.connect_to).c_str()),
+                          curl_slist_free_all};
+  curl_easy_setopt(curl, CURLOPT_CONNECT_TO, detour.get());
   if (request.method == "HEAD") curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
   if (request.upload) {
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);

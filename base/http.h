@@ -39,6 +39,8 @@ struct HttpRequest {
   /// Sent in place of `body`: so many bytes from a descriptor, as they come.
   std::optional<std::pair<const Fd*, Bytes>> upload;
   std::optional<Path> unix_socket;
+  std::string
+      connect_to;  ///< An address to use in place of the URL's host, whose name the certificate must still have.
   /// Empty: none. Unset: as `https_proxy` and the like say. `no_proxy` holds either way.
   std::optional<std::string> proxy;
   TlsOptions tls;

@@ -24,6 +24,8 @@ struct ContainerFacts {
   bool running = false;
   std::map<std::string, std::string> labels;
   std::vector<Path> mounts;  ///< The host's side.
+  std::string pod;           ///< The uid of the pod that it is a part of, if any.
+  std::string project;       ///< That pod's, if it is a CI job's.
 };
 
 /// The limits within which BuildKit's own collector keeps a cache. Zero means none.

@@ -9,9 +9,11 @@
 namespace headroom {
 namespace {
 
-constexpr std::array<std::string_view, 13> kItemKinds{
-    "image",        "build-cache",  "directory", "unreachable-blobs", "cache-tag",       "builder",      "kind-cluster",
-    "ci-container", "gitlab-cache", "debris",    "anonymous-volume",  "build-container", "container-log"};
+constexpr std::array<std::string_view, 14> kItemKinds{
+    "image",         "build-cache", "directory",        "unreachable-blobs",
+    "cache-tag",     "builder",     "kind-cluster",     "ci-container",
+    "gitlab-cache",  "debris",      "anonymous-volume", "build-container",
+    "container-log", "pod"};
 
 }  // namespace
 

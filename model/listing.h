@@ -42,7 +42,7 @@ struct Layer {
   /// Its holder belongs to another source, as where Docker and others share a containerd. Held, unless that source
   /// lists it too.
   bool foreign = false;
-  std::string part_of;            ///< The container's id or the volume's name, if it is a part of one.
+  std::string part_of;            ///< The container's id, the volume's name or the pod's uid, if it is a part of one.
   std::optional<Bytes> estimate;  ///< Stands in for measuring, where the files cannot be read.
   /// Set where it stands for several files.
   std::shared_ptr<const FileGroup> group;
@@ -73,6 +73,7 @@ enum class ItemKind {
   anonymous_volume,
   build_container,
   container_log,
+  pod,  ///< All that a pod has written. It is shown, and never removed.
 };
 
 /// "build-cache", as the output and the state have it.

@@ -5,13 +5,43 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/clock.h"
 #include "base/error.h"
 
 namespace headroom {
 
+namespace {
+
 using namespace std::chrono_literals;
+using LinesById = std::map<std::string, KubeletLines>;
+
+std::mutex lines_mutex;
+std::vector<std::weak_ptr<const LinesById>> drawn_lines;
+
+KubeletLines lines_on(const std::string& id) {
+  const std::lock_guard lock{lines_mutex};
+  KubeletLines highest;
+  for (const std::weak_ptr<const LinesById>& drawn : drawn_lines) {
+    const std::shared_ptr<const LinesById> by_id = drawn.lock();
+    if (!by_id || !by_id->contains(id)) continue;
+    const KubeletLines& lines = by_id->at(id);
+    highest = {larger_of(highest.eviction, lines.eviction), std::max(highest.collection, lines.collection),
+               highest.guessed || lines.guessed};
+  }
+  return highest;
+}
+
+}  // namespace
+
+std::shared_ptr<const void> draw_kubelet_lines(LinesById by_id) {
+  const auto lines = std::make_shared<const LinesById>(std::move(by_id));
+  const std::lock_guard lock{lines_mutex};
+  std::erase_if(drawn_lines, [](const auto& drawn) { return drawn.expired(); });
+  drawn_lines.push_back(lines);
+  return lines;
+}
 
 void Filesystem::refresh(Duration patience) {
   if (type.empty()) type = MountTable::own().holding(mount).type;
@@ -27,7 +57,10 @@ void Filesystem::refresh(Duration patience) {
   block = {figures.f_frsize};
   size = {block * figures.f_blocks, figures.f_files};
   used = size - Space{block * figures.f_bfree, figures.f_ffree};
-  available = {block * figures.f_bavail, figures.f_favail};
+  const Space free{block * figures.f_bavail, figures.f_favail};
+  kubelet = lines_on(id);
+  available = free - kubelet.eviction;
+  overdrawn = kubelet.eviction - free;
 }
 
 void Filesystem::settle() {
@@ -38,10 +71,10 @@ void Filesystem::settle() {
   refresh();
   int calm = 0;
   for (const Stopwatch waited; calm < 4 && waited.elapsed() < 10s;) {
-    const Space before = available;
+    const Space before = used;
     sleep_for(40ms);
     refresh();
-    calm = available.bytes > before.bytes ? 0 : calm + 1;
+    calm = used.bytes < before.bytes ? 0 : calm + 1;
   }
 }
 

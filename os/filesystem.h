@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +11,19 @@
 #include "os/mounts.h"
 
 namespace headroom {
+
+/// The amounts of free space at which a kubelet acts on a filesystem.
+struct KubeletLines {
+  Space eviction;        ///< With less, it evicts pods.
+  Bytes collection;      ///< With less, it removes images by itself.
+  bool guessed = false;  ///< These are its defaults, as its own settings could not be read.
+
+  bool operator==(const KubeletLines&) const = default;
+};
+
+/// From now on, every `Filesystem` of these ids in this process counts as full at its line of eviction. The lines
+/// stand for as long as the result is kept.
+[[nodiscard]] std::shared_ptr<const void> draw_kubelet_lines(std::map<std::string, KubeletLines> by_id);
 
 /// One pool of space, however many paths, bind mounts or subvolumes lead to it.
 struct Filesystem {
@@ -19,7 +34,9 @@ struct Filesystem {
   Bytes block;
   Space size;       ///< No inodes where they are made on demand, as on btrfs.
   Space used;       ///< As `df` has it.
-  Space available;  ///< To users other than root.
+  Space available;  ///< To users other than root. On a Kubernetes node, before pods are evicted.
+  KubeletLines kubelet;
+  Space overdrawn;  ///< How far it is past the line of eviction.
 
   bool shares_extents() const { return type == "xfs" || type == "btrfs"; }
   /// What a file takes beyond its blocks. ext4 sets its inodes aside when it is made.

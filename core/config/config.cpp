@@ -87,6 +87,27 @@ BrakeConfig read_brake(const TomlTable& table) {
   throw table.error("limit", "too short for any prune", Hint{"set it to 1s or more, or set enabled = false"});
 }
 
+std::string parse_api_url(const std::string& text) {
+  std::string url{trim(text)};
+  while (url.ends_with('/')) url.pop_back();
+  // The token would be there for all to read on any other way.
+  const bool is_loopback = url.starts_with("http://127.0.0.1:") && parse_unsigned(url.substr(url.find(':', 5) + 1));
+  if (url.starts_with("https://") || is_loopback) return url;
+  throw Error{ErrorKind::usage, fmt::format("\"{}\" is not an https URL", text),
+              Hint{"write it like https://10.0.0.1:6443, or leave it out in a pod"}};
+}
+
+KubernetesConfig read_kubernetes(const TomlTable& table) {
+  table.allow_only({"node", "api", "account", "taint", "job_namespaces"});
+  KubernetesConfig config;
+  config.node = trim(table.text("node").value_or(""));
+  config.api = table.parsed("api", parse_api_url).value_or("");
+  config.account = table.parsed("account", parse_absolute).value_or(config.account);
+  config.taint = table.boolean("taint").value_or(config.taint);
+  if (table.has("job_namespaces")) config.job_namespaces = table.texts("job_namespaces");
+  return config;
+}
+
 /// GitHub's runner takes its labels with commas between them, so they may be written that way too.
 std::vector<std::string> read_labels(const TomlTable& table) {
   const std::string all = join(table.texts("labels"), ",");
@@ -174,7 +195,7 @@ std::optional<Amount> Config::share_of(const std::string& project) const {
 
 Config read_config(const TomlTable& table, std::span<const SourceKind* const> kinds) {
   table.allow_only({"discover", "min_age", "ballast", "prune_unpushed", "agent", "cache", "jobs", "watermarks", "brake",
-                    "http", "source", "registry", "project"});
+                    "kubernetes", "http", "source", "registry", "project"});
   Config config;
   config.discover = table.boolean("discover").value_or(config.discover);
   config.min_age = table.parsed("min_age", parse_duration).value_or(config.min_age);
@@ -190,6 +211,7 @@ Config read_config(const TomlTable& table, std::span<const SourceKind* const> ki
   if (const std::optional<TomlTable> jobs = table.table("jobs")) config.jobs = read_jobs(*jobs);
   if (const std::optional<TomlTable> marks = table.table("watermarks")) config.watermarks = read_watermarks(*marks);
   if (const std::optional<TomlTable> brake = table.table("brake")) config.brake = read_brake(*brake);
+  if (const std::optional<TomlTable> cluster = table.table("kubernetes")) config.kubernetes = read_kubernetes(*cluster);
   if (const std::optional<TomlTable> http = table.table("http")) config.http = read_http_config(*http);
   if (const std::optional<TomlTable> cache = table.table("cache"); cache && cache->boolean("builds").value_or(false))
     serve_builds(config.http, config.discover);

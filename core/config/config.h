@@ -71,6 +71,7 @@ struct Config {
   JobsConfig jobs;
   Watermarks watermarks;
   BrakeConfig brake;
+  KubernetesConfig kubernetes;
   std::optional<HttpConfig> http;
   std::vector<SourceConfig> sources;
   std::vector<RegistryConfig> registries;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "core/config/kubernetes_config.h"
 #include "os/users.h"
 
 namespace headroom {
@@ -23,15 +24,16 @@ using RemoveIdle = std::map<std::string, Duration>;
 struct SourceConfig {
   const SourceKind* kind = nullptr;
   Path socket;                          ///< An engine's. podman may have none.
-  std::optional<Path> containerd_root;  ///< docker: found by itself unless given.
+  std::optional<Path> containerd_root;  ///< docker, kubernetes: found by itself unless given.
   RemoveIdle remove_idle;               ///< docker, podman
-  std::optional<Path> root;             ///< podman; builder and containerd, which find it unless given.
+  std::optional<Path> root;             ///< podman; builder and containerd, which find it; the kubelet's.
   bool prune_kubernetes = false;        ///< containerd, podman
   std::string path;                     ///< layout, directory: an absolute pattern.
   Duration idle{};                      ///< directory
   bool during_jobs = false;             ///< directory: a runner's job does not keep its items.
   bool discovered = false;              ///< Found on the host rather than named by the operator.
-  std::optional<uid_t> owner;  ///< docker: the user whose rootless engine it is, and whose word is not trusted.
+  std::optional<uid_t> owner;   ///< docker: the user whose rootless engine it is, and whose word is not trusted.
+  KubernetesConfig kubernetes;  ///< The configuration's, once the source is opened.
 };
 
 /// Where discovery looks. It looks only at files.
