@@ -44,7 +44,11 @@ std::shared_ptr<const void> draw_kubelet_lines(LinesById by_id) {
 }
 
 void Filesystem::refresh(Duration patience) {
-  if (type.empty()) type = MountTable::own().holding(mount).type;
+  if (type.empty()) {
+    const Mount holder = MountTable::own().holding(mount);
+    type = holder.type;
+    if (id.empty()) id = holder.device;
+  }
   DiskFigures found = can_hang(type) ? figures_within(patience, mount) : figures_at(place);
   if (!found && can_hang(type)) {
     if (block > Bytes{}) return;

@@ -98,12 +98,14 @@ std::string parse_api_url(const std::string& text) {
 }
 
 KubernetesConfig read_kubernetes(const TomlTable& table) {
-  table.allow_only({"node", "api", "account", "taint", "job_namespaces"});
+  table.allow_only({"node", "api", "account", "taint", "events", "listen", "job_namespaces"});
   KubernetesConfig config;
   config.node = trim(table.text("node").value_or(""));
   config.api = table.parsed("api", parse_api_url).value_or("");
   config.account = table.parsed("account", parse_absolute).value_or(config.account);
   config.taint = table.boolean("taint").value_or(config.taint);
+  config.events = table.boolean("events").value_or(config.events);
+  config.listen = table.parsed("listen", ListenAddress::parse);
   if (table.has("job_namespaces")) config.job_namespaces = table.texts("job_namespaces");
   return config;
 }

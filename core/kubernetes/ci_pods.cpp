@@ -37,7 +37,7 @@ std::optional<CiPod> of_gitlab(const Pod& pod) {
   std::string project = path_before(job("url"), "/-/jobs/");
   const std::string id = pod.annotation("project.runner.gitlab.com/id");
   if (project.empty() && !id.empty()) project = "gitlab-project-" + id;
-  return CiPod{CiPod::System::gitlab, project, joined({project, job("name")}), job("id"), job("ref")};
+  return CiPod{CiPod::System::gitlab, project, joined({project, job("name")}), job("id"), job("ref"), job("url")};
 }
 
 std::optional<CiPod> of_buildkite(const Pod& pod) {
@@ -48,8 +48,12 @@ std::optional<CiPod> of_buildkite(const Pod& pod) {
     const std::string path = path_before(pod.annotation("buildkite.com/build-url"), "/builds/");
     pipeline = path.substr(path.rfind('/') + 1);
   }
-  return CiPod{CiPod::System::buildkite, pipeline, pipeline.empty() ? "buildkite" : pipeline, run,
-               pod.annotation("buildkite.com/build-branch")};
+  return CiPod{CiPod::System::buildkite,
+               pipeline,
+               pipeline.empty() ? "buildkite" : pipeline,
+               run,
+               pod.annotation("buildkite.com/build-branch"),
+               pod.annotation("buildkite.com/build-url")};
 }
 
 }  // namespace

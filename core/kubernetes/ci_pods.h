@@ -19,6 +19,7 @@ struct CiPod {
   std::string job;  ///< The same each time the job runs. ARC shows only its scale set, and Buildkite its pipeline.
   std::string run;  ///< The system's own id of this run, or else the pod's name.
   std::string ref;  ///< The branch or tag. Empty with ARC, whose pod is made before it has a job.
+  std::string url;  ///< Of the job's or the build's page. Empty with ARC.
 
   bool operator==(const CiPod&) const = default;
 };
