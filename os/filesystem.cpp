@@ -95,6 +95,13 @@ std::size_t Filesystems::add(const Path& path, Duration patience) {
   return found_.size() - 1;
 }
 
+KubeletLines kubelet_lines_at(const Path& path) {
+  if (const std::lock_guard lock{lines_mutex}; drawn_lines.empty()) return {};
+  thread_local std::pair<Path, std::string> last;
+  if (last.first != path) last = {path, filesystem_at(path).id};
+  return lines_on(last.second);
+}
+
 Filesystem filesystem_at(const Path& path) {
   Filesystems filesystems;
   const std::size_t position = filesystems.add(path);

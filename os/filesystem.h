@@ -62,4 +62,7 @@ class Filesystems {
 
 Filesystem filesystem_at(const Path& path);
 
+/// `filesystem_at(path).kubelet`, for a caller who asks about one path many times a second.
+KubeletLines kubelet_lines_at(const Path& path);
+
 }  // namespace headroom

@@ -11,6 +11,7 @@
 #include <cerrno>
 
 #include "base/folder.h"
+#include "os/filesystem.h"
 
 namespace headroom::cache {
 namespace {
@@ -199,7 +200,8 @@ Bytes size_on_disk(const Path& path) {
 void require_room(const Path& folder, Bytes more) {
   struct statvfs disk {};
   if (::statvfs(folder.c_str(), &disk) != 0) throw errno_error("examine", folder.native());
-  const Bytes spared = std::min(mib(256), Bytes{disk.f_blocks * disk.f_frsize / 50});
+  const Bytes spared =
+      std::min(mib(256), Bytes{disk.f_blocks * disk.f_frsize / 50}) + kubelet_lines_at(folder).eviction.bytes;
   if (Bytes{disk.f_bavail * disk.f_frsize} >= spared + more) return;
   throw Error{ErrorKind::disk_full,
               fmt::format("cannot write to {}: less than {} is free", folder.native(), to_string(spared)),
