@@ -12,7 +12,8 @@ int main(int argc, char** argv) {
                                        {"tools", "*WithCrane*:*WithActionlint*"},
                                        {"compose", "*WithCompose*"},
                                        {"podman5", "*CurrentPodman*"},
-                                       {"act", "*ThroughAct*:*WithNode*"}}) {
+                                       {"act", "*ThroughAct*:*WithNode*"},
+                                       {"cluster", "*OnKubernetes*"}}) {
     if (headroom::test::lab_has(part)) continue;
     fmt::print("The lab lacks its part {}, so the tests named {} are left out.\n", part, patterns);
     const std::string filter = GTEST_FLAG_GET(filter);
