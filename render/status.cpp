@@ -47,6 +47,10 @@ std::string filesystem_text(const Filesystem& filesystem, const Account& account
   }
   if (account.shared > Bytes{}) table.add({"-" + to_string(account.shared), "shared", "counted above more than once"});
   table.add({signed_size(account.unaccounted), "unaccounted"});
+  if (const KubeletLines& kubelet = filesystem.kubelet; kubelet.eviction.bytes > Bytes{}) {
+    table.add({to_string(kubelet.eviction.bytes), kubelet.guessed ? "kept free (a guess)" : "kept free",
+               "or the kubelet evicts pods"});
+  }
   return paint(Colour::bold, printable(heading)) + "\n" + usage_bar(filesystem, watermarks) + table.text() + "\n";
 }
 
@@ -111,7 +115,9 @@ Json filesystem_json(const Inventory::FilesystemFacts& filesystem, const Account
                        {"inodes_available", filesystem.available.inodes},
                        {"owners", Json::array(account.owners, owner_json)},
                        {"shared", account.shared},
-                       {"unaccounted", account.unaccounted}});
+                       {"unaccounted", account.unaccounted},
+                       {"kept_free", filesystem.kubelet.eviction.bytes},
+                       {"kept_free_is_guess", filesystem.kubelet.guessed}});
 }
 
 }  // namespace

@@ -162,9 +162,9 @@ class Executor {
       Filesystem filesystem = inventory_.filesystems[inventory_.layers[layer].filesystem];
       while (::faccessat(AT_FDCWD, inventory_.layers[layer].key().c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
              since_progress.elapsed() < kCollectorPatience && sleep_for(20ms, stop)) {
-        const Bytes before = filesystem.available.bytes;
+        const Bytes before = filesystem.used.bytes;
         filesystem.refresh();
-        if (filesystem.available.bytes > before + mib(1)) since_progress = {};
+        if (filesystem.used.bytes + mib(1) < before) since_progress = {};
       }
     }
     for (const std::size_t position : filesystems) Filesystem{inventory_.filesystems[position]}.settle();

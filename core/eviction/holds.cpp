@@ -7,6 +7,8 @@
 
 #include "core/jobs/leases.h"
 #include "core/jobs/ownership.h"
+#include "core/sources/kubernetes/images.h"
+#include "core/sources/kubernetes/source.h"
 #include "core/sources/toolchain/hosted_runner.h"
 #include "core/sources/toolchain/source.h"
 #include "model/naming.h"
@@ -101,7 +103,8 @@ MaybeHold is_the_only_copy(const Case& of) {
   const auto is_expendable = [&](const std::string& name) {
     return pin_on({.kind = of.item.kind, .id = of.item.id, .names = {name}}, of.rules.prune_unpushed) != nullptr;
   };
-  if (!of.is_only_copy() || (!of.item.names.empty() && std::ranges::all_of(of.item.names, is_expendable)))
+  if (!of.is_only_copy() || of.item.kind == ItemKind::pod ||
+      (!of.item.names.empty() && std::ranges::all_of(of.item.names, is_expendable)))
     return std::nullopt;
   return Hold{Kind::only_copy, of.item.repositories.empty()
                                    ? "no registry is known to have it"
@@ -112,6 +115,9 @@ MaybeHold job_holds_it(const Case& of) {
   if (of.rules.leases.empty()) return std::nullopt;
   const JobTies ties{of.inventory, of.item, of.rules.leases};
   if (const Lease* job = ties.holder(of.now)) return Hold{Kind::leased, "held by the job " + job->job};
+
+  // A pod can use only the images that it names, and the source holds those.
+  if (of.inventory.sources[of.item.source].kind == &kKubernetesKind && is_kubelets_image(of.item)) return std::nullopt;
 
   // Build cache and the like cost only time to lose. An image may be about to be run or pushed, by any job that ran
   // when it was made or used.

@@ -24,6 +24,16 @@ Levels levels_for(std::uint64_t available, std::uint64_t low, std::uint64_t high
   return {std::max(high, std::min(coming, 2 * high)), low, about_to_fill ? low : 0};
 }
 
+/// A kubelet removes images by their last use alone, and knows nothing of pins. It may be set to begin above the low
+/// watermark. It evicts nobody there, so `min_age` does not yield.
+Room room_ahead_of_kubelet(const Filesystem& filesystem) {
+  constexpr double kLead = 0.02;
+  if (filesystem.kubelet.collection <= filesystem.kubelet.eviction.bytes) return {};
+  const Bytes lead = filesystem.size.bytes.scaled(kLead);
+  const Bytes line = filesystem.kubelet.collection - filesystem.kubelet.eviction.bytes + lead;
+  return filesystem.available.bytes < line ? Room{{line + lead * 2}, Space{line}} : Room{};
+}
+
 }  // namespace
 
 bool PruneReport::reached_goal() const {
@@ -38,9 +48,12 @@ Room larger_of(const Room& a, const Room& b) {
 Space shortfall(const Filesystem& filesystem, Space wanted) {
   if (filesystem.size.inodes == 0) wanted.inodes = 0;
   Space missing = wanted - filesystem.available;
+  // Past a kubelet's line, the first of what is freed only gets the disk back to it.
+  if (missing.bytes > Bytes{}) missing.bytes += filesystem.overdrawn.bytes;
+  if (missing.inodes > 0) missing.inodes += filesystem.overdrawn.inodes;
   // xfs makes inodes out of free blocks, so on a nearly full one it is bytes that a lack of inodes calls for.
   const Bytes cost = filesystem.inode_cost();
-  if (missing.inodes > 0 && cost > Bytes{} &&
+  if (missing.inodes > 0 && cost > Bytes{} && filesystem.kubelet.eviction.empty() &&
       cost * filesystem.available.inodes + mib(1) >= filesystem.available.bytes) {
     missing = {std::max(missing.bytes, cost * missing.inodes), 0};
   }
@@ -77,9 +90,10 @@ std::optional<Room> room_to_make(const Filesystem& filesystem, const Watermarks&
   const Space available = filesystem.available;
   const Levels bytes = levels_for(available.bytes.count, low.bytes.count, high.bytes.count, coming.bytes.count);
   const Levels inodes = levels_for(available.inodes, low.inodes, high.inodes, coming.inodes);
-  const Room room{{Bytes{bytes.wanted} + (bytes.wanted > 0 ? ballast_due : Bytes{}), inodes.wanted},
-                  Space{{bytes.fallback}, inodes.fallback},
-                  {{bytes.urgent}, inodes.urgent}};
+  const Room by_marks{{Bytes{bytes.wanted} + (bytes.wanted > 0 ? ballast_due : Bytes{}), inodes.wanted},
+                      Space{{bytes.fallback}, inodes.fallback},
+                      {{bytes.urgent}, inodes.urgent}};
+  const Room room = larger_of(by_marks, room_ahead_of_kubelet(filesystem));
   if (shortfall(filesystem, room.wanted).empty()) return std::nullopt;
   return room;
 }

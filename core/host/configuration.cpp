@@ -16,6 +16,7 @@ namespace {
 constexpr std::array kKinds{
     &kDockerKind,      // With its container builders.
     &kContainerdKind,  // In all namespaces but Docker's.
+    &kKubernetesKind,  // After containerd, whose place it takes on a node.
     &kBuilderKind,     // buildkitd on its own.
     &kPodmanKind,      // One for each user's store.
     &kLayoutKind,      // OCI layout folders.
@@ -23,7 +24,14 @@ constexpr std::array kKinds{
     &kToolchainKind,   // Those of GitHub's runner images.
 };
 
+/// A node's source has all that the source for its containerd would have.
+bool is_node_and_its_runtime(const SourceConfig& node, const SourceConfig& runtime) {
+  return node.kind == &kKubernetesKind && runtime.kind == &kContainerdKind &&
+         real_path(node.socket) == real_path(runtime.socket);
+}
+
 bool is_same(const SourceConfig& a, const SourceConfig& b) {
+  if (is_node_and_its_runtime(a, b) || is_node_and_its_runtime(b, a)) return true;
   if (a.kind != b.kind) return false;
   if (a.root && b.root) return real_path(*a.root) == real_path(*b.root);
   return a.path == b.path && real_path(a.socket) == real_path(b.socket);
@@ -41,7 +49,15 @@ DiscoveryScope this_host() {
 }  // namespace
 
 Config parse_config(std::string_view text, std::string_view file_name) {
-  return read_config(TomlTable::parse(text, file_name), source_kinds());
+  Config config = read_config(TomlTable::parse(text, file_name), source_kinds());
+  for (const SourceConfig& node : config.sources) {
+    if (std::ranges::none_of(config.sources, std::bind_front(is_node_and_its_runtime, node))) continue;
+    throw Error{
+        ErrorKind::usage,
+        fmt::format("{}: a kubernetes source and a containerd source both have {}", file_name, node.socket.native()),
+        Hint{"remove the containerd source, as the other covers all that it does"}};
+  }
+  return config;
 }
 
 Config load_config(const std::optional<Path>& file) {
@@ -84,6 +100,7 @@ std::vector<std::shared_ptr<Source>> find_sources(const Config& config) {
   for (auto each = wanted.begin(); each != wanted.end(); ++each) {
     const auto same = [&](const SourceConfig& earlier) { return is_same(earlier, *each); };
     if (std::any_of(wanted.begin(), each, same)) continue;
+    each->kubernetes = config.kubernetes;
     for (const std::shared_ptr<Source>& source : each->kind->open(*each)) {
       sources.emplace_back(source)->discovered = each->discovered;
       source->owner = each->owner;

@@ -74,7 +74,7 @@ Inventory Host::scan(Purpose purpose, const std::vector<Path>& also) {
   if (std::shared_ptr<Source> cache = find_cache(config_, state_folder_)) found.push_back(std::move(cache));
   for (std::shared_ptr<Source>& source : found) {
     const auto known = std::ranges::find(sources_, source->name(), &Source::name);
-    if (known != sources_.end()) source = *known;
+    if (known != sources_.end() && &(*known)->kind() == &source->kind()) source = *known;
     source->ask_brake_by(brake.steps_paused);
   }
   sources_ = std::move(found);

@@ -90,7 +90,7 @@ class Pruner {
 
   PruneReport::Outcome outcome_on(const FilesystemFacts& before, Space planned) {
     const Space wanted = rooms_.at(before.id).wanted;
-    if (request_.dry_run) return {before.mount, wanted, before.available + planned};
+    if (request_.dry_run) return {before.mount, wanted, before.available + planned - before.overdrawn};
     Filesystem after = before;
     Ballast ballast{before.ballast_parent};
     // In an emergency, the brake may have released it for the jobs.

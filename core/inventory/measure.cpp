@@ -26,6 +26,12 @@ namespace {
 constexpr Bytes kAlwaysAsked = kib(256);
 constexpr std::size_t kSampleEvery = 32;
 
+/// Jobs decide what is in a container or a pod, so these bound the time and the memory of a walk there. A folder of
+/// this size has about a million names.
+constexpr std::uint64_t kMostFilesOfPart = 5'000'000;
+constexpr Bytes kLargestFolderOfPart = mib(32);
+constexpr std::size_t kFilesAtOnce = 4096;
+
 /// Says what files take on one filesystem.
 class Scales {
  public:
@@ -184,7 +190,12 @@ class ParallelWalk {
     }
     {
       const std::lock_guard lock{task.totals->mutex};
-      task.totals->result.size += task.totals->space_of(*task.folder, status);
+      Space& size = task.totals->result.size;
+      size += task.totals->space_of(*task.folder, status);
+      const bool too_many = size.inodes + task.totals->linked.size() > kMostFilesOfPart ||
+                            static_cast<std::uint64_t>(status.st_size) > kLargestFolderOfPart.count;
+      if (too_many && !task.totals->layer.part_of.empty())
+        throw Error{ErrorKind::failed, task.totals->layer.key() + " has too many files to count"};
     }
     if (const std::lock_guard lock{mutex_}; idle_ > queue_.size()) {
       queue_.push_back(std::move(task));
@@ -199,18 +210,23 @@ class ParallelWalk {
     const std::string from_root = (layer.path.empty() ? "" : layer.path + "/") + task.prefix;
     std::vector<Entry> files;
     std::vector<Entry> folders;
+    // Our own databases are not opened: closing any descriptor of one ends this process's SQLite locks on it.
+    const bool ours = layer.owner == "state" || layer.owner == "cache";
+    const auto count_files = [&] {
+      if (totals.filesystem.shares_extents() && !ours) find_sharing(*task.folder, files, totals.filesystem);
+      count(totals, *task.folder, task.prefix, files);
+      files.clear();
+    };
     // One level only: its files are judged together, and its folders may go to other threads.
     const auto collect = [&](const Folder::Entry& entry) {
       (S_ISDIR(entry.status.st_mode) ? folders : files).push_back({entry.name, entry.status});
+      if (files.size() >= kFilesAtOnce && !layer.part_of.empty()) count_files();
     };
     const auto is_excepted = [&](const Folder&, const std::string& name) {
       return !layer.except.empty() && std::ranges::count(layer.except, from_root + name) > 0;
     };
     task.folder->walk({collect, is_excepted});
-    // Our own databases are not opened: closing any descriptor of one ends this process's SQLite locks on it.
-    const bool ours = layer.owner == "state" || layer.owner == "cache";
-    if (totals.filesystem.shares_extents() && !ours) find_sharing(*task.folder, files, totals.filesystem);
-    count(totals, *task.folder, task.prefix, files);
+    count_files();
     for (const Entry& entry : folders) {
       guarded(totals, [&] {
         descend({&totals, task.folder->child(entry.name), task.prefix + entry.name + "/", task.depth + 1},

@@ -76,7 +76,8 @@ void record_history(const Inventory& inventory, const std::vector<Sighting>& sig
   Recorder recorder{inventory, sightings};
   for (std::size_t item = 0; item < sightings.size(); ++item) {
     const Item& seen = inventory.items[item];
-    if (sightings[item].used && seen.restore != Restore::unneeded && !seen.debris) recorder.add(item);
+    if (sightings[item].used && seen.restore != Restore::unneeded && !seen.debris && seen.kind != ItemKind::pod)
+      recorder.add(item);
   }
   index.add_history(recorder.history());
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <random>
 #include <set>
 #include <unordered_set>
 
@@ -23,12 +24,24 @@ bool last_size_will_do(const Layer& changing, Purpose purpose) {
   return changing.held || purpose == Purpose::catch_up;
 }
 
+/// A pod can make any number of files, and a prune waits for the scan. So a scan walks one of its folders with a chance
+/// that falls as the folder grows, and which comes to this many files for each scan.
+constexpr std::uint64_t kPodFilesPerScan = 100'000;
+
+bool is_due(const Measurement& of_pod, Purpose purpose) {
+  if (purpose == Purpose::account || of_pod.size.inodes <= kPodFilesPerScan) return true;
+  return std::random_device{}() % of_pod.size.inodes < kPodFilesPerScan;
+}
+
 class Sizer {
  public:
   Sizer(Inventory& inventory, Index& index)
       : inventory_{inventory}, index_{index}, known_(inventory.layers.size()), changed_(inventory.layers.size()) {}
 
   void run(Purpose purpose) {
+    for (const Item& item : inventory_.items) {
+      if (item.kind == ItemKind::pod) of_pods_.insert(item.layers.begin(), item.layers.end());
+    }
     for (const Inventory::FilesystemFacts& filesystem : inventory_.filesystems) mark(filesystem);
     measure_and_save(load(purpose));
     Sharing sharing = find_shares(inventory_.layers, known_);
@@ -88,7 +101,9 @@ class Sizer {
     Positions wanted;
     for (std::size_t i = 0; i < known_.size(); ++i) {
       const Inventory::LayerFacts& layer = inventory_.layers[i];
-      const bool current = layer.stamp.empty() ? last_size_will_do(layer, purpose) : stamp_of(layer) == known_[i].stamp;
+      const bool current = of_pods_.contains(i)  ? !is_due(known_[i], purpose)
+                           : layer.stamp.empty() ? last_size_will_do(layer, purpose)
+                                                 : stamp_of(layer) == known_[i].stamp;
       if (layer.estimate) {
         known_[i] = {.size = {*layer.estimate}};
       } else if (!recorded[i] || !current || std::ranges::any_of(known_[i].shared, lost_a_link)) {
@@ -175,6 +190,7 @@ class Sizer {
   Inventory& inventory_;
   Index& index_;
   const MountTable mounts_ = MountTable::own();
+  std::set<std::size_t> of_pods_;
   std::vector<Measurement> known_;
   std::vector<bool> changed_;       ///< What the layer shares was found to differ in this scan.
   std::vector<std::string> marks_;  ///< By filesystem.

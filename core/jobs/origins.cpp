@@ -7,6 +7,8 @@
 #include "core/jobs/cache_scopes.h"
 #include "core/jobs/ci.h"
 #include "core/jobs/ownership.h"
+#include "core/sources/kubernetes/images.h"
+#include "core/sources/kubernetes/source.h"
 #include "model/naming.h"
 #include "oci/reference.h"
 
@@ -84,7 +86,8 @@ class OriginFinder {
         item->origin.guessed_project = repository_of(*item);
     }
     recall_parts();
-    for (const ContainerFacts& container : source_.containers) add_container(container);
+    for (const ContainerFacts& container : source_.containers)
+      container.pod.empty() ? add_container(container) : add_pods_container(container);
     add_volumes();
     pass_on_from_parts();
     index.save_origins(source_.name, stored_, lasting_);
@@ -151,7 +154,7 @@ class OriginFinder {
 
   void ask_jobs(ItemFacts& item) {
     // A builder has the records of all who use it, and a history knows better than the times of jobs.
-    if (leases_.empty() || item.kind == ItemKind::builder) return;
+    if (leases_.empty() || item.kind == ItemKind::builder || item.kind == ItemKind::pod) return;
     if (item.kind == ItemKind::build_cache && has_history_ &&
         !(item.origin.projects.empty() && item.origin.instruction.empty()))
       return;
@@ -164,6 +167,8 @@ class OriginFinder {
       credit({{&lease}}, item.id, item.origin);
       claimed = true;
     }
+    // A pod has only the images that it names, so the times of jobs say nothing of a node's.
+    if (source_.kind == &kKubernetesKind && is_kubelets_image(item)) return;
     if (claimed || (item.kind != ItemKind::build_cache && !item.origin.projects.empty())) return;
     if (const Owners makers = makers_of(inventory_, item, leases_); is_clear(makers, true))
       credit(makers, item.id, item.origin);
@@ -175,7 +180,8 @@ class OriginFinder {
 
   void recall_parts() {
     for (const Inventory::LayerFacts& layer : inventory_.layers) {
-      if (layer.source == position_ && layer.owner == "volumes") volumes_[layer.key()] = layer.part_of;
+      if (layer.source == position_ && layer.owner == "volumes" && source_.kind != &kKubernetesKind)
+        volumes_[layer.key()] = layer.part_of;
       const auto known =
           layer.source == position_ && !layer.part_of.empty() ? stored_.by_id.find(layer.part_of) : stored_.by_id.end();
       if (known != stored_.by_id.end()) part(known->first) = lasting_.by_id[known->first] = known->second;
@@ -208,6 +214,15 @@ class OriginFinder {
       share_with(volume->second, part(volume->second));
       part(volume->second).guessed_project = origin.guessed_project;
     }
+  }
+
+  void add_pods_container(const ContainerFacts& container) {
+    if (container.project.empty()) return;
+    part(container.pod) = lasting_.by_id[container.pod] = {{container.project}};
+    const auto image = std::ranges::find(items_, container.image_id, &Item::id);
+    if (image == items_.end()) return;
+    add_project(container.project, (*image)->origin);
+    add_project(container.project, lasting_.by_id[container.image_id]);
   }
 
   /// A container that ran with --rm may have come and gone between two scans.

@@ -37,6 +37,7 @@ Findings check_temporary_folders(const Examination& examination);
 // defences.cpp
 Findings check_brake(const Examination& examination);
 Findings check_builder_limits(const Examination& examination);
+Findings check_kubelet(const Examination& examination);
 
 // ledger.cpp
 Findings check_ledger(const Examination& examination);

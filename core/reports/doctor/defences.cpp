@@ -59,6 +59,22 @@ Findings check_brake(const Examination& examination) {
   return {::geteuid() == 0 ? problem(summary, {*cause}) : advice(summary, {*cause})};
 }
 
+Findings check_kubelet(const Examination& examination) {
+  Findings findings;
+  for (const Inventory::FilesystemFacts& filesystem : examination.inventory.filesystems) {
+    const KubeletLines& lines = filesystem.kubelet;
+    if (lines == KubeletLines{}) continue;
+    const std::string summary = fmt::format("It {} pods when {} has less than {} free, so that counts as full.",
+                                            lines.guessed ? "probably evicts" : "evicts", filesystem.mount.native(),
+                                            to_string(lines.eviction.bytes));
+    findings.push_back(lines.guessed ? advice(summary, {"That is its default, as its own settings cannot be read.",
+                                                        "Let headroom's service account get nodes and nodes/configz, "
+                                                        "or nodes/proxy before Kubernetes 1.33."})
+                                     : Finding{.summary = summary});
+  }
+  return findings;
+}
+
 Findings check_builder_limits(const Examination& examination) {
   Findings findings;
   for (std::size_t i = 0; i < examination.inventory.sources.size(); ++i) {

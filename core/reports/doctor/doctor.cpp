@@ -41,6 +41,7 @@ Findings examine(const Examination& examination) {
                                {"sources", check_sources},
                                {"ledger", check_ledger},
                                {"watermarks", check_watermarks},
+                               {"kubelet", check_kubelet},
                                {"brake", check_brake},
                                {"emulators", check_emulators},
                                {"containerd-root", check_containerd_root},

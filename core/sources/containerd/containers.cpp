@@ -14,16 +14,6 @@
 namespace headroom {
 namespace {
 
-/// The spec is JSON in a protobuf Any.
-Json spec_of(const ContainerdHolder& container) try {
-  constexpr protozero::pbf_tag_type kValue = 2;
-  protozero::pbf_reader any{container.spec};
-  if (!any.next(kValue, protozero::pbf_wire_type::length_delimited)) return {};
-  return Json::parse(any.get_string(), "the spec of container " + container.name);
-} catch (const protozero::exception&) {
-  throw Error{ErrorKind::corrupt, fmt::format("the spec of container {} is damaged", container.name)};
-}
-
 std::vector<Path> mounts_in(const Json& spec) {
   std::vector<Path> sources{spec["root"]["path"].string()};
   for (const Json& mount : spec["mounts"].elements()) sources.emplace_back(mount["source"].string());
@@ -44,6 +34,15 @@ bool is_running(const ContainerdHolder& container, const MountTable& mounts) {
 
 }  // namespace
 
+Json json_in(const std::string& stored, const std::string& name) try {
+  constexpr protozero::pbf_tag_type kValue = 2;
+  protozero::pbf_reader any{stored};
+  if (!any.next(kValue, protozero::pbf_wire_type::length_delimited)) return {};
+  return Json::parse(any.get_string(), name);
+} catch (const protozero::exception&) {
+  throw Error{ErrorKind::corrupt, name + " is damaged"};
+}
+
 std::vector<ContainerFacts> containers_among(const std::vector<ContainerdHolder>& holders) {
   std::vector<ContainerFacts> containers;
   std::optional<MountTable> mounts;
@@ -57,7 +56,7 @@ std::vector<ContainerFacts> containers_among(const std::vector<ContainerdHolder>
                           .created = holder.updated,
                           .running = is_running(holder, *mounts),
                           .labels = holder.labels,
-                          .mounts = mounts_in(spec_of(holder))});
+                          .mounts = mounts_in(json_in(holder.spec, "the spec of container " + holder.name))});
   }
   return containers;
 }

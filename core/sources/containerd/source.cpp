@@ -22,8 +22,6 @@ namespace {
 
 using Holder = ContainerdHolder;
 
-constexpr std::string_view kKubernetesNamespace = "k8s.io";
-
 /// A kubelet that is being restarted still owns its images, so its pods count as much as its process.
 bool has_kubelet(const std::vector<Holder>& holders) {
   const auto is_pod = [](const Holder& holder) { return holder.labels.contains("io.cri-containerd.kind"); };
@@ -136,7 +134,7 @@ Survey ContainerdSource::survey(Purpose purpose) {
       config_.root ? config_.root : Daemon{config_.socket}.folder_of(ContainerdFolders{}.database);
   if (!found) {
     throw Error{ErrorKind::unreachable, "cannot tell where this containerd keeps its data",
-                Hint{"start it and run as root, or set root for this source"}};
+                Hint{fmt::format("start it and run as root, or set {} for this source", root_key())}};
   }
   root_ = *found;
   Survey survey = read_files();
@@ -157,7 +155,7 @@ Survey ContainerdSource::read_files() const {
   const std::optional<Folder> root = Folder::open(root_);
   if (!root) {
     throw Error{ErrorKind::failed, fmt::format("{} is not a folder on this host", root_.native()),
-                Hint{"correct this source's root"}};
+                Hint{fmt::format("correct this source's {}", root_key())}};
   }
   const ContainerdFolders folders;
   Survey survey{.listing = {.roots = {root_}}};
@@ -172,7 +170,10 @@ Survey ContainerdSource::read_files() const {
   survey.problem = unread_snapshots(holders);
 
   const auto in_kubernetes = [](const Item& image) { return namespace_of(image) == kKubernetesNamespace; };
-  if (!config_.prune_kubernetes && std::ranges::any_of(survey.listing.items, in_kubernetes) && has_kubelet(holders)) {
+  if (add_pods_) {
+    add_pods_(*root, holders, survey);
+  } else if (!config_.prune_kubernetes && std::ranges::any_of(survey.listing.items, in_kubernetes) &&
+             has_kubelet(holders)) {
     for (Item& image : survey.listing.items) {
       if (in_kubernetes(image) && !image.hold) image.hold = in_use("a kubelet manages it (see prune_kubernetes)");
     }

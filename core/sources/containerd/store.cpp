@@ -169,8 +169,10 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
       if (node != nullptr) holder.last_added = std::max(holder.last_added, time_of(node->object, "createdat"));
     }
   }
-  for (const BoltBucket::Entry& sandbox : bucket["sandboxes"].entries())
-    add(Kind::marked, sandbox.key, sandbox.bucket, graph.named_by(sandbox.bucket));
+  for (const BoltBucket::Entry& sandbox : bucket["sandboxes"].entries()) {
+    add(Kind::marked, sandbox.key, sandbox.bucket, graph.named_by(sandbox.bucket)).cri_sandbox =
+        sandbox.bucket["extensions"].value("metadata");
+  }
   for (const Node& node : graph.nodes()) {
     if (node.type == Type::image) {
       ContainerdHolder& image = add(Kind::image, node.key, node.object, named_by(node));
@@ -181,6 +183,7 @@ void add_namespace(Store& store, std::string_view name, const BoltBucket& bucket
       ContainerdHolder& container = add(Kind::container, node.key, node.object, named_by(node));
       container.target = node.object.value("image");
       container.spec = node.object.value("spec");
+      container.cri_sandbox = node.object["extensions"].value("io.cri-containerd.sandbox.metadata");
       container.updated = time_of(node.object, "createdat");
     } else if (!node.object["labels"].value("containerd.io/gc.root").empty()) {
       add(Kind::marked, node.key, {}, {&node});

@@ -27,6 +27,7 @@ struct ContainerdHolder {
   std::map<std::string, std::string> labels;
   std::string target;                ///< An image's digest, or the name of a container's image.
   std::string spec;                  ///< A container's, as it is stored.
+  std::string cri_sandbox;           ///< For a pod's sandbox, CRI's record of it, as it is stored.
   TimePoint updated;                 ///< When an image was last pulled, built or tagged, or anything else was made.
   std::vector<std::string> sources;  ///< Where an image was pulled from or pushed to, as "host/path" with no port.
   bool is_docker_container = false;  ///< A lease by which Docker keeps the files of a container, running or not.

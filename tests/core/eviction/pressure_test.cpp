@@ -33,6 +33,23 @@ TEST(Pressure, OnXfsInodesThatLackOnlyBlocksAskForBytes) {
   EXPECT_EQ(shortfall(full, {{}, 3072}), Space{mib(1)});
 }
 
+TEST(Pressure, PastTheKubeletsThresholdTheWayBackToItCountsToo) {
+  const Filesystem node{.size = {gib(100), 1000}, .kubelet = {{gib(15), 50}}, .overdrawn = {gib(4), 10}};
+  EXPECT_EQ(shortfall(node, {gib(1)}), Space{gib(5)});
+  EXPECT_EQ(shortfall(node, {{}, 5}), (Space{{}, 15}));
+}
+
+TEST(Pressure, BeginsBeforeAKubeletThatCollectsAboveTheLowWatermark) {
+  const auto room_with = [](Bytes available) {
+    return room_to_make({.size = {gib(100)}, .available = {available}, .kubelet = {{gib(10)}, gib(41)}}, {}, {}, {});
+  };
+  EXPECT_FALSE(room_with(gib(34)));
+  const Room room = room_with(gib(32)).value();
+  EXPECT_EQ(room.wanted, Space{gib(37)});
+  EXPECT_EQ(room.fallback, Space{gib(33)});
+  EXPECT_TRUE(room.urgent.empty());
+}
+
 TEST(FillRate, FollowsATrendAndNotOneLargeWrite) {
   FillRate rate;
   rate.look(0s, {gib(1)});

@@ -1,0 +1,136 @@
+#include "core/sources/kubernetes/source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/toml.h"
+#include "core/sources/daemon.h"
+#include "core/sources/kubernetes/images.h"
+#include "core/sources/kubernetes/pod_data.h"
+
+namespace headroom {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Only the first survey waits for the cluster, and no longer than this for each of its two answers.
+constexpr Duration kFirstPatience = 3s;
+
+constexpr const char* kUsualRoot = "var/lib/kubelet";
+constexpr const char* kUsualSocket = "run/containerd/containerd.sock";
+constexpr const char* kK3sSocket = "run/k3s/containerd/containerd.sock";
+
+constexpr const char* kNoApi =
+    "no API server is named; run headroom in a pod with NODE_NAME set, or set api, node and account in [kubernetes]";
+
+void read_table(const TomlTable& table, SourceConfig& source) {
+  table.allow_only({"kind", "host", "root", "containerd_root"});
+  source.socket = Path{"/"} / kUsualSocket;
+  source.root = Path{"/"} / kUsualRoot;
+  source.containerd_root = table.parsed("containerd_root", parse_absolute);
+}
+
+/// It takes the place of the containerd that has run pods. Another one on the host, such as Docker's, stays as it is.
+void discover(const DiscoveryScope& scope, std::vector<SourceConfig>& found) {
+  std::error_code absent;
+  if (!std::filesystem::is_directory(scope.root / kUsualRoot / "pods", absent)) return;
+  for (const char* name : {kK3sSocket, kUsualSocket}) {
+    const Path socket = scope.root / name;
+    const Path tasks = socket.parent_path() / "io.containerd.runtime.v2.task" / kKubernetesNamespace;
+    if (!is_usable_socket(socket) || !std::filesystem::is_directory(tasks, absent)) continue;
+    std::erase_if(found, [&](const SourceConfig& other) { return other.socket == socket; });
+    found.push_back({.kind = &kKubernetesKind, .socket = socket, .root = scope.root / kUsualRoot});
+    return;
+  }
+}
+
+}  // namespace
+
+const SourceKind kKubernetesKind{"kubernetes", SourceKind::Role::engine, read_table, open_one<KubernetesSource>,
+                                 discover};
+
+KubernetesSource::KubernetesSource(SourceConfig config)
+    : config_{std::move(config)},
+      root_{config_.root.value()},
+      runtime_{{.kind = &kKubernetesKind, .socket = config_.socket, .root = config_.containerd_root},
+               std::bind_front(&KubernetesSource::add_pods, this)} {}
+
+/// Not in the constructor, as each scan opens the sources again and keeps those that it had.
+void KubernetesSource::connect() {
+  if (pods_) return;
+  pods_ = PodWatch::shared(config_.kubernetes);
+  if (!pods_) return;
+  kubelet_.emplace(pods_->api(), root_);
+  pods_->first(kFirstPatience);
+  kubelet_->answer(kFirstPatience);
+}
+
+Survey KubernetesSource::survey(Purpose purpose) {
+  connect();
+  Survey survey = runtime_.survey(purpose);
+  draw_lines(survey);
+  return survey;
+}
+
+void KubernetesSource::add_pods(const Folder& runtime_root, const std::vector<ContainerdHolder>& holders,
+                                Survey& survey) {
+  const std::optional<Folder> root = Folder::open(root_);
+  if (!root || !root->stat("pods")) {
+    throw Error{ErrorKind::failed, fmt::format("{} is not the root of a kubelet", root_.native()),
+                Hint{"set this source's root to the kubelet's --root-dir, and mount that into headroom's pod"}};
+  }
+  NodeContents node = read_node(*root, holders);
+  const std::optional<KubeletSettings> settings = kubelet_ ? kubelet_->answer().settings : std::nullopt;
+  if (const Path logs = settings && !settings->logs.empty() ? settings->logs : node.logs; logs.is_absolute())
+    logs_ = logs;
+  // After the folders, so that a pod whose folder is there has had the most time to be reported.
+  const std::shared_ptr<const NodePods> reported =
+      pods_ ? pods_->pods() : std::make_shared<const NodePods>(NodePods{.problem = kNoApi});
+
+  hold_images(node, *reported, survey);
+  add_pod_data({*root, runtime_root, logs_}, node, *reported, config_.kubernetes, survey);
+}
+
+void KubernetesSource::draw_lines(Survey& survey) {
+  const KubeletWatch::Answer answer = kubelet_ ? kubelet_->answer() : KubeletWatch::Answer{.problem = kNoApi};
+  const KubeletSettings settings =
+      answer.settings.value_or(KubeletSettings::defaults(config_.socket.native().ends_with(kK3sSocket)));
+  if (!answer.settings)
+    survey.warnings.push_back("the kubelet's thresholds are taken to be its defaults, which is a guess: " +
+                              answer.problem);
+
+  Filesystems filesystems;
+  const std::size_t node = filesystems.add(root_);
+  const std::size_t images = filesystems.add(survey.engine.value().snapshots);
+  std::map<std::string, KubeletLines> by_id;
+  for (const std::size_t position : {node, images}) {
+    const Filesystem& filesystem = filesystems.all()[position];
+    by_id[filesystem.id] = settings.lines(filesystem.size, position == node, position == images);
+    by_id[filesystem.id].guessed = !answer.settings;
+  }
+  lines_ = draw_kubelet_lines(std::move(by_id));
+}
+
+Removal KubernetesSource::remove(const Item& item) {
+  if (item.kind == ItemKind::pod) return {"a pod's data is the kubelet's to remove"};
+  return runtime_.remove(item);
+}
+
+void KubernetesSource::follow(const std::stop_token& stop, const std::function<void(const Activity&)>& report) {
+  const std::shared_ptr<PodWatch> watch = PodWatch::shared(config_.kubernetes);
+  if (!watch) return;
+  for (std::shared_ptr<const NodePods> seen = watch->pods(); !stop.stop_requested();) {
+    const std::shared_ptr<const NodePods> before = std::exchange(seen, watch->next(seen, 1h, stop));
+    if (seen->by_uid == before->by_uid && seen->listed == before->listed) continue;
+    report({{}, wall_time()});
+    // A short pod may come and go between two scans.
+    for (const auto& [uid, pod] : seen->by_uid) {
+      if (!before->listed || before->by_uid.contains(uid)) continue;
+      for (const std::string& image : pod.images) report({word_for_image(image), wall_time()});
+    }
+  }
+}
+
+}  // namespace headroom
