@@ -7,6 +7,7 @@ on:
 
 permissions:
   contents: write
+  packages: write
 
 jobs:
   release:
@@ -17,12 +18,23 @@ jobs:
         with:
           persist-credentials: false
       - name: Build the packages on Debian 12
-        run: docker run --rm --volume "$PWD:/headroom" debian:12 /headroom/scripts/release "$GITHUB_REF_NAME"
+        run: |
+          export HEADROOM_IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}
+          docker run --rm --env HEADROOM_IMAGE --volume "$PWD:/headroom" debian:12 /headroom/scripts/release "$GITHUB_REF_NAME"
       - name: Try the tarball in a root that holds nothing else
         run: |
           sudo apt-get -qq update
-          sudo apt-get -qq install --yes --no-install-recommends dnsmasq-base zstd
+          sudo apt-get -qq install --yes --no-install-recommends dnsmasq-base skopeo zstd
           sudo unshare --net --mount tests/install/bare dist/*-linux-amd64.tar.gz "$RUNNER_TEMP/bare"
+      - name: Push the image and the chart
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          version=${GITHUB_REF_NAME#v}
+          skopeo login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          skopeo copy --all --preserve-digests "oci-archive:dist/headroom-$version-image.tar" "docker://ghcr.io/${GITHUB_REPOSITORY,,}:$version"
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm push "dist/headroom-$version-chart.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
