@@ -15,6 +15,7 @@
 #include "core/host/configuration.h"
 #include "core/jobs/cache_grant.h"
 #include "os/groups.h"
+#include "os/host_cgroups.h"
 #include "os/service_manager.h"
 #include "store/state/state_folder.h"
 
@@ -61,6 +62,11 @@ std::optional<gid_t> group_id(const Config& config) {
   return group ? std::optional{group->id} : std::nullopt;
 }
 
+/// Before any other thread starts.
+void reach_other_pods() try { join_host_cgroup_namespace(); } catch (const Error& error) {
+  log::warning("the brake cannot pause pods: {}", error.describe());
+}
+
 class Agent {
  public:
   Agent(const AgentOptions& options, Config config) : options_{options} { start(std::move(config)); }
@@ -71,6 +77,8 @@ class Agent {
     cache_service_->tick();
     if (!server_) listen();
   }
+
+  void leave() { host_service_->leave(); }
 
   /// The new configuration takes effect once the scan or prune under way has ended. This thread goes on meanwhile.
   void begin_reload() try {
@@ -176,6 +184,7 @@ void run_agent(const AgentOptions& options) {
   Config config = load_config(options.config_file);
   const std::optional<StateLock> lock = lock_state(options, signals);
   if (!lock) return;
+  if (is_in_pod() && config.brake.enabled && !options.dry_run) reach_other_pods();
   {
     Agent agent{options, std::move(config)};
     agent.tick();
@@ -190,6 +199,7 @@ void run_agent(const AgentOptions& options) {
       unpinged = {};
     }
     notify_service_manager("STOPPING=1");
+    agent.leave();
   }
   log::info("stopped");
 }

@@ -24,12 +24,13 @@ constexpr Duration kLongestPrunePause = 16s;
 
 }  // namespace
 
-BackgroundWork::BackgroundWork(SharedHost& host, DiskWatcher& disks, Brake& brake, JobWatcher& jobs, Monitor& monitor,
-                               bool dry_run)
+BackgroundWork::BackgroundWork(SharedHost& host, DiskWatcher& disks, Brake& brake, JobWatcher& jobs, NodeService& node,
+                               Monitor& monitor, bool dry_run)
     : host_{host},
       disks_{disks},
       brake_{brake},
       jobs_{jobs},
+      node_{node},
       monitor_{monitor},
       dry_run_{dry_run},
       scanner_{[this](const std::stop_token& stop) {
@@ -95,6 +96,7 @@ void BackgroundWork::scan(Host& host) {
   disks_.restore_ballast();
   follow(host);
   jobs_.observe(host, inventory);
+  node_.observe(host, inventory);
   monitor_.observe(host, inventory);
   log::debug("scanned {}", counted(inventory.items.size(), "item"));
 
@@ -158,6 +160,7 @@ void BackgroundWork::lead_collectors(Host& host, const std::stop_token& stop) {
 }
 
 void BackgroundWork::report(const PruneReport& report) {
+  node_.after_prune(report);
   std::vector<std::string> warnings;
   std::ranges::copy_if(report.warnings, std::back_inserter(warnings),
                        [&](const auto& text) { return !scan_warnings_.contains(text); });

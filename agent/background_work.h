@@ -8,6 +8,7 @@
 #include "agent/disk_watcher.h"
 #include "agent/job_watcher.h"
 #include "agent/monitor.h"
+#include "agent/node_service.h"
 #include "agent/shared_host.h"
 #include "base/worker.h"
 
@@ -16,7 +17,8 @@ namespace headroom {
 /// What the agent does of its own accord: it follows the sources, keeps the index current, prunes and dedupes.
 class BackgroundWork {
  public:
-  BackgroundWork(SharedHost& host, DiskWatcher& disks, Brake& brake, JobWatcher& jobs, Monitor& monitor, bool dry_run);
+  BackgroundWork(SharedHost& host, DiskWatcher& disks, Brake& brake, JobWatcher& jobs, NodeService& node,
+                 Monitor& monitor, bool dry_run);
   ~BackgroundWork();
 
   /// Starts whatever is due, and does not wait for it. Call it from one thread, every `DiskWatcher::kInterval`.
@@ -39,6 +41,7 @@ class BackgroundWork {
   DiskWatcher& disks_;
   Brake& brake_;
   JobWatcher& jobs_;
+  NodeService& node_;
   Monitor& monitor_;
   const bool dry_run_;
   const Stopwatch clock_;

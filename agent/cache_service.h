@@ -1,8 +1,10 @@
 #pragma once
 
 #include "agent/http_service.h"
+#include "agent/pod_roster.h"
 #include "commands/message.h"
 #include "core/config/config.h"
+#include "core/jobs/cache_grant.h"
 #include "core/jobs/job_roster.h"
 
 namespace headroom {
@@ -11,6 +13,7 @@ namespace headroom {
 class CacheService {
  public:
   CacheService(const Config& config, const Path& state_folder, Monitor& monitor);
+  ~CacheService();
 
   Cache& cache() { return cache_; }
   void tick();
@@ -22,11 +25,17 @@ class CacheService {
   bool suits(const Config& config) const;
 
  private:
+  CacheGrant issue(const JobOrigin& origin, const ProcessId& holder, uid_t user, Duration lifetime);
+  void serve_pods(const Config& config, const Path& state_folder);
+  http::Response grant_to_pod(const http::Request& request, Duration lifetime);
+
   const CacheConfig settings_;
+  const KubernetesConfig node_settings_;
   const std::optional<HttpConfig> http_settings_;
   const std::vector<std::optional<std::string>> files_;
   const TimePoint since_ = wall_time();
   std::optional<JobRoster> roster_;  ///< With `builds = true`.
+  std::optional<PodRoster> pods_;    ///< With a port for them.
   Cache cache_;
   std::optional<HttpService> http_;
 };

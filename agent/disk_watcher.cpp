@@ -46,7 +46,8 @@ std::vector<Inventory::FilesystemFacts> DiskWatcher::filesystems() {
 }
 
 Bytes DiskWatcher::ballast_for(const Filesystem& filesystem) const {
-  return dry_run_ ? Bytes{} : std::min(config_.ballast.of(filesystem.size.bytes), filesystem.size.bytes.scaled(0.25));
+  return !keeps_ballast_ ? Bytes{}
+                         : std::min(config_.ballast.of(filesystem.size.bytes), filesystem.size.bytes.scaled(0.25));
 }
 
 std::optional<Room> DiskWatcher::room_for(const Watched& watched, const Filesystem& now) const {
@@ -71,6 +72,11 @@ std::vector<Lease> DiskWatcher::leases() {
 bool DiskWatcher::has_jobs() {
   const std::lock_guard lock{mutex_};
   return !leases_.empty();
+}
+
+bool DiskWatcher::has_jobs_on_host() {
+  const std::lock_guard lock{mutex_};
+  return std::ranges::any_of(leases_, [](const Lease& lease) { return lease.process.has_value(); });
 }
 
 DiskWatcher::Pressure DiskWatcher::look(bool pruning) {
@@ -121,11 +127,26 @@ bool DiskWatcher::lacks_ballast() {
   });
 }
 
+void DiskWatcher::give_up_ballast() {
+  const std::lock_guard lock{mutex_};
+  keeps_ballast_ = false;
+  for (auto& [id, watched] : watched_) {
+    const Path& parent = watched.filesystem.ballast_parent;
+    if (parent.empty()) continue;
+    try {
+      for (Ballast ballast{parent}; ballast.release();) continue;
+      ::rmdir((parent / Ballast::kFolder).c_str());
+    } catch (const Error& error) {
+      log::warning("ballast stays in {}: {}", parent.native(), error.describe());
+    }
+  }
+}
+
 void DiskWatcher::restore_ballast() {
   const std::lock_guard lock{mutex_};
   for (auto& [id, watched] : watched_) {
     Inventory::FilesystemFacts& filesystem = watched.filesystem;
-    if (dry_run_ || filesystem.ballast_parent.empty()) continue;
+    if (!keeps_ballast_ || filesystem.ballast_parent.empty()) continue;
     Ballast ballast{filesystem.ballast_parent};
     try {
       // It leaves jobs at least as much as it takes, so that it is not made only to be released.

@@ -41,9 +41,13 @@ class DiskWatcher {
   void set_leases(std::vector<Lease> leases);
   std::vector<Lease> leases();
   bool has_jobs();
+  /// Those that have a process here, unlike a job in containers or in a pod.
+  bool has_jobs_on_host();
 
   bool lacks_ballast();
   void restore_ballast();
+  /// Deletes it, and makes none from now on.
+  void give_up_ballast();
 
  private:
   struct Watched {
@@ -61,6 +65,7 @@ class DiskWatcher {
   const bool dry_run_;
   const Stopwatch clock_;
   std::mutex mutex_;
+  bool keeps_ballast_ = !dry_run_;
   std::map<std::string, Watched> watched_;
   std::vector<CollectedCache> caches_;
   std::vector<Lease> leases_;

@@ -32,7 +32,7 @@ HostService::HostService(Config config, const Path& state_folder, bool dry_run, 
 
 void HostService::tick() {
   registry::Traffic& traffic = monitor_.traffic();
-  if (traffic.stored.exchange(false)) background_.scan_soon();
+  if (traffic.stored.exchange(false) || node_.has_job_ended()) background_.scan_soon();
   jobs_.sample_soon();
   background_.tick();
   if (!dry_run_) cache_maintenance_.tick(traffic, disks_.has_jobs());

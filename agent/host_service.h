@@ -21,6 +21,9 @@ class HostService {
   /// waiting for a scan or a prune.
   bool release_host();
 
+  /// When the agent stops, rather than reloads.
+  void leave() { node_.leave(); }
+
   /// Nothing if `stop` came before its turn. Safe from any thread.
   std::optional<Reply> answer(const Request& request, const ucred& caller, const std::stop_token& stop);
 
@@ -37,7 +40,8 @@ class HostService {
   const JobContext context_;
   DiskWatcher disks_{config_, brake_, dry_run_};
   JobWatcher jobs_{context_, disks_, dry_run_};
-  BackgroundWork background_{shared_, disks_, brake_, jobs_, monitor_, dry_run_};
+  NodeService node_{context_, disks_};
+  BackgroundWork background_{shared_, disks_, brake_, jobs_, node_, monitor_, dry_run_};
   registry::MaintenanceThreads cache_maintenance_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "agent/views.h"
 #include "base/log.h"
+#include "core/jobs/cache_grant.h"
 #include "os/networks.h"
 
 namespace headroom {
@@ -30,6 +31,14 @@ void allow_many_descriptors() {
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= kWanted) return;
   limit.rlim_cur = std::min(kWanted, limit.rlim_max);
   ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// Docker asks its mirror for Docker Hub's images by their bare names, and pods have one port for everything.
+std::optional<std::string> upstream_for_pod(const http::Request& request, const HttpConfig& config) {
+  const std::optional<registry::Route> route = registry::Route::parse(request.path);
+  if (!route || !route->has_repository() || is_build_cache(route->repository)) return std::nullopt;
+  const auto has_prefix = [&](const MirrorConfig& mirror) { return is_under(route->repository, mirror.prefix); };
+  return std::ranges::any_of(config.mirrors, has_prefix) ? std::nullopt : std::optional<std::string>{"docker.io"};
 }
 
 }  // namespace
@@ -81,6 +90,16 @@ std::optional<ListenAddress> HttpService::address_for_containers() {
   if (!address().is_wildcard()) return address();
   const std::optional<std::string> ip = address_of_interface(config_.bridge.value_or(""));
   return ip ? std::optional{ListenAddress{*ip, address().port}} : std::nullopt;
+}
+
+void HttpService::serve_pods(const ListenAddress& address, std::function<bool(const sockaddr& peer)> admits,
+                             http::Handler grant) {
+  const auto answer_pod = [this, grant = std::move(grant)](const http::Request& request) {
+    if (request.path == kPodGrantPath && request.method == "POST") return grant(request);
+    return registry_.answer(request, {upstream_for_pod(request, config_), true});
+  };
+  const http::Server& server = servers_.emplace_back(address, std::nullopt, answer_pod, std::move(admits));
+  log::info("serving this node's pods at http://{}", server.address().string());
 }
 
 void HttpService::tick() {

@@ -28,6 +28,10 @@ class HttpService {
   /// Where a container without the host's network reaches the registry now, if it can.
   std::optional<ListenAddress> address_for_containers();
 
+  /// Also listens for a node's pods, without TLS. They are served as containers on the bridge are, and `grant` answers
+  /// at `kPodGrantPath`.
+  void serve_pods(const ListenAddress& address, std::function<bool(const sockaddr& peer)> admits, http::Handler grant);
+
   registry::JobLogins& job_logins() { return job_logins_; }
 
   /// Call it now and then.

@@ -21,7 +21,7 @@ JobWatcher::JobWatcher(const JobContext& context, DiskWatcher& disks, bool dry_r
 
 void JobWatcher::sample_soon() {
   sampling_.wake();
-  if (disks_.has_jobs()) client_finder_.wake();
+  if (disks_.has_jobs_on_host()) client_finder_.wake();
 }
 
 void JobWatcher::expect_commands() { client_finder_.wake(); }
@@ -29,7 +29,7 @@ void JobWatcher::expect_commands() { client_finder_.wake(); }
 /// Goes on for as long as there are jobs, and at least until a sample can have found a new one.
 void JobWatcher::find_clients(const std::stop_token& stop) {
   NewClients new_clients;
-  for (const Stopwatch clock; disks_.has_jobs() || clock.elapsed() < 4 * DiskWatcher::kInterval;) {
+  for (const Stopwatch clock; disks_.has_jobs_on_host() || clock.elapsed() < 4 * DiskWatcher::kInterval;) {
     if (!sleep_for(kClientLookPause, stop)) return;
     if (new_clients.any()) sampling_.wake();
   }

@@ -90,6 +90,16 @@ Command thaw_command() {
           run_thaw};
 }
 
+Command retire_command() {
+  return {
+      "retire",
+      "End the agents of a Kubernetes cluster and take their taints off; helm uninstall runs this",
+      "headroom retire headroom/headroom",
+      {{.name = "DAEMONSET", .help = "The agents' DaemonSet, as NAMESPACE/NAME", .takes = Takes::one, .required = true},
+       {"--wait", "How long to wait for the agents to end (default: 1m)", Takes::one, "TIME"}},
+      run_retire};
+}
+
 Command generate_command() {
   return {
       "generate",
@@ -108,8 +118,8 @@ Command generate_command() {
 }  // namespace
 
 std::vector<Command> operator_commands() {
-  return {pin_command(),    unpin_command(), replay_command(), doctor_command(),
-          expand_command(), agent_command(), thaw_command(),   generate_command()};
+  return {pin_command(),   unpin_command(), replay_command(), doctor_command(),  expand_command(),
+          agent_command(), thaw_command(),  retire_command(), generate_command()};
 }
 
 }  // namespace headroom

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/word_list.h"
 #include "commands/agent_client.h"
+#include "commands/in_pod.h"
 #include "core/builds/client_logins.h"
 #include "core/builds/references.h"
 #include "core/host/configuration.h"
@@ -47,6 +48,7 @@ void export_to_steps(const CacheGrant& grant, const std::string& file) {
 }  // namespace
 
 bool builds_use_cache(const Arguments& arguments) try {
+  if (agent_of_pod()) return true;
   const std::optional<HttpConfig> http = load_config(arguments.value("--config")).http;
   return http && http->builds;
 } catch (const Error& error) {
@@ -55,6 +57,7 @@ bool builds_use_cache(const Arguments& arguments) try {
 }
 
 CacheGrant ask_for_cache(const Arguments& arguments, const JobOrigin& origin, std::optional<pid_t> process) {
+  if (const std::optional<std::string> agent = agent_of_pod()) return ask_node_for_cache(*agent, origin);
   const Request request{kGrantCache, Json::object({{"origin", to_json(origin)}, {"process", process}}), true};
   std::optional<Reply> reply =
       arguments.has("--state") ? std::nullopt : ask_agent(agent_socket({}), request, kPatience);

@@ -6,7 +6,7 @@
 
 namespace headroom {
 
-/// Whether the configuration has `builds = true`. One that cannot be read has not.
+/// Whether the configuration has `builds = true`. One that cannot be read has not. In a pod, its agent decides.
 bool builds_use_cache(const Arguments& arguments);
 
 /// With the job's `process`, this fixes its origin, and the login lasts as long as that process. Without, it lasts as

@@ -24,6 +24,7 @@ Reply run_report(const Arguments& arguments);
 Reply run_replay(const Arguments& arguments);
 Reply run_doctor(const Arguments& arguments);
 Reply run_thaw(const Arguments& arguments);
+Reply run_retire(const Arguments& arguments);
 /// `headroom run`
 Reply run_command(const Arguments& arguments);
 

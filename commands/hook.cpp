@@ -78,6 +78,7 @@ Reply run_job_started(const Arguments& arguments) {
   const auto work = [&]() -> Reply {
     // Steps can run even after a refusal, so the job's origin is fixed first.
     if (!start.before_checkout) open_cache_to_job(arguments, start.process);
+    if (agent_of_pod()) return {};  // The pod has its lease already.
     JobClient client{arguments};
     const Admission admission = client.start(start);
     if (admission.taken_over) return {arguments.has("--json") ? admission_json(admission) : ""};
@@ -94,6 +95,7 @@ Reply run_job_started(const Arguments& arguments) {
 }
 
 Reply run_job_completed(const Arguments& arguments) {
+  if (agent_of_pod()) return {};
   const auto work = [&]() -> Reply {
     const JobIdentity identity = identify_job();
     JobClient client{arguments};

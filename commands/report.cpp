@@ -14,6 +14,7 @@
 #include "core/jobs/image_sizes.h"
 #include "render/benefit.h"
 #include "render/jobs.h"
+#include "render/requests.h"
 
 namespace headroom {
 namespace {
@@ -149,6 +150,11 @@ Reply report_on(const Arguments& arguments, const std::vector<Lease>& chosen, co
   if (benefit && render == report_json) reply.output = with_benefit(reply.output, *benefit);
   if (benefit && render == report_text) reply.output += "\n" + benefit_text(*benefit);
   if (benefit && render == report_markdown) reply.output += benefit_markdown(*benefit);
+  if (const std::vector<StorageRequest> requests = storage_requests(jobs); !requests.empty()) {
+    if (render == report_json) reply.output = with_requests(reply.output, requests);
+    if (render == report_text) reply.output += "\n" + requests_text(requests);
+    if (render == report_markdown) reply.output += "\n" + requests_markdown(requests);
+  }
   if (std::ranges::any_of(accounts, &JobAccount::over)) reply.exit_code = ExitCode::no_room;
   return reply;
 }

@@ -10,6 +10,7 @@
 #include "base/temporary_folder.h"
 #include "base/text.h"
 #include "commands/commands.h"
+#include "commands/in_pod.h"
 #include "commands/measured_run.h"
 #include "commands/planning.h"
 #include "commands/serial_parts.h"
@@ -141,6 +142,7 @@ Reply run_command(const Arguments& arguments) {
   refuse_beside(arguments, "--serial", {"--no-serial"});
   const std::vector<std::string> command = arguments.all("COMMAND");
   if (command.empty()) throw Error{ErrorKind::usage, "there is no command to run", Hint{"put it after --"}};
+  if (agent_of_pod()) return {.exit_code = static_cast<ExitCode>(run_in_pod(arguments, command))};
   return Reply{.exit_code = static_cast<ExitCode>(run_whole_or_in_turn(arguments, command))};
 }
 

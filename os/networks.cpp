@@ -22,12 +22,17 @@ struct Subnet {
 
 in_addr_t ip_of(const sockaddr& address) { return reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr; }
 
-std::vector<Subnet> subnets() {
+using Interfaces = std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)>;
+
+Interfaces interfaces() {
   ifaddrs* first = nullptr;
-  if (::getifaddrs(&first) != 0) return {};
-  const std::unique_ptr<ifaddrs, decltype(&::freeifaddrs)> owned{first, ::freeifaddrs};
+  return {::getifaddrs(&first) == 0 ? first : nullptr, ::freeifaddrs};
+}
+
+std::vector<Subnet> subnets() {
+  const Interfaces all = interfaces();
   std::vector<Subnet> found;
-  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+  for (const ifaddrs* each = all.get(); each != nullptr; each = each->ifa_next) {
     if (each->ifa_addr != nullptr && each->ifa_netmask != nullptr && each->ifa_addr->sa_family == AF_INET)
       found.push_back({each->ifa_name, ip_of(*each->ifa_addr), ip_of(*each->ifa_netmask)});
   }
@@ -55,6 +60,25 @@ bool is_loopback_port_free(std::uint16_t port) {
   const int on = 1;
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   return ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 || errno != EADDRINUSE;
+}
+
+std::string ip_text(const sockaddr& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  if (address.sa_family == AF_INET)
+    ::inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in&>(address).sin_addr, text.data(), text.size());
+  if (address.sa_family == AF_INET6)
+    ::inet_ntop(AF_INET6, &reinterpret_cast<const sockaddr_in6&>(address).sin6_addr, text.data(), text.size());
+  const std::string_view ip{text.data()};
+  return std::string{ip.find('.') == std::string_view::npos ? ip : ip.substr(ip.rfind(':') + 1)};
+}
+
+bool is_own_address(const std::string& ip) {
+  if (ip.starts_with("127.")) return true;
+  const Interfaces all = interfaces();
+  for (const ifaddrs* each = all.get(); each != nullptr && !ip.empty(); each = each->ifa_next) {
+    if (each->ifa_addr != nullptr && ip_text(*each->ifa_addr) == ip) return true;
+  }
+  return false;
 }
 
 bool is_behind_bridge(const sockaddr& peer, const std::string& bridge) {

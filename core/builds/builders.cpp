@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/word_list.h"
+#include "core/jobs/cache_grant.h"
 
 namespace headroom {
 namespace {
@@ -21,7 +22,9 @@ std::vector<std::string_view> values_in(std::string_view text, std::string_view 
   return values;
 }
 
+/// In a pod the engine is a sidecar, often reached over TCP, and the cache is at the node's address.
 bool is_elsewhere(std::string_view endpoint) {
+  if (agent_of_pod()) return false;
   return endpoint.find("://") != std::string_view::npos && !endpoint.starts_with("unix://");
 }
 

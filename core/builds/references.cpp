@@ -31,8 +31,8 @@ std::string place_of_context(const BuildSpec& spec) {
 
 /// BuildKit takes plain HTTP only from loopback by itself, and the certificate is unlikely to name a local address.
 std::string entry(const CacheReferences& references, std::string_view options, const std::string& reference) {
-  const bool is_plain_loopback =
-      !references.grant.tls && std::ranges::count(references.grant.hosts, references.host) > 0;
+  const bool is_plain_loopback = !references.grant.tls && references.host != references.grant.host_for_containers &&
+                                 std::ranges::count(references.grant.hosts, references.host) > 0;
   return fmt::format("type=registry,{}{}ref={}", options, is_plain_loopback ? "" : "registry.insecure=true,",
                      reference);
 }

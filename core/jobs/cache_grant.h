@@ -14,6 +14,13 @@ namespace headroom {
 /// Takes "origin", and from a hook also the job's "process". Any user who reaches the socket may ask.
 constexpr const char* kGrantCache = "cache-grant";
 
+/// A pod posts to this path at its node's agent, with "origin" in the query, and a token for this audience.
+constexpr const char* kPodGrantPath = "/cache-grant";
+constexpr const char* kPodAudience = "headroom";
+
+/// In a job's pod: the address and port of its node's agent.
+inline std::optional<std::string> agent_of_pod() { return environment("HEADROOM_AGENT"); }
+
 /// No `[[http.user]]` can have this name.
 constexpr const char* kJobUser = "headroom,job";
 

@@ -5,6 +5,7 @@
 #include "core/jobs/ci.h"
 #include "core/jobs/leases.h"
 #include "core/jobs/needs.h"
+#include "core/jobs/pod_jobs.h"
 #include "core/sources/docker/source.h"
 
 namespace headroom {
@@ -32,7 +33,8 @@ void follow_container_jobs(Ledger& ledger, const Config& config, const Inventory
   });
   ledger.update_leases([&](std::vector<Lease>& leases) {
     for (Lease& lease : leases) {
-      if (saw_all && !lease.process && !jobs.contains(lease.run) && inventory.time >= lease.expires)
+      if (saw_all && !lease.process && !is_of_pod(lease) && !jobs.contains(lease.run) &&
+          inventory.time >= lease.expires)
         end_lease(lease, inventory.started);
     }
     for (const auto& [run, entry] : jobs) {

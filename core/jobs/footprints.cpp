@@ -33,9 +33,11 @@ class Divider {
       const std::size_t first = *std::ranges::min_element(
           chunk.holders, {}, [&](std::size_t item) { return inventory_.items[item].arrived; });
       const Item& item = inventory_.items[first];
+      if (item.kind == ItemKind::pod) continue;
       charge(makers_[first], chunk.filesystem, chunk.size, {to_string(item.kind), item.name()});
     }
     add_containers();
+    add_pods();
     add_layers();
     for (auto& [id, footprint] : footprints_) {
       for (const auto& [what, bytes] : parts_[id]) footprint.parts.push_back({what.first, what.second, bytes});
@@ -69,6 +71,17 @@ class Divider {
       const auto found = containers.find(layer.part_of);
       if (found == containers.end()) continue;
       charge(owners_of(*found->second, leases_), layer.filesystem, layer.size, {"container", found->second->name});
+    }
+  }
+
+  /// By their layers, as the kubelet and the scheduler count a pod's files whatever they share.
+  void add_pods() {
+    for (std::size_t item = 0; item < inventory_.items.size(); ++item) {
+      const Item& pod = inventory_.items[item];
+      for (const std::size_t position : pod.kind == ItemKind::pod ? pod.layers : std::vector<std::size_t>{}) {
+        const Inventory::LayerFacts& layer = inventory_.layers[position];
+        charge(makers_[item], layer.filesystem, layer.size, {to_string(pod.kind), pod.name()});
+      }
     }
   }
 

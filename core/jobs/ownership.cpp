@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/jobs/ci.h"
+#include "core/jobs/pod_jobs.h"
 #include "model/naming.h"
 #include "oci/reference.h"
 #include "os/mounts.h"
@@ -18,11 +19,21 @@ Owners find_owners(const std::vector<Lease>& leases, TimePoint time, Claimed cla
   Owners known{.known = true};
   Owners present;
   for (const Lease& lease : leases) {
-    if (!ran_at(lease, time)) continue;
+    // A pod has only what it writes itself. The node's source holds the images that it names.
+    if (!ran_at(lease, time) || is_of_pod(lease)) continue;
     present.leases.push_back(&lease);
     if (claimed(lease)) known.leases.push_back(&lease);
   }
   return known.leases.empty() ? present : known;
+}
+
+/// For a job that is known by its containers or its pod.
+Owners owners_by_run(const std::string& run, const std::vector<Lease>& leases) {
+  Owners owners{.known = true};
+  for (const Lease& lease : leases) {
+    if (lease.run == run && !lease.process) owners.leases.push_back(&lease);
+  }
+  return owners;
 }
 
 bool is_among(const Lease& lease, const Owners& owners) {
@@ -82,6 +93,7 @@ Owners owners_of(const Item& item, TimePoint time, const std::vector<Lease>& lea
 }
 
 Owners makers_of(const Inventory& inventory, const Inventory::ItemFacts& item, const std::vector<Lease>& leases) {
+  if (item.kind == ItemKind::pod) return owners_by_run(item.id, leases);
   const Owners makers = owners_of(item, item.arrived, leases);
   Owners proven{.known = true};
   std::ranges::copy_if(makers.leases, std::back_inserter(proven.leases), [&](const Lease* lease) {
@@ -94,13 +106,8 @@ Owners makers_of(const Inventory& inventory, const Inventory::ItemFacts& item, c
 }
 
 Owners owners_of(const ContainerFacts& container, const std::vector<Lease>& leases) {
-  if (const std::optional<JobIdentity> job = job_of(container)) {
-    Owners owners{.known = true};
-    for (const Lease& lease : leases) {
-      if (lease.run == job->run && !lease.process) owners.leases.push_back(&lease);
-    }
-    return owners;
-  }
+  if (!container.pod.empty()) return owners_by_run(run_of_pod(container.pod), leases);
+  if (const std::optional<JobIdentity> job = job_of(container)) return owners_by_run(job->run, leases);
   // The engine gives the time in whole seconds.
   return find_owners(leases, container.created + std::chrono::seconds{1} - kSlack, [&](const Lease& lease) {
     const auto in_workspace = [&](const Path& mounted) {

@@ -18,14 +18,17 @@ std::string value_in(const std::map<std::string, std::string>& texts, const std:
   return found == texts.end() ? "" : found->second;
 }
 
-/// At worst the first probe begins with the standstill, and the last one that may fail times out.
-Duration time_allowed_by(const Json& probe) {
+void add_probe(const Json& probe, Pod& pod) {
   const auto setting = [&](const char* key, std::int64_t usual) {
     constexpr std::int64_t kMost = 86400;
     return probe[key].integer() > 0 ? std::min(probe[key].integer(), kMost) : usual;
   };
-  return std::chrono::seconds{(setting("failureThreshold", 3) - 1) * setting("periodSeconds", 10) +
-                              setting("timeoutSeconds", 1)};
+  const Duration period = std::chrono::seconds{setting("periodSeconds", 10)};
+  const Duration timeout = std::chrono::seconds{setting("timeoutSeconds", 1)};
+  // At worst the first probe begins with the standstill, and the last one that may fail times out.
+  const Duration allowed = period * (setting("failureThreshold", 3) - 1) + timeout;
+  pod.liveness = std::min(pod.liveness.value_or(allowed), allowed);
+  pod.probe_round = std::max(pod.probe_round, period + timeout);
 }
 
 void add_container(const Json& spec, const Json& status, Pod& pod) {
@@ -35,7 +38,7 @@ void add_container(const Json& spec, const Json& status, Pod& pod) {
   pod.containers.push_back({spec["name"].string(), id.substr(id.rfind('/') + 1), !status["state"]["running"].is_null(),
                             end.is_null() ? std::nullopt : std::optional{static_cast<int>(end["exitCode"].integer())}});
   for (const Json& probe : {spec["livenessProbe"], status["started"].boolean() ? Json{} : spec["startupProbe"]}) {
-    if (!probe.is_null()) pod.liveness = std::min(pod.liveness.value_or(Duration::max()), time_allowed_by(probe));
+    if (!probe.is_null()) add_probe(probe, pod);
   }
 }
 

@@ -40,6 +40,7 @@ struct Pod {
   bool host_network = false;
   /// The shortest standstill after which a liveness or startup probe can have the kubelet kill one of its containers.
   std::optional<Duration> liveness;
+  Duration probe_round{};  ///< The longest that it must run for each of those probes to succeed once.
 
   bool operator==(const Pod&) const = default;
 

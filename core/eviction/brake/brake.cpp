@@ -103,7 +103,7 @@ Duration Brake::look(bool census_due) try {
 
 void Brake::take_census() {
   const Stopwatch took;
-  const Census& census = census_.take(leases_);
+  const Census& census = census_.take(leases_, std::bind_front(&Brake::is_paused, this));
   const Duration now = counted_ = clock_.elapsed();
   std::vector<Change> changes;
   for (auto& [id, disk] : disks_) changes.push_back(disk.take_change(removing_));
@@ -197,6 +197,17 @@ void Brake::set_leases(const std::vector<Lease>& leases) {
   if (!leases_.empty()) return;
   job_disks_.clear();
   std::erase_if(disks_, [](const auto& entry) { return !entry.second.filesystem.watched; });
+}
+
+void Brake::set_pods(std::shared_ptr<const NodePods> pods, const std::string& layers_on) {
+  const std::lock_guard lock{mutex_};
+  census_.pods().set(std::move(pods), config_.kubernetes, layers_on);
+  if (!paused_ || std::exchange(prepared_, true)) return;
+  try {
+    paused_->prepare();
+  } catch (const Error& error) {
+    note_trouble(error.describe());
+  }
 }
 
 void Brake::stand_by(bool standing_by) {

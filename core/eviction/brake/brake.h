@@ -26,6 +26,8 @@ class Brake {
   /// Takes the filesystems and engines of a scan as those to follow.
   void adopt(const Inventory& inventory);
   void set_leases(const std::vector<Lease>& leases);
+  /// On a Kubernetes node. `layers_on` is the id of the filesystem that has the containers' writable layers.
+  void set_pods(std::shared_ptr<const NodePods> pods, const std::string& layers_on);
   /// While another headroom brakes on this host, this one does not.
   void stand_by(bool standing_by);
 
@@ -67,6 +69,7 @@ class Brake {
   CensusTaker census_{freezer_};
   Tally tally_;
   std::optional<PausedWriters> paused_;  ///< None where nothing can or may be paused.
+  bool prepared_ = false;
   bool standing_by_ = false;
   std::map<std::string, DiskBrake> disks_;
   std::map<Path, std::string> job_disks_;  ///< The ids of the mounts that leases name.

@@ -80,6 +80,9 @@ std::string CensusTaker::classify(const Process& process, const std::vector<Leas
   if (process.id.pid == 0 || process.id.pid == ::getpid() || is_among(process.name, kGoBetweens) ||
       process.name.starts_with("runc:"))
     return {};
+  // An engine in a job's pod is no source, so it need not stay up to prune.
+  if (const PodWriters::Place place = pods_.place_of(process, counters_); place.in_pod)
+    return place.job == nullptr || is_client(process.name) ? "" : pods_.enter(*place.job, census_);
   if (is_among(process.name, kEngines) || is_client(process.name)) return kEngine;
   const Process* parent = counters_.parent_of(process);
   if (parent != nullptr && is_among(parent->name, kEngines) && parent->cgroup == process.cgroup) return kEngine;
@@ -110,7 +113,10 @@ void CensusTaker::note_client(const Process& process, const std::vector<Lease>& 
 
 void CensusTaker::find_disks(Writer& writer, Details& details, const std::vector<pid_t>& writing) const {
   const auto add = [&](const Mount& mount) {
-    writer.disks.insert(writer.kind == Writer::Kind::container && mount.point == "/" ? writer.layers_on : mount.device);
+    const bool is_layer = writer.kind == Writer::Kind::pod
+                              ? mount.type == "overlay"
+                              : writer.kind == Writer::Kind::container && mount.point == "/";
+    writer.disks.insert(is_layer ? writer.layers_on : mount.device);
   };
   if (writer.kind == Writer::Kind::step) return void(writer.disks.insert(writer.layers_on));
   for (const pid_t pid : writing) std::ranges::for_each(mounts_being_written(pid, taken_), add);
@@ -157,7 +163,8 @@ void CensusTaker::follow_container(Writer& writer, Details& details, const std::
   if (grown > Bytes{}) writer.disks.insert(details.log_on);
 }
 
-const Census& CensusTaker::take(const std::vector<Lease>& leases) {
+const Census& CensusTaker::take(const std::vector<Lease>& leases,
+                                const std::function<bool(const std::string&)>& is_paused) {
   const TimePoint now = wall_time();
   std::erase_if(census_.writers, [](const auto& entry) { return entry.second.processes.empty(); });
   std::erase_if(details_, [&](const auto& entry) { return !census_.writers.contains(entry.first); });
@@ -173,7 +180,7 @@ const Census& CensusTaker::take(const std::vector<Lease>& leases) {
   std::map<std::string, std::vector<pid_t>> writing;
   for (auto& [pid, process] : processes) {
     process.writer = classify(process, leases);
-    if (is_client(process.name)) note_client(process, leases);
+    if (process.writer == kEngine && is_client(process.name)) note_client(process, leases);
     if (process.writer.empty()) continue;
     const WriteCounters::News news = counters_.read(process);
     const auto own = census_.writers.find(process.writer);
@@ -189,6 +196,7 @@ const Census& CensusTaker::take(const std::vector<Lease>& leases) {
     if (writer.written.bytes + writer.written.dropped > Bytes{}) find_disks(writer, details_[key], writing[key]);
     if (writer.kind == Writer::Kind::container) follow_container(writer, details_[key], leases);
   }
+  pods_.follow(census_, leases, is_paused);
   taken_ = now;
   return census_;
 }

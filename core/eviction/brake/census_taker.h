@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/eviction/brake/pods.h"
 #include "core/eviction/brake/sandboxes.h"
 
 namespace headroom {
@@ -15,9 +16,10 @@ class CensusTaker {
 
   const std::vector<EngineDisks>& engines() const { return engines_; }
   void set_engines(std::vector<EngineDisks> engines);
+  PodWriters& pods() { return pods_; }
 
   /// A writer that has ended is in one more census, with its last writes.
-  const Census& take(const std::vector<Lease>& leases);
+  const Census& take(const std::vector<Lease>& leases, const std::function<bool(const std::string&)>& is_paused);
   const Census& last() const { return census_; }
 
  private:
@@ -51,6 +53,7 @@ class CensusTaker {
   static void follow_container(Writer& writer, Details& details, const std::vector<Lease>& leases);
 
   WriteCounters counters_;
+  PodWriters pods_;
   std::vector<EngineDisks> engines_;
   std::map<pid_t, std::pair<ProcessId, std::string>> sandbox_keys_;
   std::map<pid_t, Client> clients_;

@@ -20,6 +20,8 @@ constexpr double kSecondsToMatter = 30;
 constexpr Bytes kMostForeseen = gib(2);
 /// An engine lets go of a build's data a moment after its client has ended.
 constexpr Duration kTimeToLetGo = 1500ms;
+/// A pod's goes only once the kubelet has torn it down, or its CI system has deleted it.
+constexpr Duration kTimeToDeletePod = 15s;
 
 Bytes per_second(double recent) { return {static_cast<std::uint64_t>(recent / to_seconds(kWindow))}; }
 
@@ -164,7 +166,8 @@ void DiskBrake::judge(const Census& census, Tally& tally, const std::vector<Leas
   const bool departure = !std::ranges::includes(present, std::exchange(present_, present));
   if (departure) departed_ = now;
 
-  const bool was_hopeful = std::exchange(squeeze_.hopeful, now - departed_ < kTimeToLetGo ||
+  const Duration time_to_let_go = filesystem.kubelet.eviction.empty() ? kTimeToLetGo : kTimeToDeletePod;
+  const bool was_hopeful = std::exchange(squeeze_.hopeful, now - departed_ < time_to_let_go ||
                                                                squeeze_.foreseen >= squeeze_.line.bytes.scaled(0.1) ||
                                                                !find_hopes(census, tally, leases).empty());
   if (!braking_.short_of_room || departure || (was_hopeful && !squeeze_.hopeful)) {

@@ -58,16 +58,20 @@ void PausedWriters::resume(const std::string& key, const DiskBrake* disk, const 
   Pause record = held.record;
   record.length = now - held.since;
   record.ended = true;
-  const bool without_room = disk != nullptr && (disk->is_let_go(key) || disk->braking().forgive == key);
-  if (without_room) std::tie(record.let_go, record.collided) = std::pair{disk->why_let_go(), disk->is_contested()};
+  const auto writer = census.writers.find(key);
+  if (disk != nullptr && (disk->is_let_go(key) || disk->braking().forgive == key)) {
+    std::tie(record.let_go, record.collided) = std::pair{disk->why_let_go(), disk->is_contested()};
+  } else if (disk != nullptr && disk->braking().short_of_room && writer != census.writers.end()) {
+    record.let_go = writer->second.must_run;
+  }
+  const bool without_room = !record.let_go.empty();
   if (const auto earlier = std::ranges::find(records_, record.since, &Pause::since); earlier != records_.end())
     record.job = earlier->job;
   keep_pause(record, records_);
   const std::string text = fmt::format("goes on after {:.1f} s{}", to_seconds(record.length),
                                        without_room ? ", and may run out of room: " + record.let_go : "");
   // Before it runs, as it may die at once.
-  if (const auto writer = census.writers.find(key); writer != census.writers.end())
-    tell(writer->second, "this step " + text);
+  if (writer != census.writers.end()) tell(writer->second, "this step " + text);
   pauser_.resume(key);
   log::write(without_room ? log::Level::warning : log::Level::info,
              fmt::format("{} {} {}", record.kind, record.name, text));

@@ -22,6 +22,8 @@ class PausedWriters {
   void drop_lapsed(const Census& census, const std::map<std::string, DiskBrake>& disks, Duration now);
   /// After each census.
   void keep_records(const Builds& builds, Duration now);
+  /// See `Pauser::prepare`.
+  void prepare() { pauser_.prepare(); }
   /// See `Pauser::tend`.
   void tend() { pauser_.tend(); }
 

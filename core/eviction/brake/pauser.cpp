@@ -37,6 +37,11 @@ Pauser::~Pauser() {
   while (!groups_.empty()) resume(std::string{groups_.begin()->first});
 }
 
+void Pauser::prepare() {
+  guard_.report_pausing();
+  if (groups_.empty()) guard_.report_idle();
+}
+
 void Pauser::pause(const std::string& group, const std::vector<ProcessId>& processes) {
   if (!holds(group)) guard_.report_pausing();
   const auto [entry, added] = groups_.try_emplace(group);

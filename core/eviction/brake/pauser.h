@@ -19,6 +19,8 @@ class Pauser {
   explicit Pauser(const Freezer& freezer);
   ~Pauser();
 
+  /// Starts the guard now, which in a pod takes too long to be left to the first pause. Throws if it cannot.
+  void prepare();
   /// Makes these the processes that the group holds. Throws if one of them cannot be paused, after pausing the rest.
   void pause(const std::string& group, const std::vector<ProcessId>& processes);
   void resume(const std::string& group);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "core/kubernetes/pod_cgroups.h"
 #include "os/open_files.h"
 
 namespace headroom {
@@ -87,8 +88,8 @@ std::optional<Sandbox> sandbox_of_root(const WriteCounters::Process& process, co
 }  // namespace
 
 std::optional<Sandbox> find_sandbox(const WriteCounters::Process& process, const std::vector<EngineDisks>& engines) {
-  // Pods are the kubelet's, which would take a paused one for dead.
-  if (process.cgroup.find("kubepods") != std::string::npos) return std::nullopt;
+  // The kubelet may take a paused pod for dead, so only `PodWriters`, which knows their probes, deals with pods.
+  if (is_cgroup_of_a_pod(process.cgroup)) return std::nullopt;
   const std::optional<Sandbox> sandbox = sandbox_of_cgroup(process.cgroup, engines);
   return sandbox ? sandbox : sandbox_of_root(process, engines);
 }

@@ -57,6 +57,9 @@ void Tally::count(const Census& census, const std::vector<Change>& changes, cons
     // A file may have come and gone since the last census, so peaks are taken before deletions.
     sum_up(change.disk, leases);
     for (const auto& [level, bytes] : deletions) shrink(*level, bytes);
+    for (const auto& [key, writer] : census.writers) {
+      if (writer.kind == Writer::Kind::pod && writer.processes.empty()) disk.left_by_pods += disk.writers[key];
+    }
     if (!change.pruned) take_off(change.disk, fall - dropped);
   }
 }
@@ -78,8 +81,12 @@ void Tally::count_engines(const Census& census, const std::string& id, Space gai
   if (parties.size() == 1) disks_[id].levels[*parties.begin()] += gain;
 }
 
-/// The kernel does not say who deleted data that had reached the disk. A build whose step has failed is likeliest.
+/// The kernel does not say who deleted data that had reached the disk. A build whose step has failed is likeliest,
+/// or a pod that has ended.
 void Tally::take_off(const std::string& id, Bytes deleted) {
+  const Bytes of_pods = std::min(deleted, disks_[id].left_by_pods);
+  disks_[id].left_by_pods -= of_pods;
+  deleted -= of_pods;
   std::vector<Space*> levels;
   for (RunningBuild& build : builds_.all()) {
     if (build.disk != id) continue;

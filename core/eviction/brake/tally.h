@@ -45,6 +45,7 @@ class Tally {
     std::map<std::string, Bytes> writers;
     Bytes spare;  ///< Growth that the counters had not shown yet.
     Bytes by_engines;
+    Bytes left_by_pods;  ///< What ended pods have written, and the kubelet has yet to delete.
   };
 
   void count_engines(const Census& census, const std::string& id, Space gain);

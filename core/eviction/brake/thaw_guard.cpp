@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "os/freezer.h"
+#include "os/host_cgroups.h"
 
 namespace headroom {
 namespace {
@@ -41,6 +42,12 @@ void ThawGuard::report_pausing() {
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw errno_error("start", kName);
   socket_ = Fd{ends[0]};
   pid_ = start_detached({"/proc/self/exe", "thaw", "--guard", cgroups_}, Fd{ends[1]});
+  try {
+    if (is_in_pod()) move_to_host_cgroups(pid_);
+  } catch (const Error& error) {
+    end();
+    throw error.within("nothing is paused, as the thaw guard would end with this container");
+  }
   if (!send(kPausing)) throw errno_error("reach", kName);
 }
 

@@ -8,7 +8,8 @@
 
 namespace headroom {
 
-/// A process of its own that thaws what this one has paused, should this one die or fall silent.
+/// A process of its own that thaws what this one has paused, should this one die or fall silent. In a pod it
+/// leaves the container's cgroups, and so outlives the container and the pod.
 class ThawGuard {
  public:
   /// As `ps` shows it. It does not contain "headroom", so that `pkill headroom` leaves it to do its work.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -20,12 +21,13 @@ struct EngineDisks {
 
 /// Processes that are counted, and paused, together.
 struct Writer {
-  enum class Kind { step, container, job };
+  enum class Kind { step, container, job, pod };
 
   Kind kind = Kind::job;
   std::string name;
-  std::int64_t job = 0;  ///< The lease of a job or a container, where that is known.
+  std::int64_t job = 0;  ///< The lease of a job, a container or a pod, where that is known.
   bool exempt = false;
+  std::string must_run;  ///< Why it is exempt, if that is only for now.
   /// Without those that must never be paused. Empty once it has ended.
   std::vector<ProcessId> processes;
 
@@ -33,7 +35,7 @@ struct Writer {
   Written written;
   std::set<std::string> disks;  ///< The ids of the filesystems that it went to.
 
-  // Of a step or a container.
+  // Of a step, a container or a pod.
   EngineKind engine = EngineKind::containerd;
   std::string layers_on;
   std::string layer;              ///< The one that it writes, as `beneath` would name it.
@@ -53,7 +55,8 @@ struct Census {
 };
 
 inline std::string to_string(Writer::Kind kind) {
-  return kind == Writer::Kind::step ? "step" : kind == Writer::Kind::container ? "container" : "job";
+  constexpr std::array kNames{"step", "container", "job", "pod"};
+  return kNames.at(static_cast<std::size_t>(kind));
 }
 
 }  // namespace headroom
