@@ -56,6 +56,7 @@ std::string fate(const Explanation& explanation) {
 }
 
 void add_rank(const Item& item, const Explanation& explanation, Table& facts) {
+  if (item.kind == ItemKind::pod) return;
   facts.add(
       {"reuse", fmt::format("{:.2g}% within an hour, from {:.1f} recent uses{}", explanation.chance_of_reuse * 100,
                             item.recent_uses, item.superseded ? "; a newer one has replaced it" : "")});

@@ -8,6 +8,7 @@
 #include "core/expand/disks.h"
 #include "core/expand/pool.h"
 #include "core/expand/services.h"
+#include "core/sources/kubernetes/source.h"
 
 namespace headroom {
 namespace {
@@ -15,7 +16,8 @@ namespace {
 std::vector<Path> system_roots(const Inventory& inventory) {
   std::vector<Path> roots;
   for (const Inventory::SourceFacts& source : inventory.sources) {
-    if (!source.is(SourceKind::Role::engine)) continue;
+    // A node's engine cannot be stopped for a move without ending its pods.
+    if (!source.is(SourceKind::Role::engine) || source.kind == &kKubernetesKind) continue;
     std::ranges::copy_if(source.roots, std::back_inserter(roots), [](const Path& root) {
       struct stat status {};
       return answers(MountTable::own().holding(root)) && ::stat(root.c_str(), &status) == 0 && status.st_uid == 0;

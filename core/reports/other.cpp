@@ -22,10 +22,15 @@ struct Tree {
   std::vector<Tree> children;
 };
 
-std::string real_place(const Path& root, const std::string& path, std::unordered_map<std::string, Path>& real_roots) {
-  const auto [known, added] = real_roots.try_emplace(root.native());
-  if (added) known->second = real_path(root);
-  return path.empty() ? known->second : known->second / path;
+/// `root` as a walk from the filesystem's topmost mount comes to it. A source may have it through a bind mount.
+Path seen_from(const Path& topmost, const Path& root, const MountTable& mounts) {
+  const Path real = real_path(root);
+  const std::string whole = mounts.locate(topmost);
+  const std::string part = mounts.locate(real);
+  if (part == whole) return topmost;
+  if (!lies_in(part, whole)) return real;
+  const Path through = topmost / Path{part}.lexically_relative(whole);
+  return mounts.locate(through) == part ? through : real;  // Another mount may hide it there.
 }
 
 class OtherWalk {
@@ -33,10 +38,14 @@ class OtherWalk {
   OtherWalk(const Inventory& inventory, std::size_t filesystem, std::stop_token stop)
       : filesystem_{inventory.filesystems[filesystem]}, stop_{std::move(stop)} {
     std::unordered_map<std::string, Path> real_roots;
+    const MountTable mounts = MountTable::own();
     for (const Inventory::LayerFacts& layer : inventory.layers) {
       if (layer.filesystem != filesystem) continue;
-      owned_.insert(real_place(layer.root, layer.estimate ? "" : layer.path, real_roots));
-      for (const std::string& path : layer.except) gaps_.insert(real_place(layer.root, path, real_roots));
+      const auto [known, added] = real_roots.try_emplace(layer.root);
+      if (added) known->second = seen_from(filesystem_.mount, layer.root, mounts);
+      const Path& root = known->second;
+      owned_.insert(layer.estimate || layer.path.empty() ? root : root / layer.path);
+      for (const std::string& path : layer.except) gaps_.insert(root / path);
     }
   }
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "base/scope_exit.h"
 #include "base/socket.h"
 #include "tests/support/program.h"
 #include "tests/support/stores.h"
@@ -187,6 +188,16 @@ TEST_F(Directories, DuOtherNamesWhatNoSourceOwns) {
   EXPECT_EQ(deleted["path"].string(), disk / "daemon.log");
   EXPECT_EQ(deleted["bytes"].bytes(), mib(4));
   EXPECT_THAT(headroom.run({"du", "--other"}).out, HasSubstr("lab_tests (pid "));
+}
+
+TEST_F(Directories, DuOtherKnowsASourceThatIsNamedThroughABindMount) {
+  put(disk / "work/job/data", noise(mib(8), 1));
+  put(disk / "notes", noise(mib(2), 2));
+  const Scratch elsewhere;
+  output_of({{"mount", "--bind", disk / "work", elsewhere.path()}});
+  const ScopeExit unmount{[&] { run_process({{"umount", elsewhere.path()}}); }};
+  const Headroom other{path_source("directory", elsewhere / "*")};
+  EXPECT_EQ(other.json({"du", "--other"})["filesystems"].elements().at(0)["bytes"].integer() >> 20, 2);
 }
 
 }  // namespace

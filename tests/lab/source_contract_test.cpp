@@ -4,10 +4,12 @@
 #include <list>
 #include <set>
 
+#include "agent/http/server.h"
 #include "core/eviction/executor.h"
 #include "core/host/configuration.h"
 #include "core/host/host.h"
 #include "core/inventory/accounts.h"
+#include "core/kubernetes/pod_watch.h"
 #include "tests/support/stores.h"
 
 namespace headroom::test {
@@ -67,6 +69,61 @@ class ContainerdImages : public WithRegistry {
 
  private:
   LabContainerd engine_{disk / "engine"};
+};
+
+/// A real containerd, with only as much of a cluster as says which pods are pending. Nothing but that holds an image.
+class NodeImages : public WithRegistry {
+ public:
+  NodeImages() {
+    fs::create_directories(disk / "kubelet/pods");
+    put(account_ / "token", "any");
+  }
+  ~NodeImages() override { add_event(""); }
+
+  std::string source() const override {
+    return fmt::format(
+        "[kubernetes]\nnode = 'node'\napi = 'http://{}'\naccount = '{}'\n"
+        "[[source]]\nkind = 'kubernetes'\nhost = '{}'\nroot = '{}/kubelet'\n",
+        api_.address().string(), account_.path().native(), engine_.socket().native(), disk.path().native());
+  }
+  void add(int piece) override { engine_.run({"-n", "k8s.io", "images", "pull", "--plain-http", publish(piece)}); }
+  void occupy(int piece) override {
+    watch_ = PodWatch::shared(parse_config(source(), "test").kubernetes);
+    add_event(fmt::format(R"({{"type": "ADDED", "object": {{"metadata": {{"uid": "{}", "resourceVersion": "{}"}}, )"
+                          R"("spec": {{"containers": [{{"image": "{}"}}]}}}}}})"
+                          "\n",
+                          piece, events_.size() + 1, name(piece)));
+    ASSERT_TRUE(eventually([&] { return watch_->pods()->by_uid.contains(std::to_string(piece)); }));
+  }
+  bool has(int piece) const override {
+    return engine_.run({"-n", "k8s.io", "images", "ls", "-q"}).find(name(piece)) != std::string::npos;
+  }
+
+ private:
+  /// An empty one ends the last watch.
+  void add_event(std::string line) {
+    const std::lock_guard lock{mutex_};
+    events_.push_back(std::move(line));
+    added_.notify_all();
+  }
+
+  http::Answer answer(const http::Request& request) {
+    if (request.path.ends_with("/configz")) return http::plain_text(200, R"({"kubeletconfig": {}})");
+    if (request.path != "/api/v1/pods") return http::plain_text(403, "no");
+    if (!request.parameter("watch")) return http::plain_text(200, R"({"metadata": {"resourceVersion": "0"}})");
+    const std::size_t seen = std::stoul(request.parameter("resourceVersion").value());
+    std::unique_lock lock{mutex_};
+    added_.wait(lock, [&] { return events_.size() > seen; });
+    return http::Response{.body = events_[seen]};
+  }
+
+  LabContainerd engine_{disk / "engine"};
+  Scratch account_;
+  std::mutex mutex_;
+  std::condition_variable added_;
+  std::vector<std::string> events_;
+  http::Server api_{{.port = 0}, {}, std::bind_front(&NodeImages::answer, this)};
+  std::shared_ptr<PodWatch> watch_;
 };
 
 class Builds : public WithRegistry {
@@ -235,9 +292,9 @@ INSTANTIATE_TEST_SUITE_P(
                     kind<Images<LabDocker, DockerStore::current_classic>>("CurrentDockerClassic"),
                     kind<Images<LabDocker, DockerStore::current_containerd>>("CurrentDockerContainerd"),
                     kind<Images<LabPodman, PodmanRelease::current>>("CurrentPodman"), kind<Images<LabPodman>>("Podman"),
-                    kind<ContainerdImages>("Containerd"), kind<StandaloneBuilds>("StandaloneWithBuildkitd"),
-                    kind<ContainerBuilds>("ContainerWithBuildkitd"), kind<Layouts>("Layout"),
-                    kind<Directories>("Directory")),
+                    kind<ContainerdImages>("Containerd"), kind<NodeImages>("Node"),
+                    kind<StandaloneBuilds>("StandaloneWithBuildkitd"), kind<ContainerBuilds>("ContainerWithBuildkitd"),
+                    kind<Layouts>("Layout"), kind<Directories>("Directory")),
     testing::PrintToStringParamName());
 
 }  // namespace

@@ -49,10 +49,11 @@ Item* image_of(const ContainerdHolder& container, Listing& listing) {
 void note_uses(const NodeContents& node, Survey& survey) {
   for (const auto& [uid, local] : node.pods) {
     for (const ContainerdHolder* container : local.containers) {
-      Item* image = is_sandbox(*container) ? nullptr : image_of(*container, survey.listing);
+      Item* image = image_of(*container, survey.listing);
       if (image == nullptr) continue;
-      image->last_used = std::max(image->last_used, container->updated);
       image->hold = in_use("used by pod " + local.pod.full_name());
+      if (is_sandbox(*container)) continue;  // Its image is no project's.
+      image->last_used = std::max(image->last_used, container->updated);
       const auto facts = std::ranges::find(survey.containers, container->name, &ContainerFacts::id);
       if (facts != survey.containers.end()) facts->image_id = image->id;
     }

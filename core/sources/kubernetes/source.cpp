@@ -15,8 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Only the first survey waits for the cluster, and no longer than this for each of its two answers.
-constexpr Duration kFirstPatience = 3s;
+/// Only the first survey waits for the cluster, and no longer than this.
+constexpr Duration kFirstPatience = 5s;
+constexpr Duration kLookInterval = 2s;
 
 constexpr const char* kUsualRoot = "var/lib/kubelet";
 constexpr const char* kUsualSocket = "run/containerd/containerd.sock";
@@ -59,16 +60,16 @@ KubernetesSource::KubernetesSource(SourceConfig config)
 
 /// Not in the constructor, as each scan opens the sources again and keeps those that it had.
 void KubernetesSource::connect() {
-  if (pods_) return;
   pods_ = PodWatch::shared(config_.kubernetes);
   if (!pods_) return;
   kubelet_.emplace(pods_->api(), root_);
+  const Stopwatch waited;
   pods_->first(kFirstPatience);
-  kubelet_->answer(kFirstPatience);
+  kubelet_->answer(kFirstPatience - waited.elapsed());
 }
 
 Survey KubernetesSource::survey(Purpose purpose) {
-  connect();
+  std::call_once(connected_, &KubernetesSource::connect, this);
   Survey survey = runtime_.survey(purpose);
   draw_lines(survey);
   return survey;
@@ -81,7 +82,9 @@ void KubernetesSource::add_pods(const Folder& runtime_root, const std::vector<Co
     throw Error{ErrorKind::failed, fmt::format("{} is not the root of a kubelet", root_.native()),
                 Hint{"set this source's root to the kubelet's --root-dir, and mount that into headroom's pod"}};
   }
-  NodeContents node = read_node(*root, holders);
+  if (const std::lock_guard lock{mutex_}; database_.empty())
+    database_ = runtime_root.path() / ContainerdFolders{}.database;
+  const NodeContents node = read_node(*root, holders);
   const std::optional<KubeletSettings> settings = kubelet_ ? kubelet_->answer().settings : std::nullopt;
   if (const Path logs = settings && !settings->logs.empty() ? settings->logs : node.logs; logs.is_absolute())
     logs_ = logs;
@@ -118,12 +121,24 @@ Removal KubernetesSource::remove(const Item& item) {
   return runtime_.remove(item);
 }
 
+TimePoint KubernetesSource::runtime_changed() {
+  const std::lock_guard lock{mutex_};
+  struct stat status {};
+  return ::stat(database_.c_str(), &status) == 0 ? modified_at(status) : TimePoint{};
+}
+
+/// No pod changes when a pull ends, or when the kubelet clears away the containers of a deleted pod, up to a minute
+/// later. containerd's database does.
 void KubernetesSource::follow(const std::stop_token& stop, const std::function<void(const Activity&)>& report) {
-  const std::shared_ptr<PodWatch> watch = PodWatch::shared(config_.kubernetes);
-  if (!watch) return;
-  for (std::shared_ptr<const NodePods> seen = watch->pods(); !stop.stop_requested();) {
-    const std::shared_ptr<const NodePods> before = std::exchange(seen, watch->next(seen, 1h, stop));
-    if (seen->by_uid == before->by_uid && seen->listed == before->listed) continue;
+  std::call_once(connected_, &KubernetesSource::connect, this);
+  const auto signs = [&] { return std::pair{runtime_changed(), kubelet_ && kubelet_->answer().settings}; };
+  std::shared_ptr<const NodePods> seen = pods_ ? pods_->pods() : std::make_shared<const NodePods>();
+  for (auto last_signs = signs(); !stop.stop_requested();) {
+    if (!pods_) sleep_for(kLookInterval, stop);
+    const std::shared_ptr<const NodePods> before =
+        std::exchange(seen, pods_ ? pods_->next(seen, kLookInterval, stop) : seen);
+    const auto signs_before = std::exchange(last_signs, signs());
+    if (last_signs == signs_before && seen->listed == before->listed && seen->by_uid == before->by_uid) continue;
     report({{}, wall_time()});
     // A short pod may come and go between two scans.
     for (const auto& [uid, pod] : seen->by_uid) {

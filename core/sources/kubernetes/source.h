@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "core/kubernetes/kubelet.h"
 #include "core/kubernetes/pod_watch.h"
@@ -27,14 +28,18 @@ class KubernetesSource : public Source {
   void connect();
   void add_pods(const Folder& runtime_root, const std::vector<ContainerdHolder>& holders, Survey& survey);
   void draw_lines(Survey& survey);
+  TimePoint runtime_changed();
 
   SourceConfig config_;
   Path root_;
   ContainerdSource runtime_;
+  std::once_flag connected_;
   std::shared_ptr<PodWatch> pods_;       ///< Null if no API server is named.
   std::optional<KubeletWatch> kubelet_;  ///< Likewise.
   Path logs_ = "/var/log/pods";
   std::shared_ptr<const void> lines_;
+  std::mutex mutex_;
+  Path database_;  ///< containerd's, once a survey has found it. `follow` reads it, under the mutex.
 };
 
 }  // namespace headroom

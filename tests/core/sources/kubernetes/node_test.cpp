@@ -113,7 +113,7 @@ TEST(PodData, IsAllThatAPodWroteAndNothingThatItPointsTo) {
   const std::string sandbox = fmt::format(
       R"({{"Metadata": {{"Config": {{"metadata": {{"uid": "u-1", "namespace": "ci", "name": "job"}},
           "log_directory": "{}/ci_job_u-1", "annotations": {{"job.runner.gitlab.com/id": "7",
-          "job.runner.gitlab.com/url": "https://example.com/acme/web/-/jobs/7"}}}}}}}}}})",
+          "job.runner.gitlab.com/url": "https://example.com/acme/web/-/jobs/7"}}}}}}}})",
       (disk / "logs").native());
   const std::vector<ContainerdHolder> holders{{.name_space = "k8s.io", .name = "s", .cri_sandbox = stored(sandbox)},
                                               {.name_space = "k8s.io", .name = "damaged", .cri_sandbox = stored("{")},
