@@ -1,11 +1,24 @@
 #include "core/reports/status.h"
 
+#include <algorithm>
+
 #include "core/jobs/leases.h"
+#include "core/sources/kubernetes/source.h"
 
 namespace headroom {
+namespace {
+
+/// The root of the agent's own container would show one of the node's disks again, with all of it unaccounted.
+bool is_in_agents_pod(const Config& config, const Path& folder) {
+  return std::ranges::count(config.sources, &kKubernetesKind, &SourceConfig::kind) > 0 &&
+         MountTable::own().holding(folder).type == "overlay";
+}
+
+}  // namespace
 
 Status find_status(Host& host, const Path& folder) {
-  Status status{host.scan(Purpose::account, {folder})};
+  Status status{
+      host.scan(Purpose::account, is_in_agents_pod(host.config(), folder) ? std::vector<Path>{} : std::vector{folder})};
   status.spare = find_spare_room(host.config(), status.inventory);
   if (!Ledger::exists_in(host.state_folder())) return status;
   try {
