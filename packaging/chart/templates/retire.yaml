@@ -1,16 +1,18 @@
 {{- define "headroom.retireMetadata" -}}
 name: {{ include "headroom.name" . }}-retire
 annotations:
-  helm.sh/hook: pre-delete
+  helm.sh/hook: {{ ternary "pre-delete" "pre-upgrade" (include "headroom.duties" . | fromJson).taint }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
-{{- if (include "headroom.duties" . | fromJson).taint }}
 {{- $agent := include "headroom.name" . }}
+{{- $tainted := and .Release.IsUpgrade (lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" $agent) }}
+{{- if or (include "headroom.duties" . | fromJson).taint $tainted }}
 {{- $name := print $agent "-retire" }}
 {{- $namespace := quote .Release.Namespace }}
 # Helm would take the agents' rights away before they have taken off their taints. So this job ends the agents first, and
-# then clears the nodes whose agent was down. It and its rights exist only during `helm uninstall`.
+# then clears the nodes whose agent was down. It and its rights exist only during `helm uninstall`, and during an upgrade
+# that turns the taint off.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "headroom.retireMetadata" . | nindent 2 }}
