@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "base/parallel.h"
-#include "base/text.h"
+#include "benchmarks/registry_log.h"
 #include "benchmarks/timing.h"
 #include "tests/support/ci_runner.h"
 
@@ -24,18 +24,6 @@ constexpr int kJobs = 100;
 constexpr int kFavourites = 2;
 constexpr Bytes kJobSize = mib(50);
 constexpr Duration kPruneInterval = 10s;
-
-/// What the registry has sent, from the sizes in its access log.
-Bytes bytes_pulled(const LabRegistry& registry) {
-  Bytes sum;
-  const std::string log = read_file(registry.folder() / "registry.log").value_or("");
-  for (const std::string_view line : split(log, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
-    if (fields.size() > 9 && fields[5] == "\"GET" && fields[6].find("/blobs/") != std::string_view::npos)
-      sum += {parse_unsigned(fields[9]).value_or(0)};
-  }
-  return sum;
-}
 
 void run_jobs(bool with_headroom, Bytes disk) {
   const DockerHost host{{.store = DockerStore::current_containerd,
@@ -84,7 +72,7 @@ void run_jobs(bool with_headroom, Bytes disk) {
   fmt::print("{}: {} jobs on a disk of {}: {} hit ENOSPC, {} lost an image, {} failed otherwise; {} pulled; {:.0f} s\n",
              with_headroom ? "headroom" : "docker system prune -af", kJobs + 1,
              to_string(host.disk.used().bytes + host.disk.available().bytes), no_space.load(), lost.load(),
-             other.load(), to_string(bytes_pulled(host.registry)), to_seconds(clock.elapsed()));
+             other.load(), to_string(downloads_from(host.registry).all), to_seconds(clock.elapsed()));
   if (!with_headroom) return;
   Bytes written;
   for (const Json& job : host.headroom.json({"report", "--since", "1d"})["jobs"].elements())
