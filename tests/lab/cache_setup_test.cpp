@@ -14,30 +14,29 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-/// Starts the agent as the package does, gives Docker its usual bridge, and makes an image for a container builder.
+/// Installs the package, gives Docker its usual bridge, and makes an image for a container builder.
 constexpr const char* kInstall = R"(
 mount --bind /proc/sys/net /proc/sys/net; mount -o remount,bind,rw /proc/sys/net # The lab's own network.
-groupadd headroom; usermod -aG headroom runner
+rm /usr/local/bin/headroom; dpkg --force-confold --install /opt/headroom.deb; usermod -aG headroom runner
 sed -i 's/"bridge": "none", //; s/, "userland-proxy": false//' /etc/docker/daemon.json
-systemctl restart docker; systemctl start headroom
+systemctl restart docker
 mkdir /opt/lab/builder; cd /opt/lab/builder; mkdir bin tmp run
 for program in buildkitd buildctl busybox runc; do ln /opt/lab/bin/$program bin/; done; ln -s busybox bin/sh
 cp -L --parents $(ldd bin/runc | grep -o '/[^ ]*') .
 tar -c . | docker import -c 'ENTRYPOINT ["/bin/buildkitd"]' -c 'ENV PATH=/bin' - 127.0.0.1:1/buildkit:lab
 )";
 
-TEST(CacheSetup, MakesBuildsWarmOnCurrentDockerWithBuildkitdAndIsUndone) {
+TEST(CacheSetup, MakesBuildsWarmFromThePackageOnCurrentDockerWithBuildkitdAndIsUndone) {
   const LabRegistry upstream;
   const PrivateRoot system{DockerStore::current_containerd, gib(3)};
   const auto sh = [&](const std::string& script) { return system.run({"sh", "-ec", script}); };
   const Path lab = environment("HEADROOM_LAB").value();
   for (const char* program : {"buildkit/buildkitd", "buildkit/buildctl", "bin/busybox", "sid-bin/docker-proxy"})
     system.add_program(lab / program);
-  put(system.outside("/etc/systemd/system/headroom.service"),
-      read_file(source_folder() / "systemd/headroom.service").value());
+  output_of({{"sh", "-c", R"(cp "$0"/build/dist/headroom_*.deb "$1")", source_folder(), system.outside("/opt/headroom.deb")}});
   // Only through the mirror can a container reach this registry.
   put(system.outside("/etc/headroom/config.toml"),
-      fmt::format("ballast = 0\n[[http.mirror]]\nregistry = '{}'\n", upstream.host()));
+      fmt::format("[[http.mirror]]\nregistry = '{}'\n", upstream.host()));
   put(system.outside("/srv/app/Dockerfile"),
       fmt::format("FROM {}\nRUN --network=none head -c 16 /dev/urandom >/all\n",
                   push(make_image({busybox_layer()}), upstream.host() + "/base:1")));
