@@ -57,6 +57,10 @@ class OnKubernetes : public testing::Test {
     EXPECT_THAT([&] { render("watchonly=true"); }, testing::ThrowsMessage<std::exception>(HasSubstr("'watchonly'")));
   }
 
+  void install_with_cache() const {
+    chart_.install({"cache.enabled=true", "cache.mirrors={" + registry_.host() + "}"});
+  }
+
   /// Each place gets more than 2% of the disk, but for the logs, which the kubelet rotates at 10 MiB.
   void account_for_every_place() const {
     const std::string write = "dd if=/dev/zero bs=1M count=48 of=";
@@ -75,7 +79,7 @@ class OnKubernetes : public testing::Test {
     disk_.used();
 
     const std::vector<Json> filesystems = chart_.json({"status"})["filesystems"].elements();
-    ASSERT_TRUE(filesystems.at(0)["watched"].boolean());
+    ASSERT_EQ(filesystems.size(), 1);
     EXPECT_LT(std::abs(filesystems[0]["unaccounted"].number()), filesystems[0]["used"].number() * 0.02)
         << filesystems[0].pretty();
     std::map<std::string, double> figures;
@@ -116,6 +120,9 @@ class OnKubernetes : public testing::Test {
     const RunningPod stranger{cluster_, job("stranger", "acme")};
     EXPECT_EQ(id_from(second), first) << second.story();
     EXPECT_NE(id_from(stranger), first);
+    // A pod has a loopback of its own, so only the mirror can bring it this.
+    const std::string fetch = "wget -q -O - http://$HEADROOM_AGENT/v2/docker/manifests/1?ns=" + registry_.host();
+    EXPECT_THAT(cluster_.run({"exec", "second", "--container=job", "--", "sh", "-c", fetch}), HasSubstr("\"layers\""));
     EXPECT_THAT(cluster_.run({"logs", "stranger", "--container=job"}), HasSubstr("/acme/other/branch-main"));
   }
 
@@ -222,7 +229,6 @@ class OnKubernetes : public testing::Test {
   }
 
   const LabCluster& cluster() const { return cluster_; }
-  const PublishedChart& chart() const { return chart_; }
 
  private:
   struct Published {
@@ -333,7 +339,7 @@ TEST_F(OnKubernetes, ChartProtectsANodeWithTheRightsThatItGrantsAndLeavesNothing
     fmt::print("{:.0f} s: {}\n", to_seconds(clock.elapsed()), chapter);
   };
   lint_and_render_each_mode();
-  chart().install({"cache.enabled=true"});
+  install_with_cache();
   begin("accounting");
   account_for_every_place();
   begin("the cache");
@@ -344,7 +350,7 @@ TEST_F(OnKubernetes, ChartProtectsANodeWithTheRightsThatItGrantsAndLeavesNothing
   ASSERT_NO_FATAL_FAILURE(thaw_when_the_agent_is_killed());
   begin("only watching");
   ASSERT_NO_FATAL_FAILURE(only_watch());
-  chart().install({"cache.enabled=true"});
+  install_with_cache();
   begin("uninstalling, with a node whose agent is gone");
   cluster().apply(R"({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lost"},
                       "spec": {"taints": [{"key": "headroom/no-room", "effect": "NoSchedule"}]}})");

@@ -25,7 +25,7 @@ bool has_ended(const Json& status) {
 }
 
 Path packaged(const std::string& ending) {
-  const Path file = source_folder() / fmt::format("build/dist/headroom-{}-{}", version(), ending);
+  Path file = source_folder() / fmt::format("build/dist/headroom-{}-{}", version(), ending);
   std::vector<Path> inputs{source_folder() / "build/headroom"};
   for (const auto& entry : std::filesystem::recursive_directory_iterator{source_folder() / "packaging/chart"})
     inputs.push_back(entry.path());
