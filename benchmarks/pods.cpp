@@ -35,6 +35,7 @@ constexpr Bytes kImageSize = mib(50);
 /// A job writes this much in each of its seconds, half to its `emptyDir` and half to its writable layer.
 constexpr int kMibEachSecond = 32;
 constexpr int kSeconds = 4;
+constexpr Duration kRetryTime = 5s;
 constexpr Duration kIdleTime = 10min;
 
 /// The number of each job's image. The same in every run.
@@ -68,6 +69,7 @@ void run_jobs(const LabCluster& cluster, const LabRegistry& registry, const Loop
   std::atomic<int> next{0};
   std::atomic<int> evicted{0};
   std::atomic<int> failed{0};
+  std::atomic<int> refused{0};
   std::atomic<int> pressed_seconds{0};
   const Stopwatch clock;
   const std::jthread watcher{[&](const std::stop_token& stop) {
@@ -75,12 +77,26 @@ void run_jobs(const LabCluster& cluster, const LabRegistry& registry, const Loop
   }};
   parallel_for(kAtOnce, kAtOnce, [&](std::size_t) {
     for (int i = next++; i < kJobs; i = next++) {
-      JobPod job{fmt::format("job-{}", i), images[order[i]], script};
-      const Json status = RunningPod{cluster, job.of_gitlab(fmt::format("acme/{}", order[i]))}.await_end(20min);
-      if (status["phase"].string() != "Succeeded") ++(status["reason"].string() == "Evicted" ? evicted : failed);
+      for (int attempt = 0;; ++attempt) {
+        JobPod job{fmt::format("job-{}-{}", i, attempt), images[order[i]], script};
+        const RunningPod pod{cluster, job.of_gitlab(fmt::format("acme/{}", order[i]))};
+        const Json status = pod.await_end(20min);
+        if (status["phase"].string() == "Succeeded") break;
+        // The kubelet also says "Evicted" of a pod that it never started. Its job is not lost, and gets a new pod.
+        if (status["message"].string().starts_with("Pod was rejected")) {
+          ++refused;
+          sleep_for(kRetryTime);
+          continue;
+        }
+        ++(status["reason"].string() == "Evicted" ? evicted : failed);
+        const std::string why = status["message"].string() + cluster.try_run({"logs", pod.name(), "--tail=4"}).out;
+        fmt::print("job {} fails after {:.0f} s: {}\n", i, to_seconds(clock.elapsed()), why);
+        break;
+      }
     }
   });
   const Downloads pulled = downloads_from(registry);
+  fmt::print("{} pods refused at their start\n", refused.load());
   fmt::print("{} evicted, {} failed otherwise; {} pulled, {} of it again; {:.0f} s, {} of them under disk pressure\n",
              evicted.load(), failed.load(), to_string(pulled.all), to_string(pulled.again), to_seconds(clock.elapsed()),
              pressed_seconds.load());
