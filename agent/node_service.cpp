@@ -177,7 +177,13 @@ class NodeService::Node {
 
 NodeService::NodeService(const JobContext& context, DiskWatcher& disks) : context_{context}, disks_{disks} {}
 
-NodeService::~NodeService() = default;
+NodeService::~NodeService() {
+  if (left_ && node_) give_up_ballast();  // A prune that was under way may have put it back.
+}
+
+void NodeService::give_up_ballast() {
+  if (!context_.dry_run && is_in_pod()) disks_.give_up_ballast();
+}
 
 void NodeService::observe(Host& host, const Inventory& inventory) {
   const Inventory::SourceFacts* const source = node_in(inventory);
@@ -200,7 +206,7 @@ void NodeService::leave() {
   left_ = true;
   if (!node_) return;
   context_.brake->stand_by(true);
-  if (!context_.dry_run && is_in_pod()) disks_.give_up_ballast();
+  give_up_ballast();
   node_->leave();
 }
 

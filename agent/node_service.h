@@ -30,6 +30,8 @@ class NodeService {
  private:
   class Node;
 
+  void give_up_ballast();
+
   const JobContext& context_;
   DiskWatcher& disks_;
   std::atomic<bool> job_ended_{false};

@@ -88,6 +88,7 @@ class Divider {
   void add_layers() {
     std::map<std::size_t, std::size_t> first_holders;
     for (std::size_t item = 0; item < inventory_.items.size(); ++item) {
+      if (inventory_.items[item].kind == ItemKind::pod) continue;
       for (const std::size_t layer : inventory_.items[item].layers) {
         std::size_t& first = first_holders.try_emplace(layer, item).first->second;
         if (inventory_.items[item].arrived < inventory_.items[first].arrived) first = item;

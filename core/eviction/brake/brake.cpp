@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/scope_exit.h"
 #include "core/jobs/leases.h"
+#include "core/jobs/pod_jobs.h"
 #include "store/state/ballast.h"
 
 namespace headroom {
@@ -266,6 +267,13 @@ PruneReport Brake::watch_prune(const std::function<PruneReport()>& prune) {
   return PruneReport{report};
 }
 
+void Brake::take_in_scan(const Lease& pod) {
+  const auto known = std::ranges::find(leases_, pod.id, &Lease::id);
+  const auto scan_of = [](const JobDisk& disk) { return std::pair{disk.written, disk.used_at_scan}; };
+  if (known != leases_.end() && std::ranges::equal(known->disks, pod.disks, {}, scan_of, scan_of)) return;
+  for (const JobDisk& disk : pod.disks) tally_.correct(pod.id, job_disks_[disk.mount], disk.written);
+}
+
 void Brake::report_to(Lease& lease, bool afresh) {
   if (!thread_.joinable()) return;
   std::unique_lock lock{mutex_};
@@ -278,6 +286,7 @@ void Brake::report_to(Lease& lease, bool afresh) {
     if (counts_writes(filesystem)) disks_.try_emplace(filesystem.id, config_, Inventory::FilesystemFacts{filesystem});
   }
   if (afresh) look(true);
+  if (is_of_pod(lease)) take_in_scan(lease);
   if (std::ranges::count(leases_, lease.id, &Lease::id) == 0) leases_.push_back(lease);
   lease.quiet = clock_.elapsed() - active_.try_emplace(lease.id, clock_.elapsed()).first->second >= kQuietAfter;
   for (JobDisk& disk : lease.disks) {

@@ -53,6 +53,7 @@ class Brake {
   /// Returns how long until the next look.
   Duration look(bool census_due);
   void take_census();
+  void take_in_scan(const Lease& pod);
   void act_on(DiskBrake& disk);
   bool is_paused(const std::string& writer) const { return paused_ && paused_->holds(writer); }
   void note_who_met_the_end(const DiskBrake& disk);

@@ -56,6 +56,7 @@ Space usual_need(const std::vector<Lease>& past, const Filesystem& filesystem, c
   for (const Lease& job : past) {
     const auto disk = std::ranges::find(job.disks, filesystem.mount, &JobDisk::mount);
     if (!is_of_pod(job) || disk == job.disks.end() || now - job.ended.value_or(now) > kOldestJob) continue;
+    if (job.total(&JobDisk::peak).empty()) continue;  // It never started.
     bytes.push_back(with_margin(*disk).bytes);
     inodes.push_back(with_margin(*disk).inodes);
   }

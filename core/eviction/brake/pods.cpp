@@ -22,11 +22,13 @@ bool has_opted_out(const Pod& pod) {
 }  // namespace
 
 bool ProbeBudget::is_spent(const Pod& pod, bool paused, Duration now) {
-  this_pause_ = paused ? std::optional{this_pause_.value_or(now)} : std::nullopt;
-  if (this_pause_ && now - *this_pause_ >= kHarmlessPause) {
-    first_pause_ = first_pause_.value_or(*this_pause_);
-    last_paused_ = now;
-  } else if (now - last_paused_ >= pod.probe_round) {
+  // A probe gets nowhere in a short gap between two pauses.
+  if (!paused && now - last_paused_ >= kHarmlessPause) this_pause_.reset();
+  if (paused) std::tie(this_pause_, last_paused_) = std::pair{this_pause_.value_or(now), now};
+  if (paused && now - this_pause_.value_or(now) >= kHarmlessPause) {
+    first_pause_ = first_pause_ ? first_pause_ : this_pause_;
+    last_harmed_ = now;
+  } else if (now - last_harmed_ >= pod.probe_round) {
     first_pause_.reset();
   }
   return pod.liveness && now - first_pause_.value_or(now) >= *pod.liveness - kMargin;

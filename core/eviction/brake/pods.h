@@ -23,8 +23,9 @@ class ProbeBudget {
 
  private:
   std::optional<Duration> this_pause_;  ///< When it began.
-  std::optional<Duration> first_pause_;
   Duration last_paused_{};
+  std::optional<Duration> first_pause_;  ///< Of those that may have failed probes in a row.
+  Duration last_harmed_{};               ///< When one of those last lasted.
 };
 
 /// A node's pods, as the brake sees them. Each that is a CI job is one writer, with all that runs in it.

@@ -41,12 +41,14 @@ void Tally::count(const Census& census, const std::vector<Change>& changes, cons
     };
 
     std::vector<std::pair<Space*, Bytes>> deletions;
+    Bytes by_pods;
     for (const auto& [key, writer] : census.writers) {
       if (!writer.disks.contains(change.disk)) continue;
       const Space gain = gain_of(writer.written);
       disk.writers[key] = disk.writers[key] + gain.bytes - writer.written.dropped;
       Space& level = steps.contains(key) ? steps[key]->made : disk.levels[writer.job];
       level += gain;
+      if (writer.kind == Writer::Kind::pod) by_pods += gain.bytes;
       deletions.emplace_back(&level, writer.written.dropped);
     }
     const Space by_engines = change.has_engine ? gain_of(census.by_engines) : Space{};
@@ -60,7 +62,8 @@ void Tally::count(const Census& census, const std::vector<Change>& changes, cons
     for (const auto& [key, writer] : census.writers) {
       if (writer.kind == Writer::Kind::pod && writer.processes.empty()) disk.left_by_pods += disk.writers[key];
     }
-    if (!change.pruned) take_off(change.disk, fall - dropped);
+    // A disk that falls while pods write to it has lost that much more.
+    if (!change.pruned) take_off(change.disk, (fall > Bytes{} ? fall + by_pods : fall) - dropped);
   }
 }
 

@@ -28,6 +28,9 @@ class Tally {
 
   void count(const Census& census, const std::vector<Change>& changes, const std::vector<Lease>& leases, Duration now);
 
+  /// Puts what a scan has measured of a pod in the place of what was counted, so that errors do not add up.
+  void correct(std::int64_t lease, const std::string& disk, Space level) { disks_[disk].levels[lease] = level; }
+
   Builds& builds() { return builds_; }
   /// Of a job, with the commands that it runs under leases of their own.
   Figures of_job(std::int64_t lease, const std::string& disk) const;

@@ -47,6 +47,27 @@ TEST_F(Tallying, AFileThatComesAndGoesBetweenTwoLooksCountsOnceEachTime) {
   EXPECT_EQ(peak_of(1), mib(600));
 }
 
+TEST_F(Tallying, WhatTheKubeletDeletesOfAnEndedPodIsNotTakenOffARunningOne) {
+  census.writers["a"] = {.kind = Writer::Kind::pod, .job = 1, .processes = {{1}}};
+  census.writers["b"] = {.kind = Writer::Kind::pod, .job = 2, .processes = {{2}}};
+  look(300, {{"a", {mib(100)}}, {"b", {mib(200)}}});
+  census.writers["b"].processes.clear();
+  look(0);
+  look(-200);
+  look(100, {{"a", {mib(100)}}});
+  EXPECT_EQ(peak_of(1), mib(200));
+}
+
+TEST_F(Tallying, APodThatKeepsReplacingAFileDoesNotGrow) {
+  census.writers["a"] = {.kind = Writer::Kind::pod, .job = 1, .processes = {{1}}};
+  look(100, {{"a", {mib(100)}}});
+  for (int i = 0; i < 50; ++i) {
+    look(-5, {{"a", {mib(3)}}});
+    look(5, {{"a", {mib(5)}}});
+  }
+  EXPECT_EQ(peak_of(1), mib(103));
+}
+
 TEST_F(Tallying, NeitherStrangersNorWritingOverAFileCount) {
   census.building = {1};
   begin_step("a");
