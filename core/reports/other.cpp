@@ -24,13 +24,14 @@ struct Tree {
 
 /// `root` as a walk from the filesystem's topmost mount comes to it. A source may have it through a bind mount.
 Path seen_from(const Path& topmost, const Path& root, const MountTable& mounts) {
-  const Path real = real_path(root);
+  Path real = real_path(root);
   const std::string whole = mounts.locate(topmost);
   const std::string part = mounts.locate(real);
   if (part == whole) return topmost;
   if (!lies_in(part, whole)) return real;
-  const Path through = topmost / Path{part}.lexically_relative(whole);
-  return mounts.locate(through) == part ? through : real;  // Another mount may hide it there.
+  Path through = topmost / Path{part}.lexically_relative(whole);
+  if (mounts.locate(through) != part) return real;  // Another mount hides it there.
+  return through;
 }
 
 class OtherWalk {
