@@ -26,10 +26,9 @@ namespace {
 constexpr Bytes kAlwaysAsked = kib(256);
 constexpr std::size_t kSampleEvery = 32;
 
-/// Jobs decide what is in a container or a pod, so these bound the time and the memory of a walk there. A folder of
-/// this size has about a million names.
-constexpr std::uint64_t kMostFilesOfPart = 5'000'000;
-constexpr Bytes kLargestFolderOfPart = mib(32);
+/// These limit the time and the memory of a bounded walk. A folder of this size has about a million names.
+constexpr std::uint64_t kMostFiles = 5'000'000;
+constexpr Bytes kLargestFolder = mib(32);
 constexpr std::size_t kFilesAtOnce = 4096;
 
 /// Says what files take on one filesystem.
@@ -66,6 +65,7 @@ struct Totals {
   const Layer& layer;
   const Filesystem& filesystem;
   Scales& scales;
+  bool bounded;
   std::mutex mutex;
   MeasuredLayer result;
   std::unordered_map<ino_t, Linked> linked;
@@ -192,9 +192,9 @@ class ParallelWalk {
       const std::lock_guard lock{task.totals->mutex};
       Space& size = task.totals->result.size;
       size += task.totals->space_of(*task.folder, status);
-      const bool too_many = size.inodes + task.totals->linked.size() > kMostFilesOfPart ||
-                            static_cast<std::uint64_t>(status.st_size) > kLargestFolderOfPart.count;
-      if (too_many && !task.totals->layer.part_of.empty())
+      const bool too_many = size.inodes + task.totals->linked.size() > kMostFiles ||
+                            static_cast<std::uint64_t>(status.st_size) > kLargestFolder.count;
+      if (too_many && task.totals->bounded)
         throw Error{ErrorKind::failed, task.totals->layer.key() + " has too many files to count"};
     }
     if (const std::lock_guard lock{mutex_}; idle_ > queue_.size()) {
@@ -220,7 +220,7 @@ class ParallelWalk {
     // One level only: its files are judged together, and its folders may go to other threads.
     const auto collect = [&](const Folder::Entry& entry) {
       (S_ISDIR(entry.status.st_mode) ? folders : files).push_back({entry.name, entry.status});
-      if (files.size() >= kFilesAtOnce && !layer.part_of.empty()) count_files();
+      if (files.size() >= kFilesAtOnce && totals.bounded) count_files();
     };
     const auto is_excepted = [&](const Folder&, const std::string& name) {
       return !layer.except.empty() && std::ranges::count(layer.except, from_root + name) > 0;
@@ -261,13 +261,14 @@ class ParallelWalk {
 
 }  // namespace
 
-std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers) {
+std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers,
+                                   const std::set<const Layer*>& bounded) {
   std::vector<std::unique_ptr<Totals>> totals;
   std::map<const Filesystem*, Scales> scales;
   ParallelWalk walk;
   for (const auto& [layer, filesystem] : layers) {
     Scales& its_scales = scales.try_emplace(filesystem, *filesystem).first->second;
-    walk.add(*totals.emplace_back(new Totals{*layer, *filesystem, its_scales}));
+    walk.add(*totals.emplace_back(new Totals{*layer, *filesystem, its_scales, bounded.contains(layer)}));
   }
   walk.run();
   std::vector<MeasuredLayer> results;

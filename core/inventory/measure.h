@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "base/files.h"
@@ -18,8 +19,10 @@ struct MeasuredLayer {
   std::optional<std::string> failure;  ///< Why `size` is only a part.
 };
 
-/// Walks layers in parallel, reading no file content. A layer that has vanished measures nothing.
-std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers);
+/// Walks layers in parallel, reading no file content. A layer that has vanished measures nothing. The walk of one
+/// that is `bounded` ends with a failure at millions of files.
+std::vector<MeasuredLayer> measure(const std::vector<std::pair<const Layer*, const Filesystem*>>& layers,
+                                   const std::set<const Layer*>& bounded = {});
 
 /// Opens a file of a layer for reading. Nothing if it is gone, or is no longer a regular file of that size.
 std::optional<Fd> open_recorded(const Layer& layer, const FileRecord& file);

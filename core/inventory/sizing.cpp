@@ -40,7 +40,8 @@ class Sizer {
 
   void run(Purpose purpose) {
     for (const Item& item : inventory_.items) {
-      if (item.kind == ItemKind::pod) of_pods_.insert(item.layers.begin(), item.layers.end());
+      if (item.kind != ItemKind::pod) continue;
+      for (const std::size_t layer : item.layers) of_pods_.insert(&inventory_.layers[layer]);
     }
     for (const Inventory::FilesystemFacts& filesystem : inventory_.filesystems) mark(filesystem);
     measure_and_save(load(purpose));
@@ -101,9 +102,9 @@ class Sizer {
     Positions wanted;
     for (std::size_t i = 0; i < known_.size(); ++i) {
       const Inventory::LayerFacts& layer = inventory_.layers[i];
-      const bool current = of_pods_.contains(i)  ? !is_due(known_[i], purpose)
-                           : layer.stamp.empty() ? last_size_will_do(layer, purpose)
-                                                 : stamp_of(layer) == known_[i].stamp;
+      const bool current = of_pods_.contains(&layer) ? !is_due(known_[i], purpose)
+                           : layer.stamp.empty()     ? last_size_will_do(layer, purpose)
+                                                     : stamp_of(layer) == known_[i].stamp;
       if (layer.estimate) {
         known_[i] = {.size = {*layer.estimate}};
       } else if (!recorded[i] || !current || std::ranges::any_of(known_[i].shared, lost_a_link)) {
@@ -132,7 +133,7 @@ class Sizer {
       const auto some = std::span{wanted}.subspan(first, std::min(kLayersAtOnce, wanted.size() - first));
       std::vector<std::pair<const Layer*, const Filesystem*>> targets;
       for (const std::size_t layer : some) targets.emplace_back(&inventory_.layers[layer], &filesystem_of(layer));
-      std::vector<MeasuredLayer> results = measure(targets);
+      std::vector<MeasuredLayer> results = measure(targets, of_pods_);
       const Index::Batch batch{index_};
       for (std::size_t i = 0; i < some.size(); ++i) save(some[i], results[i]);
     }
@@ -190,7 +191,7 @@ class Sizer {
   Inventory& inventory_;
   Index& index_;
   const MountTable mounts_ = MountTable::own();
-  std::set<std::size_t> of_pods_;
+  std::set<const Layer*> of_pods_;
   std::vector<Measurement> known_;
   std::vector<bool> changed_;       ///< What the layer shares was found to differ in this scan.
   std::vector<std::string> marks_;  ///< By filesystem.

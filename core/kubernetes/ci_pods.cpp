@@ -43,11 +43,10 @@ std::optional<CiPod> of_gitlab(const Pod& pod) {
 std::optional<CiPod> of_buildkite(const Pod& pod) {
   const std::string run = pod.label("buildkite.com/job-uuid");
   if (run.empty()) return std::nullopt;
-  std::string pipeline = pod.annotation("buildkite.com/pipeline-slug");
-  if (pipeline.empty()) {  // Older releases have only the URL, whose path is ORGANISATION/PIPELINE/builds/NUMBER.
-    const std::string path = path_before(pod.annotation("buildkite.com/build-url"), "/builds/");
-    pipeline = path.substr(path.rfind('/') + 1);
-  }
+  // Older releases set only the URL, whose path is ORGANISATION/PIPELINE/builds/NUMBER, so a step could add a slug.
+  const std::string path = path_before(pod.annotation("buildkite.com/build-url"), "/builds/");
+  const std::string pipeline =
+      path.empty() ? pod.annotation("buildkite.com/pipeline-slug") : path.substr(path.rfind('/') + 1);
   return CiPod{CiPod::System::buildkite,
                pipeline,
                pipeline.empty() ? "buildkite" : pipeline,
@@ -61,10 +60,14 @@ std::optional<CiPod> of_buildkite(const Pod& pod) {
 std::optional<CiPod> as_ci_pod(const Pod& pod, const KubernetesConfig& config) {
   const auto has_it = [&](const std::string& pattern) { return matches_pattern(pattern, pod.name_space); };
   if (std::ranges::none_of(config.job_namespaces, has_it)) return std::nullopt;
-  for (const auto of_system : {of_arc, of_gitlab, of_buildkite}) {
-    if (std::optional<CiPod> found = of_system(pod)) return found;
+  std::optional<CiPod> found;
+  for (const auto of_system : {of_buildkite, of_gitlab, of_arc}) {
+    std::optional<CiPod> job = of_system(pod);
+    // A system guards only its own keys, so one of the two is the job's own word. It is a job, but of no project.
+    if (job && found) return CiPod{.system = found->system, .job = "unknown", .run = pod.name};
+    if (job) found = std::move(job);
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace headroom

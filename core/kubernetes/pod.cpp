@@ -37,6 +37,9 @@ void add_container(const Json& spec, const Json& status, Pod& pod) {
   const Json end = status["state"]["terminated"];
   pod.containers.push_back({spec["name"].string(), id.substr(id.rfind('/') + 1), !status["state"]["running"].is_null(),
                             end.is_null() ? std::nullopt : std::optional{static_cast<int>(end["exitCode"].integer())}});
+  // A startup probe fails until the container has started, and how many of its failures are left is not known.
+  if (pod.containers.back().running && !status["started"].boolean() && !spec["startupProbe"].is_null())
+    pod.liveness = Duration{};
   for (const Json& probe : {spec["livenessProbe"], status["started"].boolean() ? Json{} : spec["startupProbe"]}) {
     if (!probe.is_null()) add_probe(probe, pod);
   }

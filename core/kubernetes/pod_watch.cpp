@@ -14,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// A pod's folder can outlast it for good, and only a later list shows that it is no new pod's. So the deleted pods are
+/// forgotten only at a list, and one is made when there are this many.
 constexpr std::size_t kMostDeleted = 512;
 constexpr Bytes kLargestEvent = mib(8);
 constexpr Duration kShortestWatch = 5min;
@@ -24,11 +26,6 @@ constexpr Duration kLongestPause = 15s;
 Duration spread(Duration time) {
   std::random_device random;
   return time + Duration{std::uniform_int_distribution<Duration::rep>{0, time.count()}(random)};
-}
-
-void note_deleted(const std::string& uid, NodePods& pods) {
-  pods.deleted.push_back(uid);
-  if (pods.deleted.size() > kMostDeleted) pods.deleted.pop_front();
 }
 
 }  // namespace
@@ -109,8 +106,9 @@ void PodWatch::list(const std::stop_token& stop) {
   }
   change([&](NodePods& pods) {
     for (const auto& [uid, pod] : pods.by_uid) {
-      if (!found.contains(uid)) note_deleted(uid, pods);
+      if (!found.contains(uid)) pods.deleted.push_back(uid);
     }
+    while (pods.deleted.size() > kMostDeleted / 2) pods.deleted.pop_front();
     pods.by_uid = std::move(found);
     pods.listed = asked;
     pods.problem.reset();
@@ -153,7 +151,8 @@ void PodWatch::apply(const Json& event) {
     pods.problem.reset();
     if (type == "DELETED") {
       pods.by_uid.erase(pod.uid);
-      note_deleted(pod.uid, pods);
+      pods.deleted.push_back(pod.uid);
+      if (pods.deleted.size() >= kMostDeleted) version_.clear();
     } else if (is_news) {
       pods.by_uid[pod.uid] = pod;
     }

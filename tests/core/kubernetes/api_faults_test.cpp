@@ -92,6 +92,21 @@ TEST_F(FaultyApi, AWatchThatCameTooLateIsFollowedByAList) {
   EXPECT_THAT(watch.pods()->deleted, ElementsAre("a"));
 }
 
+TEST_F(FaultyApi, NoDeletedPodIsForgottenBeforeAList) {
+  answer("list", list_at(1, ""));
+  const PodWatch watch{api()};
+  const std::optional<TimePoint> first_list = watch.first(90s)->listed;
+  answer("list", "", 503);
+  std::string events;
+  for (int pod = 0; pod < 600; ++pod) events += event("DELETED", pod_at(std::to_string(pod), 2));
+  answer("watch 1", events);
+  ASSERT_TRUE(eventually([&] { return tokens_for("list").size() > 1; }));
+  EXPECT_THAT(watch.pods()->deleted, testing::Contains("0"));
+  answer("list", list_at(3, ""));
+  ASSERT_TRUE(eventually([&] { return watch.pods()->listed > first_list; }));
+  EXPECT_LT(watch.pods()->deleted.size(), 300U);
+}
+
 TEST_F(FaultyApi, NeitherARefusalNorNonsenseIsAnEmptyNode) {
   for (const auto& [status, body, said] : {std::tuple{403, R"({"message": "may not list"})", "may not list"},
                                            {200, "{}", "no list of pods"},

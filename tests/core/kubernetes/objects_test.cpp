@@ -39,6 +39,7 @@ TEST(Pod, MayStandStillForAsLongAsItsStrictestProbeAllows) {
   EXPECT_EQ(liveness(R"({"livenessProbe": {}}, {"livenessProbe": {"failureThreshold": 1, "timeoutSeconds": 2}})"), 2s);
   const std::string starting = R"({"name": "a", "readinessProbe": {}, "startupProbe": {"periodSeconds": 2}})";
   EXPECT_EQ(liveness(starting), 5s);
+  EXPECT_EQ(liveness(starting, R"({"name": "a", "state": {"running": {}}})"), 0s);
   EXPECT_FALSE(liveness(starting, R"({"name": "a", "started": true})"));
 }
 
@@ -82,7 +83,18 @@ TEST(CiPods, BuildkitesAreOfTheirPipeline) {
           .annotations = {{"buildkite.com/build-url", url}, {"buildkite.com/build-branch", "fix"}}};
   EXPECT_EQ(as_ci_pod(pod, {}), (CiPod{System::buildkite, "web", "web", "j", "fix", url}));
   pod.annotations["buildkite.com/pipeline-slug"] = "api";
+  EXPECT_EQ(as_ci_pod(pod, {}).value().project, "web");
+  pod.annotations.erase("buildkite.com/build-url");
   EXPECT_EQ(as_ci_pod(pod, {}).value().project, "api");
+}
+
+TEST(CiPods, OneThatAddsTheMarksOfAnotherSystemHasNoProject) {
+  const Pod pod{.name = "p",
+                .labels = {{"buildkite.com/job-uuid", "j"}},
+                .annotations = {{"buildkite.com/pipeline-slug", "own"},
+                                {"job.runner.gitlab.com/id", "1"},
+                                {"job.runner.gitlab.com/url", "https://acme.buildkite.com/web/-/jobs/1"}}};
+  EXPECT_EQ(as_ci_pod(pod, {}), (CiPod{System::buildkite, "", "unknown", "p"}));
 }
 
 TEST(CiPods, CountOnlyInTheNamespacesOfJobs) {
