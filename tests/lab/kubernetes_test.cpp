@@ -54,6 +54,9 @@ class OnKubernetes : public testing::Test {
     EXPECT_THAT(render("runtime=k3s,config.min_age=1h,prometheus.rules=true"),
                 AllOf(HasSubstr("unix:///run/k3s/containerd/containerd.sock"), Not(HasSubstr("/var/lib/containerd")),
                       HasSubstr("min_age = \"1h\""), HasSubstr("alert: HeadroomAgentDown")));
+    const std::string watching = render("watchOnly=true");
+    EXPECT_THAT(watching.substr(watching.find("kind: Job")),
+                AllOf(HasSubstr("hook: pre-delete,pre-rollback\n"), Not(HasSubstr(R"({"operator":"Exists"})"))));
     EXPECT_THAT([&] { render("watchonly=true"); }, testing::ThrowsMessage<std::exception>(HasSubstr("'watchonly'")));
   }
 

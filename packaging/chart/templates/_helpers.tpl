@@ -30,15 +30,6 @@ image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVers
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
-{{/* Where the agents' pods and the one that retires them may run. */}}
-{{- define "headroom.placement" -}}
-priorityClassName: {{ .Values.priorityClassName | quote }}
-imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-nodeSelector: {{ toJson .Values.nodeSelector }}
-affinity: {{ toJson .Values.affinity }}
-tolerations: {{ append .Values.tolerations (dict "key" "headroom/no-room" "operator" "Exists" "effect" "NoSchedule") | toJson }}
-{{- end }}
-
 {{/* The node's folders, as JSON. */}}
 {{- define "headroom.paths" -}}
 {{- $all := dict "kubelet" "/var/lib/kubelet" "logs" "/var/log/pods" "state" "/var/lib/headroom" }}

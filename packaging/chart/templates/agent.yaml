@@ -14,7 +14,11 @@ spec:
       annotations:
         checksum/config: {{ include "headroom.config" . | sha256sum }}
     spec:
-      {{- include "headroom.placement" . | nindent 6 }}
+      priorityClassName: {{ quote .Values.priorityClassName }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      affinity: {{ toJson .Values.affinity }}
+      tolerations: {{ append .Values.tolerations (dict "key" "headroom/no-room" "operator" "Exists") | toJson }}
       serviceAccountName: {{ include "headroom.name" . | quote }}
       enableServiceLinks: false
       # To see which processes write, and which files are open.

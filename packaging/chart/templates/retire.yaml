@@ -1,18 +1,22 @@
 {{- define "headroom.retireMetadata" -}}
-name: {{ include "headroom.name" . }}-retire
+{{- $name := include "headroom.name" . }}
+{{- $hooks := list "pre-delete" }}
+{{- if not (include "headroom.duties" . | fromJson).taint }}
+{{- $hooks = append $hooks "pre-rollback" }}
+{{- if lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" $name }}{{ $hooks = append $hooks "pre-upgrade" }}{{ end }}
+{{- end -}}
+name: {{ $name }}-retire
 annotations:
-  helm.sh/hook: {{ ternary "pre-delete" "pre-upgrade" (include "headroom.duties" . | fromJson).taint }}
+  helm.sh/hook: {{ join "," $hooks }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
 {{- $agent := include "headroom.name" . }}
-{{- $tainted := and .Release.IsUpgrade (lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" $agent) }}
-{{- if or (include "headroom.duties" . | fromJson).taint $tainted }}
 {{- $name := print $agent "-retire" }}
 {{- $namespace := quote .Release.Namespace }}
 # Helm would take the agents' rights away before they have taken off their taints. So this job ends the agents first, and
 # then clears the nodes whose agent was down. It and its rights exist only during `helm uninstall`, and during an upgrade
-# that turns the taint off.
+# or a rollback to values without the taint.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "headroom.retireMetadata" . | nindent 2 }}
@@ -50,7 +54,17 @@ spec:
   backoffLimit: 2
   template:
     spec:
-      {{- include "headroom.placement" . | nindent 6 }}
+      priorityClassName: {{ quote .Values.priorityClassName }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {kubernetes.io/os: linux}
+      # With a toleration of every taint, it could be given to a node that is down.
+      tolerations:
+        {{- range list "headroom/no-room" "node.kubernetes.io/disk-pressure" "node-role.kubernetes.io/control-plane" }}
+        - {key: {{ . }}, operator: Exists}
+        {{- end }}
+        {{- range .Values.tolerations }}{{ if .key }}
+        - {{ toJson . }}
+        {{- end }}{{ end }}
       serviceAccountName: {{ $name }}
       restartPolicy: Never
       containers:
@@ -67,4 +81,3 @@ spec:
             allowPrivilegeEscalation: false
             seccompProfile: {type: RuntimeDefault}
             capabilities: {drop: [ALL]}
-{{- end }}
