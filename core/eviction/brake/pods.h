@@ -57,7 +57,7 @@ class PodWriters {
   std::string layers_on_;
   std::unordered_map<std::string, Place> places_;  ///< By cgroup.
   std::map<std::string, ProbeBudget> budgets_;     ///< By the pod's uid.
-  const Stopwatch clock_;
+  Stopwatch clock_;
 };
 
 }  // namespace headroom
