@@ -99,6 +99,7 @@ class NodeService::Node {
 
   std::vector<NodeRoom> look(const std::shared_ptr<const NodePods>& pods) {
     const std::vector<Lease> leases = service_.disks_.leases();
+    const bool idle = std::ranges::none_of(leases, &Lease::running);
     std::vector<NodeRoom> rooms;
     const std::lock_guard lock{mutex_};
     context_.brake->set_pods(pods, facts_.layers_on);
@@ -106,7 +107,7 @@ class NodeService::Node {
       const auto prunable = facts_.prunable.find(filesystem.mount);
       if (prunable == facts_.prunable.end()) continue;
       rooms.push_back({filesystem, prunable->second, reserved_on(leases, filesystem.mount),
-                       usual_need(facts_.past, filesystem, config_, wall_time())});
+                       usual_need(facts_.past, filesystem, config_, idle, wall_time())});
     }
     return rooms;
   }

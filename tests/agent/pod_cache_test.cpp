@@ -65,11 +65,11 @@ class PodCaches : public testing::Test {
 };
 
 TEST_F(PodCaches, TheProjectAndTheRefAreThePodsWhateverTheJobSays) {
-  EXPECT_EQ(scope_of_new("feature"), "headroom-builds/ci.git.invalid/acme/web/branch-feature");
-  EXPECT_EQ(scope_of_new("feature", "tag-v1"), "headroom-builds/ci.git.invalid/acme/web/tag-feature");
+  EXPECT_EQ(scope_of_new("feature"), "headroom-builds/ci.gitlab.git.invalid/acme/web/branch-feature");
+  EXPECT_EQ(scope_of_new("feature", "tag-v1"), "headroom-builds/ci.gitlab.git.invalid/acme/web/tag-feature");
   EXPECT_THAT(scope_of_new("feature", "pr-7"), HasSubstr("/acme/web/pr-7-feature--"));
-  EXPECT_EQ(scope_of_new("request"), "headroom-builds/ci.git.invalid/acme/web/pr-7");
-  EXPECT_EQ(scope_of_new("forged"), "headroom-builds/guests.git.invalid/acme/web/branch-main");
+  EXPECT_EQ(scope_of_new("request"), "headroom-builds/ci.gitlab.git.invalid/acme/web/pr-7");
+  EXPECT_EQ(scope_of_new("forged"), "headroom-builds/guests.gitlab.git.invalid/acme/web/branch-main");
 }
 
 TEST_F(PodCaches, AnOrganisationsRunnerHasTheRepositoryThatArcGaveIt) {
@@ -77,6 +77,20 @@ TEST_F(PodCaches, AnOrganisationsRunnerHasTheRepositoryThatArcGaveIt) {
   cluster.set(kArcRunner, R"({"status": {"jobRepositoryName": "acme/web",
                                          "jobWorkflowRef": "acme/web/.github/workflows/ci.yml@refs/pull/7/merge"}})");
   EXPECT_EQ(scope_of_new("arc"), "headroom-builds/ci.github/acme/web/pr-7");
+}
+
+TEST_F(PodCaches, ARunnerWritesABranchsScopeOnlyIfBothItAndItsWorkflowAreOfThatBranch) {
+  const auto scope_under = [&](const std::string& workflow, const std::string& claimed) {
+    const Json status =
+        Json::object({{"jobRepositoryName", "acme/web"}, {"jobWorkflowRef", "acme/web/ci.yml@" + workflow}});
+    cluster.set(kArcRunner, Json::object({{"status", status}}).dump());
+    return Path{scope_of_new("arc", claimed)}.filename().native();
+  };
+  EXPECT_EQ(scope_under("refs/heads/main", "branch-main"), "branch-main");
+  EXPECT_EQ(scope_under("refs/tags/v1", "tag-v1"), "tag-v1");
+  EXPECT_THAT(scope_under("refs/heads/feature", "branch-main"), HasSubstr("branch-main-at-refs-heads-feature--"));
+  EXPECT_THAT(scope_under("refs/tags/main", "branch-main"), HasSubstr("branch-main-at-refs-tags-main--"));
+  EXPECT_THAT(scope_under("refs/heads/main", "pr-7"), HasSubstr("pr-7-at-refs-heads-main--"));
 }
 
 TEST_F(PodCaches, TheRefThatARunnerNamesFirstStaysAlsoAfterARestart) {

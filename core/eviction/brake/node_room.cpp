@@ -22,6 +22,8 @@ constexpr double kMostOfTheDisk = 0.5;
 constexpr Duration kTimeToLose = 1s;
 constexpr Duration kTimeToRecover = 5s;
 constexpr double kMarginToRecover = 1.2;
+/// With that margin it is still less than the peak.
+constexpr double kPartOfPeakWhenIdle = 0.8;
 
 Space times(Space space, double factor) {
   return {space.bytes.scaled(factor), Bytes{space.inodes}.scaled(factor).count};
@@ -50,22 +52,26 @@ std::vector<Space> prunable_space(const Inventory& inventory, const Holds& holds
   return Usage{inventory}.freed_by(items);
 }
 
-Space usual_need(const std::vector<Lease>& past, const Filesystem& filesystem, const Config& config, TimePoint now) {
+Space usual_need(const std::vector<Lease>& past, const Filesystem& filesystem, const Config& config, bool idle,
+                 TimePoint now) {
   std::vector<Bytes> bytes;
   std::vector<std::uint64_t> inodes;
   for (const Lease& job : past) {
     const auto disk = std::ranges::find(job.disks, filesystem.mount, &JobDisk::mount);
     if (!is_of_pod(job) || disk == job.disks.end() || now - job.ended.value_or(now) > kOldestJob) continue;
-    if (job.total(&JobDisk::peak).empty()) continue;  // It never started.
-    bytes.push_back(with_margin(*disk).bytes);
-    inodes.push_back(with_margin(*disk).inodes);
+    const bool never_started = job.total(&JobDisk::peak).empty();
+    if (never_started || (idle && job.filled())) continue;
+    const Space need = idle ? times(disk->peak, kPartOfPeakWhenIdle) : with_margin(*disk);
+    bytes.push_back(need.bytes);
+    inodes.push_back(need.inodes);
   }
+  const Space line = brake_line(filesystem.size, config.watermarks.low_of(filesystem.size), {});
+  const Space most = times(filesystem.size - filesystem.kubelet.eviction, kMostOfTheDisk);
+  if (bytes.empty()) return smaller_of({config.jobs.need.value_or(Amount{}).of(filesystem.size.bytes)}, most) + line;
   std::ranges::sort(bytes);
   std::ranges::sort(inodes);
-  const Space usual = bytes.empty() ? Space{config.jobs.need.value_or(Amount{}).of(filesystem.size.bytes)}
-                                    : Space{bytes[bytes.size() / 2], inodes[inodes.size() / 2]};
-  return smaller_of(usual, times(filesystem.size - filesystem.kubelet.eviction, kMostOfTheDisk)) +
-         brake_line(filesystem.size, config.watermarks.low_of(filesystem.size), {});
+  const Space usual = smaller_of({bytes[bytes.size() / 2], inodes[inodes.size() / 2]}, most);
+  return idle ? larger_of(usual, line) : usual + line;
 }
 
 const std::optional<std::string>& RoomVerdict::judge(const std::vector<NodeRoom>& rooms, Duration now) {

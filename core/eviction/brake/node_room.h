@@ -27,7 +27,11 @@ std::vector<Space> prunable_space(const Inventory& inventory, const Holds& holds
 
 /// What the median of the last day's pods needed there, or else `jobs.need`, on top of the brake's line. `past` has
 /// the newest first.
-Space usual_need(const std::vector<Lease>& past, const Filesystem& filesystem, const Config& config, TimePoint now);
+///
+/// An `idle` node that is tainted gets no job that could end the taint. So there only the jobs that fitted count, with
+/// no margin, and it has no room only if something else has taken theirs since.
+Space usual_need(const std::vector<Lease>& past, const Filesystem& filesystem, const Config& config, bool idle,
+                 TimePoint now);
 
 /// Follows the room, and does not flap with it.
 class RoomVerdict {

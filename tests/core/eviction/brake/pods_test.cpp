@@ -163,7 +163,7 @@ Lease pod_that_took(Bytes peak, Duration ago) {
 
 TEST(NodeRoom, TheUsualJobIsTheMedianOfTheLastDaysPods) {
   const auto usual = [](const std::vector<Lease>& past, const Config& config = {}) {
-    return usual_need(past, kDisk, config, TimePoint{48h}).bytes - gib(1);  // That is the brake's line.
+    return usual_need(past, kDisk, config, false, TimePoint{48h}).bytes - gib(1);  // That is the brake's line.
   };
   EXPECT_EQ(usual({}), Bytes{});
   EXPECT_EQ(usual({}, {.jobs = {.need = Amount{gib(3).count}}}), gib(3));
@@ -172,6 +172,23 @@ TEST(NodeRoom, TheUsualJobIsTheMedianOfTheLastDaysPods) {
   EXPECT_EQ(usual({pod_that_took({}, 1h), pod_that_took({}, 1h), pod_that_took(gib(2), 1h)}), gib(2).scaled(1.15));
   EXPECT_EQ(usual({pod_that_took(gib(40), 25h)}), Bytes{});
   EXPECT_EQ(usual({pod_that_took(gib(95), 1h)}), gib(50));
+}
+
+TEST(NodeRoom, NoJobKeepsAnIdleNodeTaintedUnlessItsRoomHasGone) {
+  const auto stays_tainted = [](const Lease& last, Bytes available) {
+    NodeRoom room{kDisk, {}, {}, {gib(100)}};
+    RoomVerdict verdict;
+    EXPECT_TRUE(verdict.judge({room}, 0s));
+    room.filesystem.available.bytes = available;
+    room.needed = usual_need({last}, kDisk, {}, true, TimePoint{48h});
+    return verdict.judge({room}, 1min).has_value();
+  };
+  Lease job = pod_that_took(gib(33), 1h);
+  EXPECT_FALSE(stays_tainted(job, gib(33)));
+  EXPECT_TRUE(stays_tainted(job, gib(20)));
+  job.disks.front().filled = true;
+  EXPECT_FALSE(stays_tainted(job, gib(20)));
+  EXPECT_TRUE(stays_tainted(job, mib(500)));
 }
 
 TEST(NodeRoom, WhatCanBePrunedCountsAndWhatIsReservedDoesNot) {
