@@ -158,7 +158,7 @@ void CachedBuild::prepare_docker() {
       words_ = bake_with_caches(command_, specs, caches, job_);
     }
   } else {
-    const CacheTag tag = CacheTag::of(specs.front(), job_);
+    const BuildTag tag = BuildTag::of(specs.front(), job_);
     builder.exports_cache ? add_flags({"--cache-to=" + caches.export_to(tag.tag)}) : prepare_inline(caches, tag);
     Words imports = caches.imports(tag);
     for (std::string& cache : imports) cache.insert(0, "--cache-from=");
@@ -168,7 +168,7 @@ void CachedBuild::prepare_docker() {
 }
 
 /// The classic image store writes a cache only into the image itself.
-void CachedBuild::prepare_inline(const CacheReferences& caches, const CacheTag& tag) {
+void CachedBuild::prepare_inline(const CacheReferences& caches, const BuildTag& tag) {
   if (!leaves_image(command_)) throw needs_export();
   inline_name_ = caches.image(tag.tag);
   id_file_ = last_value(command_, "--iidfile");

@@ -30,7 +30,7 @@ class CachedBuild {
   void prepare();
   void prepare_podman();
   void prepare_docker();
-  void prepare_inline(const CacheReferences& caches, const CacheTag& tag);
+  void prepare_inline(const CacheReferences& caches, const BuildTag& tag);
   bool copy_pushed(const std::string& id) const;
   void ask(const BuildSpec& first);
   void add_flags(const std::vector<std::string>& flags);

@@ -46,7 +46,7 @@ void add_imports(const CacheReferences& references, const std::string& repositor
 
 }  // namespace
 
-CacheTag CacheTag::of(const BuildSpec& spec, const std::string& job) {
+BuildTag BuildTag::of(const BuildSpec& spec, const std::string& job) {
   const BuildKey key = BuildKey::of(spec);
   const std::string file = is_remote(spec.context) ? Path{spec.dockerfile}.filename().native() : key.dockerfile;
   const std::string stem = name_part(trim(fmt::format("{} {}", file, place_of_context(spec))), kLongestHalf) + ".";
@@ -54,7 +54,7 @@ CacheTag CacheTag::of(const BuildSpec& spec, const std::string& job) {
   return {stem, stem + name_part(trim(variant), kLongestHalf)};
 }
 
-std::vector<std::string> CacheReferences::imports(const CacheTag& build) const {
+std::vector<std::string> CacheReferences::imports(const BuildTag& build) const {
   std::vector<std::string> all;
   for (auto [repository, tags] : grant.filled) {
     if (std::ranges::count(tags, build.tag) > 0) tags = {build.tag};

@@ -79,7 +79,7 @@ Words bake_with_caches(EngineCommand command, const std::vector<BuildSpec>& spec
     for (const Attributes& cache : spec.cache_from) add("cache-from", cache.string());
     for (const Attributes& cache : spec.cache_to) add("cache-to", cache.string());
     if (spec.only_as_context) continue;
-    const CacheTag tag = CacheTag::of(spec, job);
+    const BuildTag tag = BuildTag::of(spec, job);
     for (const std::string& cache : caches.imports(tag)) add("cache-from", cache);
     add("cache-to", caches.export_to(tag.tag));
   }
@@ -102,7 +102,7 @@ Words compose_options(const EngineCommand& command, const ComposeProject& projec
                       const std::string& job, const Path& file) {
   Json::Members services;
   for (const BuildSpec& spec : project.builds) {
-    const CacheTag tag = CacheTag::of(spec, job);
+    const BuildTag tag = BuildTag::of(spec, job);
     const Json build =
         Json::object({{"cache_from", caches.imports(tag)}, {"cache_to", Words{caches.export_to(tag.tag)}}});
     services.emplace_back(spec.name, Json::object({{"build", build}}));

@@ -6,7 +6,7 @@
 /// Adds a cache to each of the builds of a bake or of Compose, beside the caches that they have.
 namespace headroom {
 
-/// `specs` are what bake makes of `command`. `job` is as for `CacheTag`.
+/// `specs` are what bake makes of `command`. `job` is as for `BuildTag`.
 std::vector<std::string> bake_with_caches(EngineCommand command, const std::vector<BuildSpec>& specs,
                                           const CacheReferences& caches, const std::string& job);
 

@@ -185,7 +185,7 @@ class Sizer {
     const std::optional<StepWrites> writes = tracker_.work_out(index, base_of(step).high.bytes);
     if (!writes) return false;
     demand_.warnings.insert(demand_.warnings.end(), writes->warnings.begin(), writes->warnings.end());
-    const Written total = writes->total();
+    const FilesLeft total = writes->total();
     if (match && total.unpacked.firm.bytes <= payload.unpacked.high.bytes) return false;
     payload.unpacked = total.unpacked + Estimate::exactly(kPerLayer, Evidence::estimated);
     payload.compressed = total.compressed;

@@ -25,7 +25,7 @@ constexpr double kCompressedBytecode = 0.31;
 /// For the parts of the standard library, and of pip itself, that pip imports.
 constexpr Space kBytecodeOfImports{mib(12), 650};
 
-Written bytecode_of_imports(double share) {
+FilesLeft bytecode_of_imports(double share) {
   const Estimate size = Estimate::around(scaled(kBytecodeOfImports, share), 1.4, Evidence::estimated);
   return {"/usr/local/lib", size, size.scaled(kCompressedBytecode)};
 }

@@ -51,31 +51,32 @@ bool only_tidies(const ShellCommand& command) {
 
 }  // namespace
 
-std::optional<Written> WriteTracker::part_in(std::size_t step, const Written& written, const Path& folder) const {
+std::optional<FilesLeft> WriteTracker::part_in(std::size_t step, const FilesLeft& written, const Path& folder) const {
   if (lies_in(written.place, folder)) return written;
   const Step& writer = graph_.steps[step];
   const bool is_named =
       noted_[step].place_is_guess && folder != "/" && writer.text.find(" " + folder.native()) != std::string::npos;
   if (is_named && command_kind(writer.text) != CommandKind::trivial)
-    return Written{folder, written.unpacked, written.compressed};
+    return FilesLeft{folder, written.unpacked, written.compressed};
   if (!lies_in(folder, written.place)) return std::nullopt;
   if (writer.kind != Step::Kind::copy || writer.files.empty() || writer.unpacks_archives) {
     // A distribution's packages keep to its own folders.
     const bool is_systems = is_among(std::next(folder.begin())->native(), "usr var opt etc lib");
     if (uses_system_installer(writer.text) && !is_systems) return std::nullopt;
-    return Written{folder, up_to(written.unpacked), up_to(written.compressed)};
+    return FilesLeft{folder, up_to(written.unpacked), up_to(written.compressed)};
   }
   const ContextSize& part = contexts_.measure({copied_into(writer.files.front(), folder)});
-  return Written{folder, Estimate::exactly(part.on_disk), Estimate::around({part.compressed}, 1.15, Evidence::sampled)};
+  return FilesLeft{folder, Estimate::exactly(part.on_disk),
+                   Estimate::around({part.compressed}, 1.15, Evidence::sampled)};
 }
 
 StepWrites WriteTracker::written_in(const RootFs& root, const std::vector<Path>& folders) const {
   StepWrites found;
   Bytes most_guessed;
   for (const std::size_t step : graph_.steps_of(root)) {
-    for (const Written& written : noted_[step].added) {
+    for (const FilesLeft& written : noted_[step].added) {
       for (const Path& folder : folders) {
-        const std::optional<Written> part = part_in(step, written, folder);
+        const std::optional<FilesLeft> part = part_in(step, written, folder);
         if (!part) continue;
         found.added.push_back(*part);
         const Bytes guessed = part->unpacked.high.bytes - part->unpacked.firm.bytes;
@@ -140,7 +141,8 @@ std::optional<StepWrites> WriteTracker::work_out_copy(const Step& step) const {
     StepWrites part = written_in(step.inputs.front(), {source});
     const Estimate size = part.total().unpacked;
     if (size.expected.empty() || (size.evidence == Evidence::assumed && size.firm.empty())) return std::nullopt;
-    for (Written& written : part.added) written.place = path_in(step.folder, written.place.lexically_relative(source));
+    for (FilesLeft& written : part.added)
+      written.place = path_in(step.folder, written.place.lexically_relative(source));
     all += part;
   }
   return all;

@@ -26,7 +26,7 @@ class WriteTracker {
 
  private:
   struct Noted {
-    std::vector<Written> added;
+    std::vector<FilesLeft> added;
     bool place_is_guess = false;
   };
 
@@ -35,7 +35,7 @@ class WriteTracker {
   std::optional<StepWrites> rewrites_of(const ShellCommand& command, const Step& step) const;
   /// What the steps of `root` have left in any of the folders, each part with its own place.
   StepWrites written_in(const RootFs& root, const std::vector<Path>& folders) const;
-  std::optional<Written> part_in(std::size_t step, const Written& written, const Path& folder) const;
+  std::optional<FilesLeft> part_in(std::size_t step, const FilesLeft& written, const Path& folder) const;
 
   const BuildGraph& graph_;
   PythonSteps& python_;

@@ -9,7 +9,7 @@
 namespace headroom {
 
 /// Files that a step leaves at or below one path.
-struct Written {
+struct FilesLeft {
   Path place;
   Estimate unpacked;
   Estimate compressed;
@@ -17,9 +17,9 @@ struct Written {
 
 /// What some commands of a step are worked out to write.
 struct StepWrites {
-  std::vector<Written> added;
-  Written rewritten;  ///< Files from the layers below, which it copies into its own.
-  Estimate passing;   ///< Gone again when the step ends.
+  std::vector<FilesLeft> added;
+  FilesLeft rewritten;  ///< Files from the layers below, which it copies into its own.
+  Estimate passing;     ///< Gone again when the step ends.
   Estimate in_cache_mounts;
   std::vector<std::string> origins;  ///< For people.
   std::vector<std::string> warnings;
@@ -37,9 +37,9 @@ struct StepWrites {
     return *this;
   }
 
-  Written total() const {
-    Written sum = rewritten;
-    for (const Written& each : added) {
+  FilesLeft total() const {
+    FilesLeft sum = rewritten;
+    for (const FilesLeft& each : added) {
       sum.unpacked += each.unpacked;
       sum.compressed += each.compressed;
     }

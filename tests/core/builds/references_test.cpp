@@ -11,13 +11,13 @@ namespace {
 using testing::ElementsAre;
 using testing::EndsWith;
 
-TEST(CacheTags, AreTheSameInEachCheckoutAndDifferBetweenBuilds) {
+TEST(BuildTags, AreTheSameInEachCheckoutAndDifferBetweenBuilds) {
   const Scratch folder;
   for (const char* checkout : {"one", "two"}) put(folder / checkout / ".git/HEAD", "");
   const auto tag = [&](BuildSpec spec, const std::string& job = {}) {
     spec.context = folder / spec.context;
     if (!spec.dockerfile.empty()) spec.dockerfile = folder / spec.dockerfile;
-    return CacheTag::of(spec, job).tag;
+    return BuildTag::of(spec, job).tag;
   };
   EXPECT_EQ(tag({.context = "one/web"}), tag({.context = "two/web", .dockerfile = "two/web/Dockerfile"}));
   std::set<std::string> seen;
@@ -29,8 +29,8 @@ TEST(CacheTags, AreTheSameInEachCheckoutAndDifferBetweenBuilds) {
     EXPECT_TRUE(is_tag(each)) << each;
     EXPECT_TRUE(seen.insert(each).second) << each;
   }
-  EXPECT_EQ(CacheTag::of({.context = "https://127.0.0.1:1/a.git#1234:web"}, "").tag,
-            CacheTag::of({.context = "https://127.0.0.1:1/a.git#5678:web"}, "").tag);
+  EXPECT_EQ(BuildTag::of({.context = "https://127.0.0.1:1/a.git#1234:web"}, "").tag,
+            BuildTag::of({.context = "https://127.0.0.1:1/a.git#5678:web"}, "").tag);
 }
 
 TEST(CacheReferences, ABuildWithoutACacheOfItsOwnReadsThoseOfItsDockerfile) {
@@ -48,7 +48,7 @@ TEST(CacheReferences, BakeGetsTheUsersCachesOnceAndFirst) {
       {"docker", "buildx", "bake", "--set", "*.cache-to=type=local,dest=d", "--set", "*.args.A=b", "app"});
   EXPECT_THAT(bake_with_caches(command.value(), {app}, {grant, "h:1"}, ""),
               ElementsAre("docker", "buildx", "bake", "--set=*.args.A=b", "--set=app.cache-to=type=local,dest=d",
-                          EndsWith("ref=h:1/own:" + CacheTag::of(app, "").tag), "--", "app"));
+                          EndsWith("ref=h:1/own:" + BuildTag::of(app, "").tag), "--", "app"));
 }
 
 }  // namespace
