@@ -33,10 +33,10 @@ TEST(CacheSetup, MakesBuildsWarmFromThePackageOnCurrentDockerWithBuildkitdAndIsU
   const Path lab = environment("HEADROOM_LAB").value();
   for (const char* program : {"buildkit/buildkitd", "buildkit/buildctl", "bin/busybox", "sid-bin/docker-proxy"})
     system.add_program(lab / program);
-  output_of({{"sh", "-c", R"(cp "$0"/build/dist/headroom_*.deb "$1")", source_folder(), system.outside("/opt/headroom.deb")}});
+  output_of({{"sh", "-c", R"(cp "$0"/build/dist/headroom_*.deb "$1")", source_folder(),
+              system.outside("/opt/headroom.deb")}});
   // Only through the mirror can a container reach this registry.
-  put(system.outside("/etc/headroom/config.toml"),
-      fmt::format("[[http.mirror]]\nregistry = '{}'\n", upstream.host()));
+  put(system.outside("/etc/headroom/config.toml"), fmt::format("[[http.mirror]]\nregistry = '{}'\n", upstream.host()));
   put(system.outside("/srv/app/Dockerfile"),
       fmt::format("FROM {}\nRUN --network=none head -c 16 /dev/urandom >/all\n",
                   push(make_image({busybox_layer()}), upstream.host() + "/base:1")));
